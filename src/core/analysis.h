@@ -1,0 +1,77 @@
+#pragma once
+
+#include "core/events.h"
+#include "core/finding_log.h"
+#include "core/graphs.h"
+#include "core/race_checker.h"
+#include "core/symbols.h"
+
+namespace streamsan {
+
+// Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
+class Analysis {
+ public:
+  explicit Analysis(Suppressions suppressions = {}, FindingLog::Listener listener = {})
+      : log_(symbols_, std::move(suppressions), std::move(listener)) {}
+
+  template <class Concrete>
+  void handle(const Concrete& event) {
+    ++sequence_;
+    apply(event);
+  }
+  void handle(const Event& event);
+
+  [[nodiscard]] const std::vector<Finding>& findings() const { return log_.findings(); }
+  [[nodiscard]] Coverage coverage() const;
+  [[nodiscard]] const Symbols& symbols() const { return symbols_; }
+
+  // The block, live or freed, that holds the address. Null if no known allocator handed it out.
+  const Region* block_at(Address address);
+  // The stream's latest launch, unless that was only captured.
+  std::optional<Moment> last_launch(StreamId stream);
+  bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
+  bool host_is_after(Moment moment) { return process_.ordering().host().includes(moment); }
+
+ private:
+  void apply(const FrameDefined& event) { symbols_.add(event); }
+  void apply(const StackDefined& event) { symbols_.add(event); }
+  void apply(const NameDefined& event) { symbols_.add(event); }
+  void apply(const StreamDescribed& event) { symbols_.add(event); }
+  void apply(const StreamCreated& event);
+  void apply(const StreamDestroyed& event) { process_.ordering().apply(event); }
+  void apply(const EventCreated& event) { process_.ordering().apply(event); }
+  void apply(const EventDestroyed& event) { process_.ordering().apply(event); }
+  void apply(const EventRecorded& event) { graphs_.checker_of(event).ordering().apply(event); }
+  void apply(const EventWaited& event) { graphs_.checker_of(event).apply(event, sequence_); }
+  void apply(const DeviceEventRecorded& event) { process_.ordering().apply(event); }
+  void apply(const DeviceEventWaited& event) { process_.ordering().apply(event); }
+  void apply(const SyncBegan& event) { process_.ordering().apply(event); }
+  void apply(const SyncEnded& event) { process_.apply(event, sequence_); }
+  void apply(const Allocated& event);
+  void apply(const RecordStreamCalled& event);
+  void apply(const FreeRequested& event);
+  void apply(const FreeGuarded& event) { process_.apply(event); }
+  void apply(const FreeCompleted& event);
+  void apply(const Released& event);
+  void apply(const Launched& event);
+  void apply(const HostAccessed& event) { process_.apply(event, sequence_); }
+  void apply(const CaptureBegan& event) { graphs_.apply(event); }
+  void apply(const CaptureEnded& event) { graphs_.apply(event); }
+  void apply(const GraphLaunched& event);
+  void apply(const GraphDestroyed& event) { graphs_.apply(event); }
+  void apply(const GapNoted& event);
+
+  // Memory is the same inside and outside a capture.
+  template <class... Arguments>
+  void apply_everywhere(const Arguments&... arguments);
+  void count_launch(bool accesses_known);
+
+  Symbols symbols_;
+  FindingLog log_;
+  RaceChecker process_{log_};
+  Graphs graphs_{process_, log_};
+  Coverage coverage_;
+  std::uint64_t sequence_ = 0;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,17 @@
+#pragma once
+
+// Puts a conflict into words: what happened, why, and the fix for that cause.
+
+#include "core/conflict.h"
+#include "core/finding.h"
+
+namespace streamsan {
+
+Finding diagnose(const Race& race, const Symbols& symbols);
+Finding diagnose(const LuckyFree& hazard, const Symbols& symbols);
+Finding diagnose(const EmptyWait& hazard, const Symbols& symbols);
+Finding diagnose(const StaleReplay& replay, const Symbols& symbols);
+
+bool is_certain(const StaleReplay& replay);
+
+}  // namespace streamsan

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/access.h"
+#include "core/frame.h"
+#include "core/symbols.h"
+
+namespace streamsan {
+
+enum class Kind : std::uint8_t { race, hazard };
+
+// What --fail-on and suppressions select findings by.
+enum class Category : std::uint8_t { race, possible, hazard, sync };
+std::string_view name_of(Category category);
+std::optional<Category> category_named(std::string_view name);
+
+// One side of a finding.
+struct Party {
+  std::string action;  // "read", "write", "use" (direction unknown), "alloc" or "wait"
+  std::string op;
+  StreamLabel stream;
+  std::string tensor;
+  Stack stack;
+  Stack origin_stack;
+
+  bool operator==(const Party&) const = default;
+};
+
+struct Memory {
+  std::string description;
+  Address address = 0;
+  StreamLabel allocated_on;
+  Stack allocated_at;
+  Stack freed_at;
+
+  bool operator==(const Memory&) const = default;
+};
+
+struct Finding {
+  Kind kind = Kind::race;
+  bool certain = false;
+  std::string cause;  // a fixed word, such as "missing-wait"
+  std::string message;
+  std::string note;  // what went wrong with the ordering that the program did try
+  std::string fix;
+  std::vector<Party> parties;  // in program order
+  std::optional<Memory> memory;
+  std::uint64_t count = 1;
+
+  bool operator==(const Finding&) const = default;
+};
+
+Category category_of(const Finding& finding);
+
+// Equal for findings of one kind between the same sites, in whichever order.
+std::string fold_key(const Finding& finding);
+
+// Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.
+bool fold(Finding& kept, const Finding& repeat);
+
+// How much was seen. A report says no more than these numbers allow.
+struct Coverage {
+  std::uint64_t launches = 0;
+  std::uint64_t launches_with_unknown_accesses = 0;
+  std::uint64_t dropped_events = 0;
+  std::uint64_t merged_accesses = 0;
+  std::uint64_t pinned_buffers_exported = 0;
+  std::uint64_t uncompiled_regions = 0;
+  std::uint64_t suppressed = 0;
+
+  bool operator==(const Coverage&) const = default;
+};
+
+struct CoverageCounter {
+  const char* name;
+  std::uint64_t Coverage::*member;
+};
+inline constexpr std::array kCoverageCounters{
+    CoverageCounter{"launches", &Coverage::launches},
+    CoverageCounter{"launches_with_unknown_accesses", &Coverage::launches_with_unknown_accesses},
+    CoverageCounter{"dropped_events", &Coverage::dropped_events},
+    CoverageCounter{"merged_accesses", &Coverage::merged_accesses},
+    CoverageCounter{"pinned_buffers_exported", &Coverage::pinned_buffers_exported},
+    CoverageCounter{"uncompiled_regions", &Coverage::uncompiled_regions},
+    CoverageCounter{"suppressed", &Coverage::suppressed},
+};
+
+}  // namespace streamsan

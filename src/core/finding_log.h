@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/conflict.h"
+#include "core/finding.h"
+#include "core/suppressions.h"
+
+namespace streamsan {
+
+// Folds conflicts into findings. A conflict that repeats costs one lookup and builds no text.
+class FindingLog final : public ConflictSink {
+ public:
+  // Called when a finding is new, and again if it turns from possible to certain.
+  using Listener = std::function<void(const Finding&)>;
+
+  FindingLog(const Symbols& symbols, Suppressions suppressions, Listener listener)
+      : symbols_(symbols), suppressions_(std::move(suppressions)), listener_(std::move(listener)) {}
+
+  void found(const Race& race) override;
+  void found(const LuckyFree& hazard) override;
+  void found(const EmptyWait& hazard) override;
+  void found(const StaleReplay& replay) override;
+
+  [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+  [[nodiscard]] std::uint64_t suppressed() const { return suppressed_.size(); }
+
+ private:
+  enum class Type : std::uint8_t { race, lucky_free, empty_wait, stale_replay, reused_replay };
+  using Place = std::tuple<NameId, StackId, StackId>;
+  using Identity = std::tuple<Type, bool, Place, Place>;
+  static constexpr std::size_t kSuppressed = SIZE_MAX;
+
+  static Place place(const Source& source) {
+    return {source.op, source.stack, source.origin_stack};
+  }
+
+  template <class Conflict>
+  void add(const Conflict& conflict, const Identity& identity, std::uint64_t sequence);
+  // Gives the finding's index and whether it is news.
+  std::pair<std::size_t, bool> file(Finding finding);
+
+  const Symbols& symbols_;
+  Suppressions suppressions_;
+  Listener listener_;
+  std::vector<Finding> findings_;
+  std::vector<std::uint64_t> last_counted_;  // a launch counts once, however many tensors clash
+  std::map<Identity, std::size_t> by_identity_;
+  std::map<std::string, std::size_t> by_sites_;
+  std::set<std::string> suppressed_;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <tsl/robin_map.h>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace streamsan {
+
+constexpr std::uint64_t mix(std::uint64_t state, std::uint64_t value) {
+  const std::uint64_t product = (state ^ value) * 0x9e3779b97f4a7c15ULL;
+  return product ^ (product >> 32);
+}
+
+// Addresses and handles are aligned, so the identity hash would leave most buckets empty.
+struct WordHash {
+  template <class Key>
+  std::size_t operator()(Key key) const {
+    if constexpr (std::is_pointer_v<Key>) {
+      return mix(0, reinterpret_cast<std::uintptr_t>(key));
+    } else {
+      return mix(0, static_cast<std::uint64_t>(key));
+    }
+  }
+};
+
+// Inserting or erasing moves the values.
+template <class Key, class Value>
+using HashMap = tsl::robin_map<Key, Value, WordHash>;
+
+template <class Key, class Value>
+Value* lookup(HashMap<Key, Value>& map, std::type_identity_t<Key> key) {
+  auto found = map.find(key);
+  return found == map.end() ? nullptr : &found.value();
+}
+
+template <class Key, class Value>
+const Value* lookup(const HashMap<Key, Value>& map, std::type_identity_t<Key> key) {
+  auto found = map.find(key);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+}  // namespace streamsan

@@ -1,0 +1,49 @@
+#include "core/history.h"
+
+namespace streamsan {
+
+void History::inherit(const History& other, Range range, const VectorClock& host) {
+  const std::size_t own = entries_.size();
+  for (const PastAccess& past : other.entries_) {
+    if (host.includes(past.actor.moment) || !past.access.footprint.range().intersects(range)) {
+      continue;
+    }
+    // An access that spanned several regions is in each of their histories.
+    const bool known = std::ranges::any_of(std::span(entries_).first(own), [&](const auto& entry) {
+      return entry.actor.sequence == past.actor.sequence && entry.access.mode == past.access.mode &&
+             entry.access.extent == past.access.extent &&
+             entry.access.footprint == past.access.footprint;
+    });
+    if (!known) entries_.push_back(past);
+  }
+}
+
+// A hull takes the latest moment of its parts, so it misses no race, but it may see one that is not
+// there: hence it is uncertain.
+std::size_t History::merge_older_half() {
+  std::sort(entries_.begin(), entries_.end(), [](const PastAccess& a, const PastAccess& b) {
+    return a.actor.sequence > b.actor.sequence;
+  });
+  const std::size_t before = entries_.size();
+  const auto first_hull = entries_.begin() + kCapacity / 2;
+  auto end_of_hulls = first_hull;
+  for (auto past = first_hull; past != entries_.end(); ++past) {
+    const auto hull = std::find_if(first_hull, end_of_hulls, [&](const PastAccess& candidate) {
+      return candidate.actor.moment.slot == past->actor.moment.slot &&
+             candidate.access.mode == past->access.mode;
+    });
+    if (hull == end_of_hulls) {
+      *end_of_hulls++ = *past;
+      continue;
+    }
+    const Range a = hull->access.footprint.range();
+    const Range b = past->access.footprint.range();
+    hull->access.footprint = Footprint({std::min(a.begin, b.begin), std::max(a.end, b.end)});
+    hull->access.extent = Extent::uncertain;
+    hull->access.tensor = {};
+  }
+  entries_.erase(end_of_hulls, entries_.end());
+  return before - entries_.size();
+}
+
+}  // namespace streamsan

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+namespace streamsan {
+
+using Address = std::uint64_t;
+
+// Ids are never reused, unlike the driver's handles. Zero means "none".
+enum class StreamId : std::uint32_t {};
+enum class EventId : std::uint64_t {};
+enum class GraphId : std::uint32_t {};
+enum class ThreadId : std::uint32_t {};
+enum class FrameId : std::uint32_t {};
+enum class StackId : std::uint32_t {};
+enum class NameId : std::uint32_t {};
+
+// One call of an op. The launches of one call never race each other.
+enum class CallId : std::uint64_t {};
+
+using DeviceIndex = std::uint32_t;
+
+template <class Id>
+constexpr bool is_set(Id id) {
+  return id != Id{};
+}
+
+template <class Id>
+constexpr std::uint64_t number(Id id) {
+  return static_cast<std::uint64_t>(id);
+}
+
+// Hands out 1, 2, 3, ...
+template <class Id>
+class IdSource {
+ public:
+  Id next() { return static_cast<Id>(++last_); }
+
+ private:
+  std::uint64_t last_ = 0;
+};
+
+}  // namespace streamsan

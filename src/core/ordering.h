@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "core/events.h"
+#include "core/hash_map.h"
+#include "core/vector_clock.h"
+
+namespace streamsan {
+
+// CUDA's happens-before relation. Work is ordered before a stream's next launch if that stream's
+// clock or the host's includes it; the host's only grows, so it is never copied into the streams'.
+class Ordering {
+ public:
+  struct Stream {
+    StreamId id{};
+    Moment last_launch;
+    DeviceIndex device = 0;
+    StreamKind kind = StreamKind::non_blocking;
+    bool used = false;
+    VectorClock clock;
+  };
+
+  struct Snapshot {
+    bool recorded = false;
+    StreamId stream{};
+    StackId stack{};
+    VectorClock clock;
+  };
+
+  void apply(const StreamCreated& event);
+  void apply(const StreamDestroyed& event);
+  void apply(const EventCreated& event) { events_[event.event] = {}; }
+  void apply(const EventDestroyed& event) { events_.erase(event.event); }
+  void apply(const EventRecorded& event);
+  void apply(const DeviceEventRecorded& event);
+  void apply(const DeviceEventWaited& event);
+  void apply(const SyncBegan& event) { syncs_in_flight_[event.thread] = target_of(event); }
+  // Gives what was waited for: null for an event older than the observation.
+  const Snapshot* apply(const EventWaited& event);
+  // Gives the stream that the host caught up with, if it was a single one.
+  StreamId apply(const SyncEnded& event);
+
+  // Adds a launch to the stream.
+  Stream& advance(StreamId id);
+  // What an event recorded on the stream now would cover.
+  const VectorClock& release(StreamId id) { return act_on(id).clock; }
+  Moment last_launch(StreamId id) { return find(id).last_launch; }
+  // Whether the stream's next launch will run after `moment`.
+  bool is_before_next_launch(Moment moment, StreamId id);
+
+  // Whether the host is ordered after all that the sync would wait for.
+  bool is_needless(const SyncBegan& sync) { return host_.includes(target_of(sync).clock); }
+
+  [[nodiscard]] const VectorClock& host() const { return host_; }
+
+  // Destroyed streams whose work the host has caught up with, each given once.
+  std::vector<StreamId> take_retired() { return std::exchange(retired_, {}); }
+
+ private:
+  struct Device {
+    Stream* legacy = nullptr;
+    std::vector<Stream*> blocking;
+    VectorClock floor;  // what every stream of the device waits for, future ones too
+  };
+
+  Stream& find(StreamId id);
+  Stream& take_slot();
+  Snapshot target_of(const SyncBegan& event);
+  // Applies the implicit ordering around the legacy default stream.
+  Stream& act_on(StreamId id);
+  void acquire_device(VectorClock& clock, DeviceIndex device) const;
+
+  std::vector<std::unique_ptr<Stream>> slots_;
+  std::vector<Stream*> destroyed_;
+  std::vector<StreamId> retired_;
+  HashMap<StreamId, Stream*> streams_;
+  HashMap<DeviceIndex, Device> devices_;
+  HashMap<EventId, Snapshot> events_;
+  HashMap<ThreadId, Snapshot> syncs_in_flight_;
+  VectorClock host_;
+  bool has_blocking_streams_ = false;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,155 @@
+#include "core/race_checker.h"
+
+namespace streamsan {
+namespace {
+
+bool surely_touches(const Access& guess, const Access& other) {
+  return guess.extent == Extent::guessed && other.extent == Extent::exact &&
+         other.footprint.covers(guess.footprint);
+}
+
+bool is_certain(const Access& a, const Access& b, Overlap overlap) {
+  if (a.mode != Mode::write && b.mode != Mode::write) return false;
+  if (a.extent == Extent::exact && b.extent == Extent::exact) return overlap == Overlap::yes;
+  return surely_touches(a, b) || surely_touches(b, a);
+}
+
+}  // namespace
+
+void RaceChecker::access(const Access& access, const Actor& actor, const Ordering::Stream& stream) {
+  shadow_.cover(access.footprint.range(), [&](Region& region) {
+    merged_accesses_ +=
+        region.history.add(access, actor, region.range, stream.clock, ordering_.host(),
+                           [&](const PastAccess& past) { compare(past, access, actor, region); });
+  });
+  shadow_.prune(ordering_.host());
+}
+
+// Not stored: whatever is launched later runs after the host's access.
+void RaceChecker::apply(const HostAccessed& event, std::uint64_t sequence) {
+  const Actor actor{.source = event.source, .sequence = sequence};
+  for (const Access& access : event.accesses) {
+    shadow_.for_each(access.footprint.range(), [&](Region& region) {
+      region.history.drop_included_in(ordering_.host());
+      for (const PastAccess& past : region.history.entries()) {
+        if (access.mode != Mode::read || past.access.mode != Mode::read) {
+          compare(past, access, actor, region);
+        }
+      }
+    });
+  }
+}
+
+void RaceChecker::compare(const PastAccess& past, const Access& access, const Actor& actor,
+                          const Region& region) {
+  if (is_set(actor.call) && actor.call == past.actor.call) return;
+  const Range shared = past.access.footprint.range().intersection(access.footprint.range());
+  if (!shared.intersects(region.range)) return;
+  const Overlap result = overlap(past.access.footprint, access.footprint);
+  if (result == Overlap::no) return;
+  sink_.found(Race{.earlier = past,
+                   .actor = actor,
+                   .access = access,
+                   .owner = region.owner,
+                   .waits = waits_,
+                   .certain = is_certain(past.access, access, result)});
+}
+
+void RaceChecker::apply(const EventWaited& event, std::uint64_t sequence) {
+  const Ordering::Snapshot* snapshot = ordering_.apply(event);
+  if (snapshot == nullptr) return;
+  if (!snapshot->recorded) {
+    sink_.found(EmptyWait{
+        {.stream = event.stream, .source = {.stack = event.stack}, .sequence = sequence}});
+  } else if (!is_set(snapshot->stream)) {
+    return;
+  }
+  waits_.add(event.stream, {snapshot->stream, event.stack, snapshot->stack, sequence});
+}
+
+void RaceChecker::apply(const SyncEnded& event, std::uint64_t sequence) {
+  const StreamId stream = ordering_.apply(event);
+  if (is_set(stream)) waits_.add({}, {stream, event.stack, {}, sequence});
+}
+
+void RaceChecker::apply(const Allocated& event, std::uint64_t sequence) {
+  if (event.range.empty()) return;
+  if (!unordered_frees_.empty()) settle_unordered_frees(event, sequence);
+  const Owner owner{.serial = sequence,
+                    .bytes = event.range.size(),
+                    .pool = event.pool,
+                    .stream = event.stream,
+                    .allocated_at = event.stack};
+  Region& region = shadow_.allocate(event.range, owner, ordering_.host());
+  if (event.pool == Pool::pinned) {
+    // The pinned allocator waited for the copies that PyTorch's ops told it about.
+    region.history.drop_if([](const PastAccess& past) { return is_set(past.actor.call); });
+  }
+  shadow_.prune(ordering_.host());
+}
+
+void RaceChecker::settle_unordered_frees(const Allocated& event, std::uint64_t sequence) {
+  const auto* frees = lookup(unordered_frees_, event.stream);
+  if (frees == nullptr) return;
+  const Actor allocation{
+      .stream = event.stream, .source = {.stack = event.stack}, .sequence = sequence};
+  for (const UnorderedFree& free : *frees) {
+    // If the block was picked, its history decides whether there is a race.
+    if (free.range.intersects(event.range)) continue;
+    if (!ordering_.is_before_next_launch(free.use.actor.moment, event.stream)) {
+      sink_.found(LuckyFree{free.use, free.owner, allocation});
+    }
+  }
+  unordered_frees_.erase(event.stream);
+}
+
+void RaceChecker::apply(const RecordStreamCalled& event) {
+  if (Region* region = shadow_.containing(event.block)) {
+    region->owner.recorded_stream = event.stream;
+    region->owner.recorded_at = event.stack;
+  }
+}
+
+void RaceChecker::apply(const FreeRequested& event) {
+  if (Region* region = shadow_.starting_at(event.block)) region->owner.freed_at = event.stack;
+}
+
+void RaceChecker::apply(const FreeGuarded& event) {
+  free_guards_[event.block].acquire(ordering_.release(event.stream));
+}
+
+void RaceChecker::apply(const FreeCompleted& event) {
+  Region* region = shadow_.starting_at(event.block);
+  if (event.held_back) {
+    const VectorClock* guard = lookup(free_guards_, event.block);
+    if (region != nullptr) {
+      // A guard that went unseen may have covered anything.
+      region->history.drop_if([&](const PastAccess& past) {
+        return guard == nullptr || guard->includes(past.actor.moment);
+      });
+    }
+    free_guards_.erase(event.block);
+  }
+  if (region == nullptr || !region->live) return;
+  region->live = false;
+
+  const StreamId home = region->owner.stream;
+  const PastAccess* latest = nullptr;
+  for (const PastAccess& past : region->history.entries()) {
+    if (past.by_former_owner || past.actor.stream == home) continue;
+    if (latest != nullptr && latest->actor.sequence > past.actor.sequence) continue;
+    if (!ordering_.is_before_next_launch(past.actor.moment, home)) latest = &past;
+  }
+  if (latest != nullptr) unordered_frees_[home].push_back({region->range, region->owner, *latest});
+}
+
+void RaceChecker::apply(const Released& event) {
+  if (event.range.empty()) return;
+  shadow_.release(event.range, ordering_.host());
+  for (auto it = unordered_frees_.begin(); it != unordered_frees_.end(); ++it) {
+    std::erase_if(it.value(),
+                  [&](const UnorderedFree& free) { return free.range.intersects(event.range); });
+  }
+}
+
+}  // namespace streamsan

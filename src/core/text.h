@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace streamsan {
+
+// Strips blanks, no-break spaces among them.
+std::string_view trim(std::string_view text);
+
+// Lines end at LF, CRLF or CR.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+// `*` stands for any run of characters.
+bool glob_matches(std::string_view pattern, std::string_view text);
+
+// Escapes control characters, so that a user's text cannot steer a terminal.
+std::string printable(std::string_view text);
+
+// "1 race", "2 races"
+std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
+
+}  // namespace streamsan

@@ -1,0 +1,27 @@
+#pragma once
+
+// Finds the accesses of a kernel that no op describes, from its arguments and its PTX.
+
+#include <cuda.h>
+
+#include "recorder/handles.h"
+
+namespace streamsan::cuda {
+
+struct KernelLaunch {
+  CUfunction function = nullptr;  // or a CUkernel
+  const char* symbol = nullptr;
+  void** arguments = nullptr;
+  void** extra = nullptr;
+};
+
+void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch);
+
+// For modules and libraries alike.
+void module_loaded(Handle module, const void* image);
+void module_file_loaded(Handle module, const char* path);
+void module_unloaded(Handle module);
+// Handles may have been reused while nothing was observed.
+void forget_modules();
+
+}  // namespace streamsan::cuda

@@ -1,0 +1,43 @@
+#include "cuda/hooks.h"
+#include "recorder/driver_work.h"
+
+namespace streamsan::cuda {
+namespace {
+
+void map(Address begin, std::size_t bytes, MemoryKind kind) {
+  driver::mapped({{begin, begin + bytes}, kind});
+}
+
+}  // namespace
+
+void add_memory_hooks(Hooks& hooks) {
+  hooks.after([](auto* p, const Call&) { map(*p->dptr, p->bytesize, MemoryKind::device); },
+              DRIVER_FUNCTION(cuMemAlloc_v2), DRIVER_FUNCTION(cuMemAllocManaged));
+  hooks.after(
+      [](auto* p, const Call&) { map(*p->dptr, *p->pPitch * p->Height, MemoryKind::device); },
+      DRIVER_FUNCTION(cuMemAllocPitch_v2));
+  hooks.after([](auto* p, const Call&) { map(p->ptr, p->size, MemoryKind::device); },
+              DRIVER_FUNCTION(cuMemMap));
+  hooks.after([](auto* p, const Call&) { map(handle_of(*p->pp), p->bytesize, MemoryKind::pinned); },
+              DRIVER_FUNCTION(cuMemAllocHost_v2), DRIVER_FUNCTION(cuMemHostAlloc));
+  hooks.after([](auto* p, const Call&) { map(handle_of(p->p), p->bytesize, MemoryKind::pinned); },
+              DRIVER_FUNCTION(cuMemHostRegister_v2));
+
+  hooks.before([](auto* p, const Call&) { driver::unmapped(p->dptr); },
+               DRIVER_FUNCTION(cuMemFree_v2), DRIVER_FUNCTION(cuIpcCloseMemHandle));
+  hooks.before([](auto* p, const Call&) { driver::unmapped(handle_of(p->p)); },
+               DRIVER_FUNCTION(cuMemFreeHost), DRIVER_FUNCTION(cuMemHostUnregister));
+  hooks.before([](auto* p, const Call&) { driver::unmapped(p->ptr, p->size); },
+               DRIVER_FUNCTION(cuMemUnmap));
+
+  hooks.after(
+      [](auto* p, const Call& call) {
+        driver::allocated_on_stream({*p->dptr, *p->dptr + p->bytesize}, call.stream(p->hStream));
+      },
+      STREAM_FUNCTION(cuMemAllocAsync), STREAM_FUNCTION(cuMemAllocFromPoolAsync));
+  hooks.before(
+      [](auto* p, const Call& call) { driver::freed_on_stream(p->dptr, call.stream(p->hStream)); },
+      STREAM_FUNCTION(cuMemFreeAsync));
+}
+
+}  // namespace streamsan::cuda

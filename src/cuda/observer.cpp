@@ -1,0 +1,162 @@
+#include "cuda/observer.h"
+
+#include <mutex>
+
+#include "cuda/driver_api.h"
+#include "cuda/hooks.h"
+#include "cuda/kernels.h"
+#include "recorder/control.h"
+#include "recorder/recorder.h"
+
+namespace streamsan::cuda {
+namespace {
+
+class DriverProbe final : public Probe {
+ public:
+  StreamFacts stream(StreamHandle stream) override {
+    unsigned flags = CU_STREAM_NON_BLOCKING;
+    driver_api().cuStreamGetFlags(reinterpret_cast<CUstream>(stream.handle), &flags);
+    const bool blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
+    return {stream.device, blocking ? StreamKind::blocking : StreamKind::non_blocking};
+  }
+
+  Mapping memory(Address address) override {
+    unsigned type = 0;
+    CUdeviceptr begin = 0;
+    std::size_t bytes = 0;
+    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                          CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void*, 3> values{&type, &begin, &bytes};
+    driver_api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
+    if (type == 0) return {};
+    return {{begin, begin + bytes},
+            type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device};
+  }
+};
+
+struct Subscription {
+  std::mutex mutex;
+  CUpti_SubscriberHandle subscriber = nullptr;
+  decltype(cuptiUnsubscribe)* unsubscribe = nullptr;
+  Hooks hooks;
+  DriverProbe probe;
+
+  Subscription() {
+    add_order_hooks(hooks);
+    add_launch_hooks(hooks);
+    add_transfer_hooks(hooks);
+    add_memory_hooks(hooks);
+  }
+};
+
+Subscription& subscription() {
+  static auto* const kSubscription = new Subscription;
+  return *kSubscription;
+}
+
+void CUPTIAPI on_driver_call(void* hooks, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
+                             const void* details) {
+  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  const Hooks::Hook& hook = static_cast<const Hooks*>(hooks)->all()[id];
+  const auto handler = data.callbackSite == CUPTI_API_ENTER ? hook.on_entry : hook.on_exit;
+  if (handler != nullptr) when_active([&](ThreadState&) { handler({data, hook.per_thread}); });
+}
+
+SharedLibrary load_cupti(const std::string& path) try {
+  return SharedLibrary(fmt::format("libcupti.so.{}", CUDA_VERSION / 1000), path);
+} catch (const Error& error) {
+  throw Error(fmt::format("CUPTI cannot be loaded: {}", error.what()));
+}
+
+void check(const SharedLibrary& cupti, CUptiResult result) {
+  if (result == CUPTI_SUCCESS) return;
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw Error(
+        "CUPTI serves one tool at a time, and a profiler or debugger holds it (torch.profiler, "
+        "Nsight, cuda-gdb or compute-sanitizer): run without that tool");
+  }
+  const char* reason = "unknown error";
+  cupti.require<decltype(cuptiGetResultString)>("cuptiGetResultString")(result, &reason);
+  throw Error(fmt::format("CUPTI cannot observe the driver: {}", reason));
+}
+
+void check(CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  const char* reason = "unknown error";
+  driver_api().cuGetErrorString(result, &reason);
+  throw Error(fmt::format("the NVIDIA driver does not start: {}", reason));
+}
+
+const DriverApi& require_driver() try { return driver_api(); } catch (const Error& error) {
+  throw Error(fmt::format("there is no usable NVIDIA driver ({})", error.what()));
+}
+
+}  // namespace
+
+DeviceIndex Call::device() const {
+  thread_local CUcontext known_context = nullptr;
+  thread_local std::uint32_t known_uid = 0;
+  thread_local CUdevice device = 0;
+  if (data.context != known_context || data.contextUid != known_uid) {
+    driver_api().cuCtxGetDevice(&device);
+    known_context = data.context;
+    known_uid = data.contextUid;
+  }
+  return device;
+}
+
+void start_observing(const std::string& cupti_path) {
+  require_driver();
+  Subscription& state = subscription();
+  // Subscribing may initialise the driver, which calls the injection, which calls this.
+  thread_local bool subscribing = false;
+  if (subscribing) return;
+  const std::lock_guard lock(state.mutex);
+  if (state.subscriber != nullptr) return;
+  const SharedLibrary cupti = load_cupti(cupti_path);
+  auto* subscribe = cupti.require<decltype(cuptiSubscribe)>("cuptiSubscribe");
+  auto* enable = cupti.require<decltype(cuptiEnableCallback)>("cuptiEnableCallback");
+  state.unsubscribe = cupti.require<decltype(cuptiUnsubscribe)>("cuptiUnsubscribe");
+
+  CUpti_SubscriberHandle subscriber = nullptr;
+  subscribing = true;
+  const CUptiResult result = subscribe(&subscriber, &on_driver_call, &state.hooks);
+  subscribing = false;
+  check(cupti, result);
+  state.subscriber = subscriber;
+  set_probe(&state.probe);
+  forget_modules();
+  for (CUpti_CallbackId id = 0; id < state.hooks.all().size(); ++id) {
+    const Hooks::Hook& hook = state.hooks.all()[id];
+    if (hook.on_entry == nullptr && hook.on_exit == nullptr) continue;
+    check(cupti, enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+  }
+}
+
+void stop_observing() {
+  Subscription& state = subscription();
+  const std::lock_guard lock(state.mutex);
+  if (state.subscriber != nullptr) state.unsubscribe(std::exchange(state.subscriber, nullptr));
+}
+
+bool is_observing() {
+  const std::lock_guard lock(subscription().mutex);
+  return subscription().subscriber != nullptr;
+}
+
+DriverFacts examine_driver() {
+  const DriverApi& api = require_driver();
+  DriverFacts facts;
+  int count = 0;
+  check(api.cuInit(0));
+  check(api.cuDriverGetVersion(&facts.version));
+  check(api.cuDeviceGetCount(&count));
+  for (CUdevice device = 0; device < count; ++device) {
+    std::array<char, 256> name{};
+    check(api.cuDeviceGetName(name.data(), name.size() - 1, device));
+    facts.devices.emplace_back(name.data());
+  }
+  return facts;
+}
+
+}  // namespace streamsan::cuda

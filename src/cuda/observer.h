@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace streamsan::cuda {
+
+// Subscribes to the driver's calls, unless that is done. `cupti_path` is where to load CUPTI from if
+// the process has no copy yet. Throws Error with the cause.
+void start_observing(const std::string& cupti_path);
+void stop_observing();
+bool is_observing();
+
+struct DriverFacts {
+  int version = 0;  // 13000 for CUDA 13.0
+  std::vector<std::string> devices;
+};
+// Initialises the driver. Throws Error if there is none, or no device.
+DriverFacts examine_driver();
+
+}  // namespace streamsan::cuda

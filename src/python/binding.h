@@ -1,0 +1,55 @@
+#pragma once
+
+// What the extension modules share.
+
+#include <Python.h>
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace streamsan::python {
+
+struct Release {
+  void operator()(PyObject* object) const { Py_DECREF(object); }
+};
+using Owned = std::unique_ptr<PyObject, Release>;
+
+// A Python exception is set already.
+struct PythonError {};
+
+inline Owned own(PyObject* object) {
+  if (object == nullptr) throw PythonError{};
+  return Owned(object);
+}
+
+template <class... Targets>
+void parse(PyObject* arguments, const char* format, Targets*... targets) {
+  if (PyArg_ParseTuple(arguments, format, targets...) == 0) throw PythonError{};
+}
+
+inline PyObject* none() { return Py_NewRef(Py_None); }
+
+inline PyObject* text(std::string_view utf8) {
+  return PyUnicode_DecodeUTF8(utf8.data(), static_cast<Py_ssize_t>(utf8.size()), "replace");
+}
+
+// A module's function, whose C++ exceptions become RuntimeError.
+template <class Body>
+constexpr PyMethodDef function(const char* name, Body /*body*/) {
+  constexpr PyCFunction kCall = [](PyObject* /*module*/, PyObject* arguments) -> PyObject* {
+    try {
+      return Body{}(arguments);
+    } catch (const PythonError&) {
+      return nullptr;
+    } catch (const std::exception& error) {
+      const Owned message(text(error.what()));
+      if (message) PyErr_SetObject(PyExc_RuntimeError, message.get());
+      return nullptr;
+    }
+  };
+  return {name, kCall, METH_VARARGS, nullptr};
+}
+
+}  // namespace streamsan::python

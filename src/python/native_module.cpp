@@ -1,0 +1,223 @@
+// streamsan._native: the recorder and the reports. Reports cross the boundary as JSON.
+
+#include <array>
+
+#include "python/binding.h"
+#include "python/python_stacks.h"
+#include "recorder/control.h"
+#include "recorder/declarations.h"
+#include "recorder/journal.h"
+#include "recorder/replay.h"
+#include "recording/writer.h"
+#include "report/json.h"
+#include "report/text.h"
+
+#if STREAMSAN_HAVE_CUDA
+#include "cuda/observer.h"
+#endif
+
+namespace streamsan::python {
+namespace {
+
+std::string string_argument(PyObject* arguments) {
+  const char* value = nullptr;
+  parse(arguments, "s", &value);
+  return value;
+}
+
+std::string path_of(PyObject* object) {
+  PyObject* bytes = nullptr;
+  if (PyUnicode_FSConverter(object, &bytes) == 0) throw PythonError{};
+  return PyBytes_AsString(own(bytes).get());
+}
+
+std::string path_argument(PyObject* arguments) {
+  PyObject* path = nullptr;
+  parse(arguments, "O", &path);
+  return path_of(path);
+}
+
+std::pair<Report, Report> two_reports(PyObject* arguments) {
+  const char* first = nullptr;
+  const char* second = nullptr;
+  parse(arguments, "ss", &first, &second);
+  return {report_from_json(first), report_from_json(second)};
+}
+
+template <class Visit>
+void for_each_item(PyObject* sequence, Visit&& visit) {
+  const Owned items = own(PySequence_Tuple(sequence));
+  for (Py_ssize_t i = 0; i < PyTuple_Size(items.get()); ++i) visit(PyTuple_GetItem(items.get(), i));
+}
+
+// From (written, address, item bytes, dtype, [(size, stride in bytes), ...]).
+Access access_of(PyObject* description) {
+  int written = 0;
+  unsigned long long address = 0;
+  unsigned long long item_bytes = 0;
+  const char* dtype = nullptr;
+  PyObject* shape = nullptr;
+  parse(description, "pKKsO", &written, &address, &item_bytes, &dtype, &shape);
+  TensorLabel label{.dtype = intern_name(dtype)};
+  std::vector<Footprint::Dimension> dimensions;
+  for_each_item(shape, [&](PyObject* dimension) {
+    unsigned long long size = 0;
+    unsigned long long stride = 0;
+    parse(dimension, "KK", &size, &stride);
+    dimensions.push_back({size, stride});
+    if (label.rank < TensorLabel::kMaxSizes) label.sizes[label.rank] = size;
+    ++label.rank;
+  });
+  Access access{.mode = written != 0 ? Mode::write : Mode::read, .tensor = label};
+  Address end = address + item_bytes;
+  for (const auto& dimension : dimensions) end += (dimension.count - 1) * dimension.stride;
+  const std::optional<Footprint> exact = Footprint::strided(address, item_bytes, dimensions);
+  access.footprint = exact ? *exact : Footprint({address, std::min(end, Footprint::kAddressLimit)});
+  access.extent = exact ? Extent::exact : Extent::guessed;
+  return access;
+}
+
+std::array methods{
+    function("start_session",
+             [](PyObject* arguments) {
+               const bool started = start_session(Options::parse(string_argument(arguments)));
+               use_python_stacks(true);
+               return PyBool_FromLong(started ? 1 : 0);
+             }),
+    function("end_session",
+             [](PyObject*) {
+               end_session();
+               use_python_stacks(false);
+               return none();
+             }),
+    function("session_is_active",
+             [](PyObject*) { return PyBool_FromLong(session_is_active() ? 1 : 0); }),
+    function("current_report", [](PyObject*) { return text(to_json(current_report())); }),
+    function("add_note",
+             [](PyObject* arguments) {
+               add_note(string_argument(arguments));
+               return none();
+             }),
+    function("add_problem",
+             [](PyObject* arguments) {
+               add_problem(string_argument(arguments));
+               return none();
+             }),
+    function("note_uncompiled_region",
+             [](PyObject*) {
+               note_gap(Gap::uncompiled_region);
+               return none();
+             }),
+    function("add_internal_folder",
+             [](PyObject* arguments) {
+               add_internal_folder(path_argument(arguments));
+               return none();
+             }),
+    function("name_stream",
+             [](PyObject* arguments) {
+               unsigned long long handle = 0;
+               unsigned device = 0;
+               const char* name = nullptr;
+               parse(arguments, "KIs", &handle, &device, &name);
+               name_stream({handle, device}, name);
+               return none();
+             }),
+    function("open_declaration",
+             [](PyObject* arguments) {
+               const char* name = nullptr;
+               PyObject* descriptions = nullptr;
+               parse(arguments, "sO", &name, &descriptions);
+               std::vector<Access> accesses;
+               for_each_item(descriptions, [&](PyObject* each) { accesses.push_back(access_of(each)); });
+               return PyBool_FromLong(open_declaration(name, std::move(accesses)) ? 1 : 0);
+             }),
+    function("close_declaration",
+             [](PyObject*) {
+               close_declaration();
+               return none();
+             }),
+    function("collect_journals",
+             [](PyObject* arguments) { return text(to_json(Journal::collect(path_argument(arguments)))); }),
+    function("replay",
+             [](PyObject* arguments) {
+               PyObject* path = nullptr;
+               PyObject* rules = nullptr;
+               int log_accesses = 0;
+               parse(arguments, "OOp", &path, &rules, &log_accesses);
+               const auto suppressions = rules == Py_None ? Suppressions{} : Suppressions::load(path_of(rules));
+               return text(to_json(replay(path_of(path), suppressions, log_accesses != 0)));
+             }),
+    function("write_empty_recording",
+             [](PyObject* arguments) {
+               RecordingWriter(path_argument(arguments)).close();
+               return none();
+             }),
+    function("check_suppressions",
+             [](PyObject* arguments) {
+               Suppressions::load(path_argument(arguments));
+               return none();
+             }),
+    function("merge_reports",
+             [](PyObject* arguments) {
+               auto [merged, other] = two_reports(arguments);
+               merged.merge(other);
+               return text(to_json(merged));
+             }),
+    function("report_since",
+             [](PyObject* arguments) {
+               const auto [now, earlier] = two_reports(arguments);
+               return text(to_json(now.since(earlier)));
+             }),
+    function("format_report",
+             [](PyObject* arguments) {
+               const char* json = nullptr;
+               int with_findings = 0;
+               int for_stderr = 0;
+               parse(arguments, "spp", &json, &with_findings, &for_stderr);
+               const Report report = report_from_json(json);
+               const bool colour = for_stderr != 0 && stderr_wants_colour();
+               std::string formatted;
+               for (const Finding& finding : report.findings) {
+                 if (with_findings != 0) formatted += format_finding(finding, colour);
+               }
+               return text(formatted + format_summary(report, colour));
+             }),
+#if STREAMSAN_HAVE_CUDA
+    function("start_observing_driver",
+             [](PyObject* arguments) {
+               cuda::start_observing(path_argument(arguments));
+               return none();
+             }),
+    function("stop_observing_driver",
+             [](PyObject*) {
+               cuda::stop_observing();
+               return none();
+             }),
+    function("is_observing_driver",
+             [](PyObject*) { return PyBool_FromLong(cuda::is_observing() ? 1 : 0); }),
+    function("examine_driver",
+             [](PyObject*) {
+               const cuda::DriverFacts facts = cuda::examine_driver();
+               Owned devices = own(PyList_New(0));
+               for (const std::string& name : facts.devices) {
+                 PyList_Append(devices.get(), own(text(name)).get());
+               }
+               return Py_BuildValue("iO", facts.version, devices.get());
+             }),
+#endif
+    PyMethodDef{},
+};
+
+PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._native", nullptr, -1, methods.data()};
+
+}  // namespace
+}  // namespace streamsan::python
+
+PyMODINIT_FUNC PyInit__native() {  // NOLINT
+  PyObject* module = PyModule_Create(&streamsan::python::module);
+  if (module == nullptr) return nullptr;
+  PyModule_AddStringConstant(module, "VERSION", STREAMSAN_VERSION);
+  PyModule_AddStringConstant(module, "TORCH_VERSION", STREAMSAN_TORCH_VERSION);
+  PyModule_AddIntConstant(module, "CUDA_MAJOR", STREAMSAN_CUDA_MAJOR);
+  return module;
+}

@@ -1,0 +1,123 @@
+#include "recorder/control.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "recorder/recorder.h"
+#include "recorder/stacks.h"
+
+namespace streamsan {
+namespace {
+
+void begin(Recorder& recorder, const Options& options) {
+  recorder.session = std::make_unique<Session>(options);
+  recorder.handles = {};
+  recorder.memory = {};
+  recorder.definitions_emitted = 0;
+  ++recorder.order_version;
+  recorder.emit_new_definitions();
+  recorder.active = true;
+}
+
+// The parent's session and files are not the child's to end. CUDA does not survive a fork, so a
+// child can launch work only if its parent never has.
+void continue_in_child() {
+  Recorder& recorder = the_recorder();
+  const std::lock_guard lock(recorder.mutex, std::adopt_lock);
+  const Session* parents = recorder.session.release();
+  recorder.active = false;
+  recorder.host_guard.lift_all();
+  if (parents == nullptr || parents->saw_cuda()) return;
+  try {
+    begin(recorder, parents->options());
+  } catch (const std::exception& error) {
+    write_to_stderr(std::string("streamsan: a child is not checked: ") + error.what() + "\n");
+  }
+}
+
+void install_process_handlers() {
+  pthread_atfork([] { the_recorder().mutex.lock(); }, [] { the_recorder().mutex.unlock(); },
+                 &continue_in_child);
+  std::atexit(&end_session);
+}
+
+void describe(Recorder& recorder, ThreadState& thread, StreamHandle stream,
+              const StreamDescribed& news) {
+  StreamDescribed& description = recorder.descriptions[{stream.handle, stream.device}];
+  if (!news.name.empty()) description.name = news.name;
+  if (is_set(news.made_at)) description.made_at = news.made_at;
+  if (recorder.session) {
+    recorder.emit(StreamDescribed{recorder.stream(stream, thread), news.name, news.made_at});
+  }
+}
+
+}  // namespace
+
+bool start_session(const Options& options) {
+  static std::once_flag once;
+  std::call_once(once, &install_process_handlers);
+  const RecorderLock lock(this_thread());
+  if (the_recorder().session) return false;
+  begin(the_recorder(), options);
+  return true;
+}
+
+void end_session() {
+  with_recorder([](Recorder& recorder, ThreadState&) {
+    recorder.active = false;
+    recorder.host_guard.lift_all();
+    std::exchange(recorder.session, nullptr)->conclude();
+  });
+}
+
+bool session_is_active() { return the_recorder().active; }
+
+Report current_report() {
+  Report report;
+  locked(this_thread(), [&](Recorder& recorder) { report = recorder.session->report(); });
+  return report;
+}
+
+void add_note(const std::string& note) {
+  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.session->add_note(note); });
+}
+
+void add_problem(const std::string& problem) {
+  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.session->add_problem(problem); });
+}
+
+void note_gap(Gap gap) {
+  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.emit(GapNoted{gap}); });
+}
+
+void set_probe(Probe* probe) {
+  const RecorderLock lock(this_thread());
+  the_recorder().probe = probe;
+}
+
+void add_internal_folder(const std::string& folder) {
+  const RecorderLock lock(this_thread());
+  the_recorder().interner.add_internal_folder(folder);
+}
+
+NameId intern_name(const std::string& name, const std::string& schema) {
+  const RecorderLock lock(this_thread());
+  return the_recorder().name(name, schema);
+}
+
+void name_stream(StreamHandle stream, const std::string& name) {
+  ThreadState& thread = this_thread();
+  const RecorderLock lock(thread);
+  describe(the_recorder(), thread, stream, {.name = name});
+}
+
+void note_stream_made(StreamHandle stream) {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    locked(thread,
+           [&](Recorder& recorder) { describe(recorder, thread, stream, {.made_at = stack}); });
+  });
+}
+
+}  // namespace streamsan

@@ -1,0 +1,35 @@
+#pragma once
+
+// Starting and ending a session, and what else the front ends ask of the recorder.
+
+#include <string>
+
+#include "recorder/options.h"
+#include "recorder/probe.h"
+#include "report/report.h"
+
+namespace streamsan {
+
+// Gives false if a session is active already. Throws Error if the options cannot be met.
+bool start_session(const Options& options);
+// Safe to call again, and called at exit.
+void end_session();
+bool session_is_active();
+Report current_report();
+
+void add_note(const std::string& note);
+void add_problem(const std::string& problem);
+void note_gap(Gap gap);
+
+// The probe must outlive every thread.
+void set_probe(Probe* probe);
+void add_internal_folder(const std::string& folder);
+
+// These work with or without a session.
+NameId intern_name(const std::string& name, const std::string& schema = {});
+void name_stream(StreamHandle stream, const std::string& name);
+
+// Notes the calling line as the place where the program made the stream.
+void note_stream_made(StreamHandle stream);
+
+}  // namespace streamsan

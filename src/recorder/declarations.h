@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/access.h"
+
+namespace streamsan {
+
+// Gives this thread's next kernels these accesses. Gives false, and opens nothing, without a session.
+bool open_declaration(std::string_view name, std::vector<Access> accesses) noexcept;
+void close_declaration() noexcept;
+
+}  // namespace streamsan

@@ -1,0 +1,167 @@
+#include "recorder/driver_order.h"
+
+#include "recorder/recorder.h"
+#include "recorder/stacks.h"
+
+namespace streamsan::driver {
+namespace {
+
+using Holder = Handles::Holder;
+
+// PyTorch's allocator has no hook for record_stream. Its trace is the events that it records, one
+// per stream, right after it is asked to free the block. The first record after such a request is
+// surely one; later ones are if they come from the same loop, and so from the same depth of stack.
+bool guards_open_free(ThreadState& thread, Holder holder, const void* site) {
+  OpenFree& free = thread.open_free;
+  if (free.block != 0 && free.record_site == nullptr) free.record_site = site;
+  if (free.record_site != site || holder == Holder::program) free = {};
+  return free.block != 0;
+}
+
+SyncBegan sync_for(Recorder& recorder, const ThreadState& thread, const Awaited& awaited) {
+  std::uint64_t id = awaited.device;
+  if (awaited.target == SyncTarget::stream) {
+    id = number(recorder.stream({awaited.handle, awaited.device}, thread));
+  } else if (awaited.target == SyncTarget::event) {
+    id = number(recorder.handles.event(awaited.handle).id);
+  }
+  return {thread.id, awaited.target, id};
+}
+
+void begin_sync(Recorder& recorder, ThreadState& thread, const Awaited& awaited) {
+  const SyncBegan sync = sync_for(recorder, thread, awaited);
+  ++recorder.order_version;
+  recorder.emit(sync);
+}
+
+// A library's polling would order the program's work by the luck of timing.
+bool is_librarys_query(Recorder& recorder, ThreadState& thread, const Awaited& awaited) {
+  if (thread.inside_pinned_allocation) return true;
+  if (recorder.framework_attached && !thread.does_work && !has_python_frames()) return true;
+  return awaited.target == SyncTarget::event &&
+         recorder.handles.event(awaited.handle).holder == Holder::allocator;
+}
+
+void forget_event(Recorder& recorder, Handle event) {
+  const EventId id = recorder.handles.remove_event(event);
+  if (is_set(id)) recorder.emit(EventDestroyed{id});
+}
+
+}  // namespace
+
+void stream_created(StreamHandle stream, bool non_blocking) noexcept {
+  when_active([&](ThreadState& thread) {
+    // A pool makes all its streams at once, so that line would say nothing about this stream.
+    const StackId stack = the_recorder().framework_attached ? StackId{} : capture_stack(thread);
+    locked(thread, [&](Recorder& recorder) {
+      recorder.descriptions.erase({stream.handle, stream.device});
+      const StreamId id = recorder.add_stream(
+          stream, non_blocking ? StreamKind::non_blocking : StreamKind::blocking, thread);
+      if (is_set(stack)) recorder.emit(StreamDescribed{.stream = id, .made_at = stack});
+    });
+  });
+}
+
+void stream_destroyed(Handle stream) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    const StreamId id = recorder.handles.remove_stream(stream);
+    if (is_set(id)) recorder.emit(StreamDestroyed{id});
+    std::erase_if(recorder.descriptions,
+                  [&](const auto& entry) { return entry.first.first == stream; });
+  });
+}
+
+void event_created(Handle event, bool shared) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    recorder.session->note_cuda_use();
+    forget_event(recorder, event);
+    if (!shared) recorder.emit(EventCreated{recorder.handles.event(event).id});
+  });
+}
+
+void event_destroyed(Handle event) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState&) { forget_event(recorder, event); });
+}
+
+void event_recorded(Handle event, StreamHandle stream) noexcept {
+  const void* site = __builtin_frame_address(0);
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    locked(thread, [&](Recorder& recorder) {
+      const StreamId id = recorder.stream(stream, thread);
+      Handles::EventEntry& entry = recorder.handles.event(event);
+      ++recorder.order_version;
+      if (guards_open_free(thread, entry.holder, site)) {
+        entry.holder = Holder::allocator;
+        recorder.emit(FreeGuarded{thread.open_free.block, id});
+      }
+      if (entry.holder == Holder::unknown) entry.holder = Holder::program;
+      recorder.emit(EventRecorded{entry.id, id, stack});
+    });
+  });
+}
+
+void event_waited(Handle event, StreamHandle stream) noexcept {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    thread.open_free = {};
+    locked(thread, [&](Recorder& recorder) {
+      const StreamId id = recorder.stream(stream, thread);
+      recorder.emit(EventWaited{recorder.handles.event(event).id, id, stack});
+    });
+  });
+}
+
+void device_event_recorded(Handle event, DeviceIndex device) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    ++recorder.order_version;
+    recorder.emit(DeviceEventRecorded{recorder.handles.event(event).id, device});
+  });
+}
+
+void device_event_waited(Handle event, DeviceIndex device) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    recorder.emit(DeviceEventWaited{recorder.handles.event(event).id, device});
+  });
+}
+
+// The word's address serves as the handle of an event: no real handle has the same value.
+void value_written(Address word, StreamHandle stream) noexcept { event_recorded(word, stream); }
+
+void value_waited(Address word, StreamHandle stream) noexcept { event_waited(word, stream); }
+
+void sync_began(const Awaited& awaited) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    thread.open_free = {};
+    begin_sync(recorder, thread, awaited);
+  });
+}
+
+void sync_ended(bool succeeded) noexcept {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    locked(thread,
+           [&](Recorder& recorder) { recorder.end_sync({thread.id, succeeded, stack}); });
+  });
+}
+
+void query_succeeded(const Awaited& awaited) noexcept {
+  bool counts = false;
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    counts = !is_librarys_query(recorder, thread, awaited);
+    if (counts) begin_sync(recorder, thread, awaited);
+  });
+  if (counts) sync_ended(true);
+}
+
+Query classify_query(const Awaited& awaited) noexcept {
+  Query query = Query::already_ordered;
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    const SyncBegan sync = sync_for(recorder, thread, awaited);
+    if (recorder.session->analysis().is_needless(sync)) return;
+    query = is_librarys_query(recorder, thread, awaited) ? Query::by_library : Query::by_program;
+  });
+  return query;
+}
+
+}  // namespace streamsan::driver

@@ -1,0 +1,42 @@
+#pragma once
+
+// What the real or the virtual driver reports about streams, events and syncs. Unless stated, call
+// after the driver's own call has succeeded.
+
+#include "recorder/handles.h"
+
+namespace streamsan::driver {
+
+void stream_created(StreamHandle stream, bool non_blocking) noexcept;
+// Before the call: afterwards another thread can be given the same handle.
+void stream_destroyed(Handle stream) noexcept;
+
+// A shared event can be recorded by another process.
+void event_created(Handle event, bool shared) noexcept;
+// Before the call.
+void event_destroyed(Handle event) noexcept;
+void event_recorded(Handle event, StreamHandle stream) noexcept;
+void event_waited(Handle event, StreamHandle stream) noexcept;
+void device_event_recorded(Handle event, DeviceIndex device) noexcept;
+void device_event_waited(Handle event, DeviceIndex device) noexcept;
+
+// Ordering through a memory word, which is seen only if a stream writes it too.
+void value_written(Address word, StreamHandle stream) noexcept;
+void value_waited(Address word, StreamHandle stream) noexcept;
+
+struct Awaited {
+  SyncTarget target = SyncTarget::stream;
+  Handle handle = 0;  // of the stream or event
+  DeviceIndex device = 0;
+};
+
+// Before the call: other threads keep enqueuing while this one waits.
+void sync_began(const Awaited& awaited) noexcept;
+void sync_ended(bool succeeded) noexcept;
+void query_succeeded(const Awaited& awaited) noexcept;
+
+// For the virtual GPU, which decides itself whether a query succeeds.
+enum class Query : std::uint8_t { already_ordered, by_program, by_library };
+Query classify_query(const Awaited& awaited) noexcept;
+
+}  // namespace streamsan::driver

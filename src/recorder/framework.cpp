@@ -1,0 +1,121 @@
+#include "recorder/framework.h"
+
+#include "recorder/driver_order.h"
+#include "recorder/recorder.h"
+#include "recorder/stacks.h"
+
+namespace streamsan::framework {
+
+void set_attached(bool attached) { the_recorder().framework_attached = attached; }
+
+void set_current_stream_reader(Handle (*read)(DeviceIndex)) { the_recorder().current_stream = read; }
+
+void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    thread.open_free = {};
+    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations});
+    locked(thread, [&](Recorder& recorder) {
+      const StreamId id = recorder.stream(stream, thread);
+      recorder.emit(Allocated{range, pool, id, stack});
+    });
+  });
+}
+
+void block_found(Range range, Pool pool, StreamHandle stream) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    const StreamId id = recorder.stream(stream, thread);
+    const Region* known = recorder.session->analysis().block_at(range.begin);
+    if (known == nullptr || !known->live) {
+      recorder.emit(Allocated{.range = range, .pool = pool, .stream = id});
+    }
+  });
+}
+
+void free_requested(Address block) noexcept {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    thread.open_free = {.block = block};
+    thread.forget_block(block);
+    locked(thread, [&](Recorder& recorder) { recorder.emit(FreeRequested{block, stack}); });
+  });
+}
+
+void free_completed(Address block) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    const OpenFree free = std::exchange(thread.open_free, {});
+    recorder.emit(FreeCompleted{block, free.block != block || free.record_site != nullptr});
+  });
+}
+
+void record_stream_called(Address block, StreamHandle stream) noexcept {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    locked(thread, [&](Recorder& recorder) {
+      const StreamId id = recorder.stream(stream, thread);
+      recorder.emit(RecordStreamCalled{block, id, stack});
+    });
+  });
+}
+
+std::size_t pinned_allocation_began(std::size_t bytes) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    thread.inside_pinned_allocation = true;
+    if (bytes > 0 && recorder.session->options().guard_host) bytes = std::max(bytes, page_bytes());
+  });
+  return bytes;
+}
+
+void pinned_allocation_ended(Range range) noexcept {
+  when_active([&](ThreadState& thread) {
+    thread.inside_pinned_allocation = false;
+    if (range.empty()) return;
+    const StackId stack = capture_stack(thread);
+    locked(thread, [&](Recorder& recorder) {
+      recorder.host_guard.lift(range);
+      recorder.emit(Allocated{.range = range, .pool = Pool::pinned, .stack = stack});
+    });
+  });
+}
+
+bool is_pinned(Address address) noexcept {
+  if (!the_recorder().saw_pinned_memory.load(std::memory_order_relaxed)) return false;
+  bool pinned = false;
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    const Mapping* mapping = recorder.memory.find(address);
+    pinned = mapping != nullptr && mapping->kind == MemoryKind::pinned;
+  });
+  return pinned;
+}
+
+void host_accessed(NameId op, std::span<const Access> accesses) noexcept {
+  when_active([&](ThreadState& thread) {
+    const Source source{op, capture_stack(thread), thread.backward.forward};
+    locked(thread, [&](Recorder& recorder) { recorder.emit(HostAccessed{source, accesses}); });
+  });
+}
+
+void pinned_memory_exported() noexcept {
+  with_recorder([](Recorder& recorder, ThreadState&) {
+    if (!recorder.session->options().guard_host) recorder.emit(GapNoted{Gap::pinned_buffer_exported});
+  });
+}
+
+void collective_deferred() noexcept {
+  when_active([](ThreadState& thread) {
+    CollectiveGroup& group = thread.group;
+    if (std::exchange(group.launched, false)) group.accesses.clear();
+    group.op = thread.ops.back().name;
+    thread.operands->append_device_accesses(group.accesses);
+  });
+}
+
+void uncreated_event_waited(StreamHandle stream) noexcept {
+  const char stand_in = 0;
+  const auto event = reinterpret_cast<Handle>(&stand_in);
+  driver::event_created(event, false);
+  driver::event_waited(event, stream);
+  driver::event_destroyed(event);
+}
+
+}  // namespace streamsan::framework

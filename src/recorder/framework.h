@@ -1,0 +1,39 @@
+#pragma once
+
+// What PyTorch reports beside the ops in ThreadState: its allocators, and the host's accesses.
+
+#include <span>
+
+#include "recorder/handles.h"
+
+namespace streamsan::framework {
+
+void set_attached(bool attached);
+// `read` is called inside the driver's callbacks.
+void set_current_stream_reader(Handle (*read)(DeviceIndex));
+
+void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept;
+// A block that is older than the observation.
+void block_found(Range range, Pool pool, StreamHandle stream) noexcept;
+void free_requested(Address block) noexcept;
+void free_completed(Address block) noexcept;
+void record_stream_called(Address block, StreamHandle stream) noexcept;
+
+// Queries between these two calls are the allocator's.
+// Gives the bytes to ask for, since a guarded block needs pages of its own.
+std::size_t pinned_allocation_began(std::size_t bytes) noexcept;
+void pinned_allocation_ended(Range range) noexcept;
+
+// False for pinned memory that is older than the observation and in no copy since.
+bool is_pinned(Address address) noexcept;
+void host_accessed(NameId op, std::span<const Access> accesses) noexcept;
+
+void pinned_memory_exported() noexcept;
+
+// The innermost op is a collective whose kernel is launched when its NCCL group ends.
+void collective_deferred() noexcept;
+
+// PyTorch creates an event only when it is first recorded, so the driver never sees this wait.
+void uncreated_event_waited(StreamHandle stream) noexcept;
+
+}  // namespace streamsan::framework

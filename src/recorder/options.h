@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/finding.h"
+
+namespace streamsan {
+
+// `streamsan run` passes the options to every process of the program in this variable, as JSON.
+inline constexpr const char* kOptionsVariable = "STREAMSAN_OPTIONS";
+
+struct Options {
+  std::string run_directory;  // where each process leaves its journal for the launcher
+  std::string record;
+  std::string suppressions;
+  std::string cupti_path;
+  std::vector<Category> fail_on{Category::race};
+  bool halt_on_error = false;
+  bool log_accesses = false;
+  bool print_findings = true;
+  bool guard_host = false;
+  unsigned virtual_devices = 0;
+
+  // Throws Error.
+  static Options parse(std::string_view json);
+};
+
+}  // namespace streamsan

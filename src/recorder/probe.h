@@ -1,0 +1,22 @@
+#pragma once
+
+#include "recorder/handles.h"
+#include "recorder/memory_map.h"
+
+namespace streamsan {
+
+// Asks the driver about things that are older than the observation. Called without the recorder's
+// lock, because the driver may hold a lock of its own while it waits for ours.
+class Probe {
+ public:
+  struct StreamFacts {
+    DeviceIndex device = 0;
+    StreamKind kind = StreamKind::non_blocking;
+  };
+
+  virtual ~Probe() = default;
+  virtual StreamFacts stream(StreamHandle stream) = 0;
+  virtual Mapping memory(Address address) = 0;
+};
+
+}  // namespace streamsan

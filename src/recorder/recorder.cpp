@@ -1,0 +1,86 @@
+#include "recorder/recorder.h"
+
+#include "core/error.h"
+
+namespace streamsan {
+
+// Never destroyed: the program's threads and static destructors can outlive ours.
+Recorder& the_recorder() {
+  static auto* const kRecorder = new Recorder;
+  return *kRecorder;
+}
+
+void count_dropped_event() noexcept try {
+  locked(this_thread(), [](Recorder& recorder) { recorder.emit(GapNoted{Gap::dropped_event}); });
+} catch (...) {
+  write_to_stderr("streamsan: an event was lost\n");
+}
+
+void Recorder::emit_new_definitions() {
+  if (!session) return;
+  const std::vector<Event>& definitions = interner.definitions();
+  while (definitions_emitted < definitions.size()) emit(definitions[definitions_emitted++]);
+}
+
+NameId Recorder::name(const std::string& name, const std::string& schema) {
+  const NameId id = interner.name(name, schema);
+  emit_new_definitions();
+  return id;
+}
+
+template <class Question>
+auto Recorder::ask_probe(Question&& question) {
+  Probe* asked = probe;
+  mutex.unlock();
+  const auto answer = [&]() noexcept { return question(*asked); }();
+  mutex.lock();
+  if (!session) throw Error("the session ended meanwhile");
+  return answer;
+}
+
+StreamId Recorder::discover_stream(StreamHandle handle, const ThreadState& thread) {
+  if (handle.handle <= kPerThreadStream) {
+    const bool per_thread = handle.handle == kPerThreadStream;
+    return add_stream(handle, per_thread ? StreamKind::per_thread : StreamKind::legacy, thread);
+  }
+  Probe::StreamFacts facts{.device = handle.device};
+  if (probe != nullptr) facts = ask_probe([&](Probe& driver) { return driver.stream(handle); });
+  const StreamId raced = handles.find_stream(handle, thread.id);
+  return is_set(raced) ? raced : add_stream({handle.handle, facts.device}, facts.kind, thread);
+}
+
+StreamId Recorder::add_stream(StreamHandle handle, StreamKind kind, const ThreadState& thread) {
+  session->note_cuda_use();
+  const StreamId id = handles.add_stream(handle, thread.id);
+  emit(StreamCreated{id, handle.device, kind});
+  const auto described = descriptions.find({handle.handle, handle.device});
+  if (described != descriptions.end()) {
+    described->second.stream = id;
+    emit(described->second);
+  }
+  return id;
+}
+
+MemoryKind Recorder::memory_kind(Address address) {
+  if (const Mapping* known = memory.find(address)) return known->kind;
+  if (probe == nullptr) return MemoryKind::pageable;
+  const Mapping mapping = ask_probe([&](Probe& driver) { return driver.memory(address); });
+  if (mapping.kind != MemoryKind::pageable && !mapping.range.empty()) add_mapping(mapping);
+  return mapping.kind;
+}
+
+void Recorder::add_mapping(const Mapping& mapping) {
+  memory.add(mapping);
+  if (mapping.kind == MemoryKind::pinned) saw_pinned_memory = true;
+}
+
+void Recorder::end_sync(const SyncEnded& event) {
+  ThreadState& thread = this_thread();
+  ++thread.syncs;
+  thread.launched_since_sync = false;
+  emit(event);
+  host_guard.lift_if(
+      [&](const HostGuard::Span& span) { return session->analysis().host_is_after(span.copy); });
+}
+
+}  // namespace streamsan

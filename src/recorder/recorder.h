@@ -1,0 +1,108 @@
+#pragma once
+
+// The process's one recorder. Its lock puts the events of all threads into one order.
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "recorder/handles.h"
+#include "recorder/host_guard.h"
+#include "recorder/interner.h"
+#include "recorder/memory_map.h"
+#include "recorder/probe.h"
+#include "recorder/session.h"
+#include "recorder/thread_state.h"
+
+namespace streamsan {
+
+struct Recorder {
+  template <class Concrete>
+  void emit(const Concrete& event) {
+    session->emit(event);
+  }
+  void emit_new_definitions();
+  NameId name(const std::string& name, const std::string& schema = {});
+
+  // The stream's id. A stream that is new to us is announced first, which may release the lock for
+  // a moment, so resolve streams before anything else.
+  StreamId stream(StreamHandle handle, const ThreadState& thread) {
+    const StreamId id = handles.find_stream(handle, thread.id);
+    return is_set(id) ? id : discover_stream(handle, thread);
+  }
+  StreamId add_stream(StreamHandle handle, StreamKind kind, const ThreadState& thread);
+  // May likewise release the lock.
+  MemoryKind memory_kind(Address address);
+  void add_mapping(const Mapping& mapping);
+  void end_sync(const SyncEnded& event);
+
+  std::mutex mutex;
+  std::atomic<bool> active{false};
+  std::unique_ptr<Session> session;
+  Probe* probe = nullptr;
+  std::atomic<bool> framework_attached{false};
+  std::atomic<Handle (*)(DeviceIndex)> current_stream{nullptr};  // the framework's
+  std::atomic<bool> saw_pinned_memory{false};
+  Interner interner;
+  std::map<std::pair<Handle, DeviceIndex>, StreamDescribed> descriptions;  // outlive a session
+
+  // The rest starts afresh with each session.
+  Handles handles;
+  MemoryMap memory;
+  HostGuard host_guard;
+  std::size_t definitions_emitted = 0;
+  std::uint64_t order_version = 1;  // changes whenever two launches on a stream can be told apart
+
+ private:
+  StreamId discover_stream(StreamHandle handle, const ThreadState& thread);
+  template <class Question>
+  auto ask_probe(Question&& question);
+};
+
+Recorder& the_recorder();
+void count_dropped_event() noexcept;
+
+// Runs `action(thread)` without the lock if a session is active. Nothing that it throws reaches the
+// program.
+template <class Action>
+void when_active(Action&& action) noexcept {
+  if (!the_recorder().active.load(std::memory_order_relaxed)) return;
+  try {
+    ThreadState& thread = this_thread();
+    if (!thread.inside_recorder) action(thread);
+  } catch (...) {
+    count_dropped_event();
+  }
+}
+
+// Holds the lock, and keeps out the callbacks that our own work could cause on this thread.
+class RecorderLock {
+ public:
+  explicit RecorderLock(ThreadState& thread) : thread_(thread), lock_(the_recorder().mutex) {
+    thread_.inside_recorder = true;
+  }
+  RecorderLock(const RecorderLock&) = delete;
+  RecorderLock& operator=(const RecorderLock&) = delete;
+  ~RecorderLock() { thread_.inside_recorder = false; }
+
+ private:
+  ThreadState& thread_;
+  std::lock_guard<std::mutex> lock_;
+};
+
+template <class Action>
+void locked(ThreadState& thread, Action&& action) {
+  const RecorderLock lock(thread);
+  Recorder& recorder = the_recorder();
+  if (recorder.session) action(recorder);
+}
+
+// Runs `action(recorder, thread)` under the lock if a session is active.
+template <class Action>
+void with_recorder(Action&& action) noexcept {
+  when_active([&](ThreadState& thread) {
+    locked(thread, [&](Recorder& recorder) { action(recorder, thread); });
+  });
+}
+
+}  // namespace streamsan

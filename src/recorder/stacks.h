@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/frame.h"
+#include "recorder/thread_state.h"
+
+namespace streamsan {
+
+// Reads the calling thread's frames of one language. It is called inside driver and allocator
+// callbacks, so it must take no lock, least of all the GIL.
+class StackProvider {
+ public:
+  virtual ~StackProvider() = default;
+  // A cheap hash of the frames; zero if there are none.
+  virtual std::uint64_t fingerprint(bool inside_op) = 0;
+  virtual void append_frames(bool inside_op, Stack& stack) = 0;
+};
+
+// Innermost first.
+enum class Language : std::uint8_t { native, torchscript, python };
+
+// The provider must outlive every thread. Null removes it.
+void set_stack_provider(Language language, StackProvider* provider);
+
+// Call without the recorder's lock.
+StackId capture_stack(ThreadState& thread);
+
+bool has_python_frames();
+
+}  // namespace streamsan

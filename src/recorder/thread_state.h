@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "core/access.h"
+
+namespace streamsan {
+
+// The framework's view of the ops that are running on one thread.
+class Operands {
+ public:
+  virtual ~Operands() = default;
+  // What a kernel of the innermost op touches, apart from the blocks that the op allocated.
+  virtual void append_device_accesses(std::vector<Access>& accesses) = 0;
+  // The innermost op's tensor that starts at the address, if there is one.
+  virtual TensorLabel label_at(Address address) = 0;
+};
+
+// Where a scope's kernels get their accesses from.
+enum class Described : std::uint8_t { by_operands, by_declaration, by_kernel_arguments };
+
+struct OpScope {
+  NameId name{};
+  Described described = Described::by_operands;
+  bool picks_own_streams = false;  // so a launch on another than the current one is no mistake
+  std::uint32_t first_block = 0;  // in ThreadState::blocks
+  CallId call{};
+  // What the op's previous kernel launch reported.
+  StreamId launch_stream{};
+  std::uint64_t launch_order_version = 0;
+  std::uint64_t launch_allocations = 0;
+};
+
+// The backward node that is running.
+struct BackwardScope {
+  StackId caller{};   // of backward(), if that call is on another thread
+  StackId forward{};  // of the op that made the node
+};
+
+// Collectives whose kernel NCCL launches only when their group ends.
+struct CollectiveGroup {
+  std::vector<Access> accesses;
+  NameId op{};
+  bool launched = false;
+};
+
+// A free that the allocator has been asked for, and has not completed at once.
+struct OpenFree {
+  Address block = 0;
+  const void* record_site = nullptr;
+};
+
+// Touched only by its own thread, so it needs no lock.
+struct ThreadState {
+  struct Block {
+    Range range;
+    std::uint64_t ordinal = 0;
+  };
+  struct CachedStack {
+    std::uint64_t fingerprint = 0;
+    StackId stack{};
+  };
+
+  void enter_op(NameId name, Described described, bool picks_own_streams) {
+    // The thread's id in the low bits keeps calls apart without a shared counter.
+    ops.push_back({.name = name,
+ .described = described,
+ .picks_own_streams = picks_own_streams,
+                   .first_block = static_cast<std::uint32_t>(blocks.size()),
+                   .call = CallId{(++calls << 16) | (number(id) & 0xffff)}});
+    open_free = {};
+    does_work = true;
+  }
+
+  void leave_op() {
+    ops.pop_back();
+    if (ops.empty()) blocks.clear();
+  }
+
+  void forget_block(Address begin) {
+    for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+      if (block->range.begin != begin) continue;
+      block->range = {};
+      return;
+    }
+  }
+
+  ThreadId id{};
+  std::vector<OpScope> ops;
+  std::vector<Block> blocks;  // allocated since the outermost op began; empty ranges once freed
+  std::unique_ptr<Operands> operands;
+  std::vector<std::vector<Access>> declarations;  // of the open scopes that have one
+  CollectiveGroup group;
+  BackwardScope backward;
+  OpenFree open_free;
+  std::uint64_t calls = 0;
+  std::uint64_t allocations = 0;
+  std::uint64_t copies = 0;  // enqueued by this thread
+  std::uint64_t syncs = 0;
+  bool launched_since_sync = false;
+  bool does_work = false;    // unlike a library's watchdog
+  bool inside_pinned_allocation = false;
+  bool inside_recorder = false;
+  std::vector<Access> scratch;
+  std::array<CachedStack, 512> stack_cache{};
+};
+
+ThreadState& this_thread();
+
+}  // namespace streamsan

@@ -1,0 +1,69 @@
+#include "recording/reader.h"
+
+#include <fmt/format.h>
+#include <zstd.h>
+
+#include "core/error.h"
+#include "core/file.h"
+#include "recording/codec.h"
+#include "recording/format.h"
+
+namespace streamsan {
+namespace {
+
+void read_header(File& file) {
+  const std::string magic = file.read(format::kMagic.size());
+  const std::string version_word = file.read(format::kWordBytes);
+  if (magic != format::kMagic || version_word.size() < format::kWordBytes ||
+      format::word_at(version_word, 0) == 0) {
+    throw Error(fmt::format("{} is not a streamsan recording{}", file.path(),
+                            magic.empty() ? ": it is empty" : ""));
+  }
+  if (const std::uint32_t version = format::word_at(version_word, 0); version > format::kVersion) {
+    throw Error(fmt::format(
+        "{} has format version {}, but this streamsan reads only up to {}: upgrade streamsan",
+        file.path(), version, format::kVersion));
+  }
+}
+
+}  // namespace
+
+Ending read_recording(const std::string& path, const std::function<void(const Event&)>& on_event) {
+  File file = File::open(path);
+  read_header(file);
+  std::string raw;
+  for (std::size_t block = 1;; ++block) {
+    const auto damaged = [&](std::string_view fault) {
+      return Error(fmt::format("{} is damaged in block {}: {}", path, block, fault));
+    };
+    const std::string header = file.read(format::kBlockHeaderBytes);
+    if (header.size() < format::kBlockHeaderBytes) return Ending::cut_short;
+    const std::uint32_t stored_bytes = format::word_at(header, 0);
+    const std::uint32_t raw_bytes = format::word_at(header, 1);
+    if (format::word_at(header, 2) != format::header_check(stored_bytes, raw_bytes) ||
+        std::max(stored_bytes, raw_bytes) > format::kMaxBlockBytes) {
+      throw damaged("its header is wrong");
+    }
+    if (stored_bytes == 0) {
+      if (!file.read(1).empty()) throw damaged("data follows the end mark");
+      return Ending::complete;
+    }
+    const std::string stored = file.read(stored_bytes);
+    if (stored.size() < stored_bytes) return Ending::cut_short;
+    raw.resize(raw_bytes);
+    if (ZSTD_decompress(raw.data(), raw.size(), stored.data(), stored.size()) != raw.size()) {
+      throw damaged("its contents do not match their checksum");
+    }
+    for (Decoder decoder(raw); !decoder.done();) {
+      Event event;
+      try {
+        event = decoder.next();
+      } catch (const Error& error) {
+        throw damaged(error.what());
+      }
+      on_event(event);
+    }
+  }
+}
+
+}  // namespace streamsan

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/events.h"
+#include "core/file.h"
+
+struct ZSTD_CCtx_s;
+
+namespace streamsan {
+
+// Writes events in compressed blocks, each whole or not at all readable. Failures throw Error.
+class RecordingWriter {
+ public:
+  explicit RecordingWriter(const std::string& path);
+
+  void write(const Event& event);
+  void flush();
+  // Marks the recording as complete.
+  void close();
+
+ private:
+  static constexpr std::size_t kBlockBytes = 128 << 10;
+
+  void write_block(std::string_view stored, std::size_t raw_bytes);
+
+  File file_;
+  std::string block_;
+  std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
+};
+
+}  // namespace streamsan

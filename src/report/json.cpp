@@ -1,0 +1,133 @@
+#include "report/json.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+
+namespace streamsan {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kJsonVersion = 1;
+
+Json write_stack(const Stack& stack) {
+  Json frames = Json::array();
+  for (const Frame& frame : stack) {
+    Json& entry = frames.emplace_back(Json{{"file", frame.file},
+                                           {"line", frame.line},
+                                           {"function", frame.function},
+                                           {"internal", frame.internal}});
+    if (!frame.source.empty()) entry["source"] = frame.source;
+  }
+  return frames;
+}
+
+Stack read_stack(const Json& frames) {
+  Stack stack;
+  for (const Json& frame : frames) {
+    stack.push_back({frame.at("file"), frame.at("function"), frame.at("line"), frame.at("internal"),
+                     frame.value("source", "")});
+  }
+  return stack;
+}
+
+Json write_party(const Party& party) {
+  return {{"op", party.op},
+          {"action", party.action},
+          {"write", party.action == "write"},
+          {"stream", party.stream.name},
+          {"stream_phrase", party.stream.phrase},
+          {"tensor", party.tensor},
+          {"stack", write_stack(party.stack)},
+          {"origin_stack", write_stack(party.origin_stack)}};
+}
+
+Party read_party(const Json& party) {
+  return {.action = party.at("action"),
+          .op = party.at("op"),
+          .stream = {party.at("stream"), party.at("stream_phrase")},
+          .tensor = party.at("tensor"),
+          .stack = read_stack(party.at("stack")),
+          .origin_stack = read_stack(party.at("origin_stack"))};
+}
+
+Json write_memory(const Memory& memory) {
+  return {{"description", memory.description},
+          {"address", memory.address},
+          {"stream", memory.allocated_on.name},
+          {"stream_phrase", memory.allocated_on.phrase},
+          {"allocated_at", write_stack(memory.allocated_at)},
+          {"freed_at", write_stack(memory.freed_at)}};
+}
+
+Memory read_memory(const Json& memory) {
+  return {.description = memory.at("description"),
+          .address = memory.at("address"),
+          .allocated_on = {memory.at("stream"), memory.at("stream_phrase")},
+          .allocated_at = read_stack(memory.at("allocated_at")),
+          .freed_at = read_stack(memory.at("freed_at"))};
+}
+
+Json write_finding(const Finding& finding) {
+  Json accesses = Json::array();
+  for (const Party& party : finding.parties) accesses.push_back(write_party(party));
+  return {{"kind", finding.kind == Kind::race ? "race" : "hazard"},
+          {"certainty", finding.certain ? "certain" : "possible"},
+          {"cause", finding.cause},
+          {"count", finding.count},
+          {"message", finding.message},
+          {"note", finding.note},
+          {"fix", finding.fix},
+          {"accesses", accesses},
+          {"memory", finding.memory ? write_memory(*finding.memory) : Json()}};
+}
+
+Finding read_finding(const Json& json) {
+  Finding finding{.kind = json.at("kind") == "race" ? Kind::race : Kind::hazard,
+                  .certain = json.at("certainty") == "certain",
+                  .cause = json.at("cause"),
+                  .message = json.at("message"),
+                  .note = json.at("note"),
+                  .fix = json.at("fix"),
+                  .count = json.at("count")};
+  for (const Json& party : json.at("accesses")) finding.parties.push_back(read_party(party));
+  if (!json.at("memory").is_null()) finding.memory = read_memory(json.at("memory"));
+  return finding;
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  Json findings = Json::array();
+  for (const Finding& finding : report.findings) findings.push_back(write_finding(finding));
+  Json coverage;
+  for (const auto& counter : kCoverageCounters) {
+    coverage[counter.name] = report.coverage.*counter.member;
+  }
+  const Json json{{"version", kJsonVersion},     {"findings", findings},
+                  {"coverage", coverage},        {"processes", report.processes},
+                  {"halted", report.halted},     {"notes", report.notes},
+                  {"problems", report.problems}};
+  // File names need not be UTF-8.
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Report report_from_json(std::string_view text) try {
+  const Json json = Json::parse(text);
+  Report report{.notes = json.at("notes"),
+                .problems = json.at("problems"),
+                .processes = json.at("processes"),
+                .halted = json.at("halted")};
+  for (const Json& finding : json.at("findings")) report.findings.push_back(read_finding(finding));
+  for (const auto& counter : kCoverageCounters) {
+    report.coverage.*counter.member = json.at("coverage").at(counter.name);
+  }
+  return report;
+} catch (const Json::exception& error) {
+  throw Error(fmt::format("not a streamsan report: {}", error.what()));
+}
+
+}  // namespace streamsan

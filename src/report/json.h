@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "report/report.h"
+
+namespace streamsan {
+
+// One line of the JSON that docs/reports.md describes.
+std::string to_json(const Report& report);
+// Throws Error on anything that to_json could not have written.
+Report report_from_json(std::string_view text);
+
+}  // namespace streamsan

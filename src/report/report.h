@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/finding.h"
+
+namespace streamsan {
+
+inline constexpr int kFindingExitStatus = 66;
+inline constexpr int kFailureExitStatus = 2;
+
+// The outcome of checking one or more processes.
+struct Report {
+  std::vector<Finding> findings;
+  Coverage coverage;
+  std::vector<std::string> notes;     // limits of this result
+  std::vector<std::string> problems;  // reasons why streamsan could not do its job
+  std::uint64_t processes = 0;        // that launched CUDA work
+  bool halted = false;
+
+  // Folds equal findings and adds up the counts.
+  void merge(const Report& other);
+  // What happened after `earlier`, a former state of the same run.
+  [[nodiscard]] Report since(const Report& earlier) const;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,194 @@
+#include "report/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "core/text.h"
+
+namespace streamsan {
+namespace {
+
+constexpr std::string_view kRed = "1;31";
+constexpr std::string_view kYellow = "1;33";
+constexpr std::string_view kGreen = "32";
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kFaint = "2";
+constexpr std::size_t kCallersShown = 3;
+
+// All text passes through here, so none of the user's can act on the terminal.
+struct Painter {
+  bool colour;
+
+  std::string operator()(std::string_view text, std::string_view style = {}) const {
+    if (!colour || style.empty()) return printable(text);
+    return fmt::format("\x1b[{}m{}\x1b[0m", style, printable(text));
+  }
+
+  [[nodiscard]] std::string row(std::string_view label, std::string_view painted) const {
+    return fmt::format("  {:<6} {}\n", printable(label), painted);
+  }
+
+  [[nodiscard]] std::string title(const Finding& finding) const {
+    const Category category = category_of(finding);
+    return (*this)(category == Category::possible ? "possible race" : name_of(category),
+                   category == Category::race ? kRed : kYellow);
+  }
+};
+
+std::string location(const Stack& stack) {
+  return stack.empty() ? "unknown line" : short_location(*site_of(stack));
+}
+
+std::string site_with_source(const Stack& stack, const Painter& paint) {
+  const std::string source = stack.empty() ? "" : site_of(stack)->source;
+  return paint(location(stack), kBold) + (source.empty() ? "" : "  " + paint(source));
+}
+
+std::string times(const Finding& finding) {
+  return finding.count > 1 ? fmt::format(" ({} times)", finding.count) : "";
+}
+
+std::string callers(const Stack& stack) {
+  std::vector<std::string> locations;
+  for (const Frame& frame : stack) {
+    if (&frame <= site_of(stack) || frame.internal) continue;
+    if (locations.size() == kCallersShown) {
+      locations.emplace_back("...");
+      break;
+    }
+    locations.push_back(short_location(frame));
+  }
+  return fmt::format("{}", fmt::join(locations, " < "));
+}
+
+std::string format_party(const Party& party, const Painter& paint) {
+  std::string text = paint.row(party.action, site_with_source(party.stack, paint));
+  std::string detail = (party.op.empty() ? "on " : party.op + " on ") + party.stream.phrase;
+  if (const std::string chain = callers(party.stack); !chain.empty()) {
+    detail += ", called from " + chain;
+  }
+  text += paint.row("", paint(detail, kFaint));
+  if (!party.origin_stack.empty()) {
+    text += paint.row("", paint("stems from ", kFaint) + site_with_source(party.origin_stack, paint));
+  }
+  return text;
+}
+
+std::string describe(const Memory& memory) {
+  std::string text = memory.description;
+  if (!memory.allocated_at.empty()) {
+    text += fmt::format(", allocated at {} on {}", location(memory.allocated_at),
+                        memory.allocated_on.phrase);
+  }
+  if (!memory.freed_at.empty()) text += ", freed at " + location(memory.freed_at);
+  return text;
+}
+
+std::string totals(const Report& report) {
+  const auto count = [&](Category category) {
+    return static_cast<std::uint64_t>(std::ranges::count(report.findings, category, category_of));
+  };
+  std::vector<std::string> parts{count(Category::race) == 0
+                                     ? "no races"
+                                     : counted(count(Category::race), "race")};
+  if (const auto possible = count(Category::possible)) {
+    if (count(Category::race) == 0) parts = {"no certain races"};
+    parts.push_back(counted(possible, "possible race"));
+  }
+  if (const auto hazards = count(Category::hazard)) parts.push_back(counted(hazards, "hazard"));
+  return fmt::format("{} in {}{}", fmt::join(parts, ", "),
+                     counted(report.coverage.launches, "launch", "launches"),
+                     report.processes > 1 ? fmt::format(" of {} processes", report.processes) : "");
+}
+
+std::vector<std::string> limits(const Coverage& coverage) {
+  std::vector<std::string> lines;
+  const auto add = [&](std::uint64_t count, std::string_view what) {
+    if (count > 0) lines.push_back(fmt::format("{}: {}", what, count));
+  };
+  add(coverage.suppressed, "findings suppressed");
+  add(coverage.launches_with_unknown_accesses, "launches with unknown accesses, not checked");
+  add(coverage.dropped_events, "events dropped after an internal error");
+  add(coverage.merged_accesses, "old accesses merged, so that races with them are only possible");
+  add(coverage.pinned_buffers_exported,
+      "pinned buffers exported to NumPy, whose later use is unobserved");
+  add(coverage.uncompiled_regions, "torch.compile regions that ran uncompiled");
+  return lines;
+}
+
+bool is_set_in_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0';
+}
+
+}  // namespace
+
+bool stderr_wants_colour() {
+  if (is_set_in_environment("NO_COLOR")) return false;
+  if (is_set_in_environment("FORCE_COLOR")) return true;
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+std::string format_finding(const Finding& finding, bool colour) {
+  const Painter paint{colour};
+  std::string text =
+      fmt::format("{}: {}{}\n", paint.title(finding), paint(finding.message, kBold), times(finding));
+  for (const Party& party : finding.parties) text += format_party(party, paint);
+  if (finding.memory) text += paint.row("memory", paint(describe(*finding.memory)));
+  if (!finding.note.empty()) text += paint.row("cause", paint(finding.note));
+  std::string_view label = "fix";
+  for (const std::string_view line : split_lines(finding.fix)) {
+    text += paint.row(std::exchange(label, ""), paint(line, kGreen));
+  }
+  return text + "\n";
+}
+
+std::string format_summary(const Report& report, bool colour) {
+  const Painter paint{colour};
+  std::string text;
+  for (const std::string& problem : report.problems) {
+    text += fmt::format("streamsan: {}: {}\n", paint("error", kRed), paint(problem));
+  }
+  if (report.coverage.launches > 0 || !report.findings.empty()) {
+    text += fmt::format("streamsan: {}\n", paint(totals(report), kBold));
+  } else {
+    text += "streamsan: no CUDA work was seen, so nothing was checked\n";
+  }
+  for (const Finding& finding : report.findings) {
+    std::vector<std::string> sides;
+    for (const Party& party : finding.parties) {
+      sides.push_back(paint(fmt::format("{} at {}", party.action, location(party.stack))));
+    }
+    text += fmt::format("  {}: {}{}\n", paint.title(finding), fmt::join(sides, ", "), times(finding));
+  }
+  for (const auto& notes : {limits(report.coverage), report.notes}) {
+    for (const std::string& note : notes) text += fmt::format("  note: {}\n", paint(note));
+  }
+  return text;
+}
+
+std::string format_launch(const Launched& launch, const Symbols& symbols) {
+  std::vector<std::string> read;
+  std::vector<std::string> written;
+  const auto is_written = [&](Address address) {
+    return std::ranges::any_of(launch.accesses, [&](const Access& access) {
+      return access.mode != Mode::read && access.footprint.range().begin == address;
+    });
+  };
+  for (const Access& access : launch.accesses) {
+    const Address address = access.footprint.range().begin;
+    auto& list = is_written(address) ? written : read;
+    const std::string text = fmt::format("{:#x}", address);
+    if (std::ranges::find(list, text) == list.end()) list.push_back(text);
+  }
+  const NameDefined& op = symbols.name(launch.source.op);
+  return fmt::format("streamsan: read [{}] write [{}] on {}: {}\n", fmt::join(read, ", "),
+                     fmt::join(written, ", "), printable(symbols.label(launch.stream).phrase),
+                     printable(op.schema.empty() ? op.name : op.schema));
+}
+
+}  // namespace streamsan

@@ -1,0 +1,81 @@
+#include "torch/observer.h"
+
+#include <ATen/core/Tensor.h>
+#include <ATen/record_function.h>
+
+#include "recorder/framework.h"
+#include "recorder/recorder.h"
+#include "torch/allocators.h"
+#include "torch/backward.h"
+#include "torch/running_ops.h"
+#include "torch/script_stacks.h"
+#include "torch/tensor_access.h"
+
+namespace streamsan::pytorch {
+namespace {
+
+RunningOps& running_ops(ThreadState& thread) {
+  if (!thread.operands) thread.operands = std::make_unique<RunningOps>();
+  return static_cast<RunningOps&>(*thread.operands);
+}
+
+Address device_block(const c10::IValue& value) {
+  return value.isTensor() ? storage_address(*value.toTensor().unsafeGetTensorImpl(), c10::kCUDA) : 0;
+}
+
+std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
+  when_active([&](ThreadState& thread) {
+    if (thread.ops.empty()) adopt_backward_caller(thread);
+    RunningOps& ops = running_ops(thread);
+    if (const OpDigest* digest = ops.digests.digest_of(call)) {
+      const auto arguments = call.inputs();
+      // Without Python to say so, a tensor on the device is the proof that CUDA is initialised.
+      if (!is_device_allocator_watched() && std::ranges::any_of(arguments, &device_block)) {
+        watch_device_allocator();
+      }
+      if (digest->is_record_stream && device_block(arguments[0]) != 0 &&
+          arguments[1].toStream().device_type() == c10::kCUDA) {
+        framework::record_stream_called(device_block(arguments[0]), handle_of(arguments[1].toStream()));
+      }
+      ops.enter(thread, &call, *digest, arguments);
+    }
+    remember_forward(thread, call);
+  });
+  return nullptr;
+}
+
+// Also without a session, which may have ended during the op.
+void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+  ThreadState& thread = this_thread();
+  if (thread.operands) running_ops(thread).leave(thread, &call);
+}
+
+const std::array<at::CallbackHandle, 2>& callbacks() {
+  static const auto kHandles = [] {
+    prepare_tensor_labels();
+    use_script_stacks();
+    watch_pinned_allocator();
+    // No outputs: the blocks that an op allocates say the same, and cost nothing to box.
+    const auto ops =
+        at::RecordFunctionCallback(&enter, &leave).needsInputs(true).scopes({at::RecordScope::FUNCTION});
+    return std::array{at::addGlobalCallback(ops), at::addGlobalCallback(backward_node_callback())};
+  }();
+  return kHandles;
+}
+
+}  // namespace
+
+void start_observing() {
+  for (const at::CallbackHandle handle : callbacks()) at::reenableCallback(handle);
+  framework::set_attached(true);
+}
+
+void stop_observing() {
+  for (const at::CallbackHandle handle : callbacks()) at::disableCallback(handle);
+  framework::set_attached(false);
+  forget_device_blocks();
+}
+
+}  // namespace streamsan::pytorch
+
+extern "C" void streamsan_attach_to_libtorch() { streamsan::pytorch::start_observing(); }

@@ -1,0 +1,104 @@
+#include "torch/op_digest.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "recorder/control.h"
+#include "torch/schema_corrections.h"
+
+namespace streamsan::pytorch {
+namespace {
+
+using Family = OpDigest::Family;
+
+// Calls are recognised by the address of their schema, which another op can take once it is free.
+std::atomic<std::uint64_t> ops_removed{0};
+
+class RemovalCounter final : public c10::OpRegistrationListener {
+  void onOperatorRegistered(const c10::OperatorHandle& /*op*/) override {}
+  void onOperatorDeregistered(const c10::OperatorHandle& /*op*/) override { ++ops_removed; }
+};
+
+bool holds_tensors(const c10::Type& type) {
+  return type.kind() == c10::TypeKind::TensorType ||
+         std::ranges::any_of(type.containedTypes(), [](const auto& t) { return holds_tensors(*t); });
+}
+
+// Nothing for an argument that is only viewed.
+std::optional<ArgumentRule> declared_rule(const c10::Argument& argument, Family family) {
+  const c10::AliasInfo* alias = argument.alias_info();
+  const bool written = alias != nullptr && (alias->isWrite() ||
+                                            std::ranges::any_of(alias->containedTypes(), &c10::AliasInfo::isWrite));
+  if (alias != nullptr && !written) return std::nullopt;
+  ArgumentRule rule{.mode = written ? Mode::write : Mode::read};
+  if (family == Family::custom) {
+    // Such an op is often given a whole cache for the sake of a few rows.
+    rule.extent = Extent::guessed;
+    // A schema that was inferred from a C++ signature numbers its arguments and marks no write.
+    if (argument.name().starts_with('_') && std::isdigit(argument.name()[1]) != 0) {
+      rule.mode = Mode::unknown;
+    }
+  }
+  return rule;
+}
+
+OpDigest make_digest(const c10::OperatorHandle& op) {
+  const c10::FunctionSchema& schema = op.schema();
+  const std::string& name = schema.name();
+  OpDigest digest{.name = intern_name(name, c10::toString(schema)),
+                  .family = name.starts_with("aten::")   ? Family::aten
+                            : name.starts_with("c10d::") ? Family::collective
+                                                         : Family::custom,
+                  .is_record_stream = name == "aten::record_stream"};
+  if (op.hasTag(at::Tag::inplace_view) || touches_no_data(name)) return digest;
+  digest.touches_host_data =
+      digest.family != Family::collective &&
+      (!op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) ||
+       op.hasKernelForDispatchKey(c10::DispatchKey::CPU));
+  for (std::size_t i = 0; i < schema.arguments().size(); ++i) {
+    const c10::Argument& argument = schema.arguments()[i];
+    if (!holds_tensors(*argument.type())) continue;
+    std::optional<ArgumentRule> rule = declared_rule(argument, digest.family);
+    if (!rule) continue;
+    rule->argument = i;
+    const auto index_of = [&](std::string_view other) { return schema.argumentIndexWithName(other); };
+    if (correct(*rule, name, argument.name(), index_of)) digest.rules.push_back(*rule);
+  }
+  return digest;
+}
+
+const OpDigest* shared_digest(const at::RecordFunction& call) {
+  struct Digests {
+    c10::RegistrationHandleRAII listener =
+        c10::Dispatcher::singleton().addRegistrationListener(std::make_unique<RemovalCounter>());
+    std::mutex mutex;
+    std::map<NameId, OpDigest> by_schema;
+  };
+  static auto* const kDigests = new Digests;
+  const auto name = call.operator_name();
+  const auto op = name ? c10::Dispatcher::singleton().findSchema(*name) : std::nullopt;
+  if (!op) return nullptr;
+  OpDigest digest = make_digest(*op);
+  const std::lock_guard lock(kDigests->mutex);
+  return &kDigests->by_schema.try_emplace(digest.name, std::move(digest)).first->second;
+}
+
+}  // namespace
+
+const OpDigest* DigestCache::digest_of(const at::RecordFunction& call) {
+  if (const std::uint64_t removed = ops_removed.load(std::memory_order_relaxed);
+      removed != ops_removed_) {
+    digests_.clear();
+    ops_removed_ = removed;
+  }
+  // All ranges that are not ops share one empty overload name.
+  const char* key = call.overload_name();
+  if (const OpDigest** known = lookup(digests_, key)) return *known;
+  return digests_[key] = shared_digest(call);
+}
+
+}  // namespace streamsan::pytorch

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ATen/core/ivalue.h>
+
+#include "recorder/thread_state.h"
+#include "torch/op_digest.h"
+
+namespace streamsan::pytorch {
+
+// The ops that are running on one thread, with their tensors. Most ops launch nothing, so a tensor
+// is turned into bytes only at a launch, when an `out=` also has its final size.
+class RunningOps final : public Operands {
+ public:
+  using Arguments = c10::ArrayRef<const c10::IValue>;
+
+  // `call` identifies the op until leave().
+  void enter(ThreadState& thread, const void* call, const OpDigest& digest, Arguments arguments);
+  void leave(ThreadState& thread, const void* call);
+
+  void append_device_accesses(std::vector<Access>& accesses) override;
+  TensorLabel label_at(Address address) override;
+
+  DigestCache digests;
+
+ private:
+  struct Operand {
+    // Weak, because holding a tensor would change when the program's memory is freed.
+    c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> tensor;
+    Mode mode;
+    Extent extent;
+    bool pinned;
+    bool reported = false;  // as a host access, by an op that this one called
+  };
+  struct Op {
+    const void* call;
+    const OpDigest* digest;
+    std::size_t first_operand;
+    std::uint64_t copies_before;
+    bool has_pinned = false;
+    bool has_hidden_memory = false;
+    bool is_deferred = false;
+  };
+
+  void add(Op& op, const c10::IValue& value, Mode mode, Extent extent);
+  void add(Op& op, const at::Tensor& tensor, Mode mode, Extent extent);
+  std::span<Operand> innermost_operands();
+  void report_host_accesses(const Op& op);
+
+  std::vector<Op> ops_;
+  std::vector<Operand> operands_;
+  std::vector<Access> scratch_;
+};
+
+}  // namespace streamsan::pytorch
