@@ -5,9 +5,23 @@ endfunction()
 
 function(ship target)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  if(ARGN)
+    set(exports ${ARGN})
+  endif()
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions)
   set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
   install(TARGETS ${target} LIBRARY DESTINATION streamsan)
+endfunction()
+
+# Once loaded, it answers to the name of the library that it stands in for.
+function(add_stand_in target folder soname)
+  add_library(${target} SHARED)
+  add_part(${target} ${folder})
+  target_link_libraries(${target} PRIVATE streamsan streamsan_cuda_headers)
+  target_compile_definitions(${target} PRIVATE STREAMSAN_CUDA_MAJOR=${CUDA_MAJOR})
+  set_target_properties(${target} PROPERTIES NO_SONAME ON)
+  target_link_options(${target} PRIVATE LINKER:-soname,${soname})
+  ship(${target} ${CMAKE_CURRENT_SOURCE_DIR}/virtual/exports.map)
 endfunction()
 
 # The only recorder of a process. It links neither PyTorch, Python nor CUDA.
@@ -38,6 +52,20 @@ if(TORCH_DIR)
   Python_add_library(_torch MODULE WITH_SOABI python/torch_module.cpp python/method_hooks.cpp)
   target_link_libraries(_torch PRIVATE streamsan_torch)
   ship(_torch)
+
+  add_stand_in(streamsan_virtual_cuda virtual/runtime libcuda.so.1)
+  add_stand_in(streamsan_virtual_nvml virtual/nvml libnvidia-ml.so.1)
+  Python_add_library(_virtual MODULE WITH_SOABI python/virtual_module.cpp)
+  add_part(_virtual virtual/redirection)
+  target_link_libraries(_virtual PRIVATE streamsan streamsan_pytorch streamsan_virtual_cuda)
+  ship(_virtual)
+
+  if(STREAMSAN_SURVEY)
+    Python_add_library(_survey MODULE WITH_SOABI
+      python/survey_module.cpp virtual/redirection/call_traits.cpp)
+    target_link_libraries(_survey PRIVATE streamsan streamsan_pytorch)
+    ship(_survey)
+  endif()
 endif()
 
 if(STREAMSAN_PYTHON)

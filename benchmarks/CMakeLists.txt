@@ -1,0 +1,3 @@
+find_package(benchmark REQUIRED)
+add_executable(analysis_benchmark analysis_benchmark.cpp)
+target_link_libraries(analysis_benchmark PRIVATE streamsan benchmark::benchmark_main)

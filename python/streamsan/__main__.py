@@ -1,0 +1,5 @@
+import sys
+
+from streamsan.cli import main
+
+sys.exit(main())

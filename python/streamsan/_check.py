@@ -1,0 +1,64 @@
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+
+from streamsan import _environment, _native
+from streamsan._errors import RaceError, StreamsanError
+from streamsan._report import Report
+
+Path = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def check(
+    *,
+    raise_on_race: bool = True,
+    suppressions: Path | None = None,
+    record: Path | None = None,
+    guard_host: bool = False,
+) -> Iterator[Report]:
+    """Check the CUDA work of all threads until the block is left, and then fill in the report.
+
+    Inside `streamsan run` or another `check()`, the outer one's options hold.
+    """
+    report = Report()
+    with contextlib.ExitStack() as stack:
+        if not _native.session_is_active():
+            stack.enter_context(_session(suppressions, record, guard_host))
+        elif suppressions or record or guard_host:
+            raise StreamsanError("this process is being checked already: give these options there")
+        before = _native.current_report()
+        try:
+            yield report
+        finally:
+            report._text = _native.report_since(_native.current_report(), before)
+    if raise_on_race and report.races:
+        raise RaceError(report)
+
+
+@contextlib.contextmanager
+def _session(suppressions: Path | None, record: Path | None, guard_host: bool) -> Iterator[None]:
+    _environment.require_torch()
+    _environment.require_gpu()
+    from streamsan import _torch_observer
+
+    options = {
+        "suppressions": os.fspath(suppressions or ""),
+        "record": os.fspath(record or ""),
+        "guard_host": guard_host,
+    }
+    with contextlib.ExitStack() as stack:
+        try:
+            if record:
+                _native.write_empty_recording(record)
+            _native.add_internal_folder(f"{_environment.PACKAGE}/")
+            _native.start_session(json.dumps(options))
+        except RuntimeError as error:
+            raise StreamsanError(str(error)) from None
+        stack.callback(_native.end_session)
+        _environment.observe_driver()
+        stack.callback(_native.stop_observing_driver)
+        _torch_observer.start()
+        stack.callback(_torch_observer.stop)
+        yield

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from streamsan import _native
+
+Finding = dict[str, Any]
+
+
+def category_of(finding: Finding) -> str:
+    """The name that --fail-on and suppressions select the finding by."""
+    kind: str = finding["kind"]
+    return "possible" if kind == "race" and finding["certainty"] != "certain" else kind
+
+
+class Report:
+    """Findings and coverage, shaped as in the JSON report. `str()` gives the text report."""
+
+    def __init__(self, text: str | None = None) -> None:
+        self._text = text
+
+    @property
+    def _json(self) -> str:
+        if self._text is None:
+            raise RuntimeError("the report is ready once streamsan.check() has been left")
+        return self._text
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = json.loads(self._json)
+        return fields
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self.to_dict()["findings"])
+
+    @property
+    def races(self) -> list[Finding]:
+        """The certain races among the findings."""
+        return [finding for finding in self.findings if category_of(finding) == "race"]
+
+    @property
+    def coverage(self) -> dict[str, int]:
+        return dict(self.to_dict()["coverage"])
+
+    def __str__(self) -> str:
+        return _native.format_report(self._json, True, False).rstrip()

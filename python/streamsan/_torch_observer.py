@@ -1,0 +1,56 @@
+"""Attaches the native observers to a PyTorch that has been imported."""
+
+import functools
+import os
+import tempfile
+import warnings
+from typing import Any
+
+import torch
+
+from streamsan import _environment, _native
+
+_environment.require_matching_torch(torch.__version__)
+
+from streamsan import _torch  # noqa: E402
+
+_PROFILER_NOTE = (
+    "torch.profiler gets no CUDA events while streamsan checks the program, "
+    "because CUPTI serves one tool at a time"
+)
+
+
+def start() -> None:
+    _prepare_once()
+    _torch.start_observing()
+    torch.cuda._lazy_call(_torch.watch_device_allocator)
+
+
+def stop() -> None:
+    _torch.stop_observing()
+
+
+@functools.cache
+def _prepare_once() -> None:
+    packages = os.path.dirname(os.path.dirname(torch.__file__))
+    for package in ("torch", "triton", "cupy"):
+        _native.add_internal_folder(os.path.join(packages, package, ""))
+    inductor_cache = os.path.join(tempfile.gettempdir(), "torchinductor_")
+    _native.add_internal_folder(os.environ.get("TORCHINDUCTOR_CACHE_DIR") or inductor_cache)
+    _native.add_internal_folder("<eval_with_key>")
+    _keep_profiler_off_cupti()
+
+
+def _keep_profiler_off_cupti() -> None:
+    prepare = torch.autograd.profiler._prepare_profiler
+
+    def prepare_without_cuda(config: Any, activities: set[Any], *more: Any, **named: Any) -> None:
+        activity = torch.profiler.ProfilerActivity
+        if _native.session_is_active() and activity.CUDA in activities:
+            activities.remove(activity.CUDA)
+            activities.add(activity.CPU)
+            _native.add_note(_PROFILER_NOTE)
+            warnings.warn(_PROFILER_NOTE, stacklevel=2)
+        prepare(config, activities, *more, **named)
+
+    torch.autograd.profiler._prepare_profiler = prepare_without_cuda

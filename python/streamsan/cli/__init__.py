@@ -1,0 +1,18 @@
+"""The command line."""
+
+import sys
+from collections.abc import Sequence
+
+from streamsan.cli import check, doctor, run
+from streamsan.cli.arguments import parse
+from streamsan.cli.outcome import FAILURE_STATUS
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parse(sys.argv[1:] if arguments is None else list(arguments))
+    command = {"run": run.main, "check": check.main, "doctor": doctor.main}[options.subcommand]
+    try:
+        return command(options)
+    except RuntimeError as error:
+        print(f"streamsan: error: {error}", file=sys.stderr)
+        return FAILURE_STATUS

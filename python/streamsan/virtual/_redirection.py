@@ -1,0 +1,97 @@
+"""Sends the CUDA ops of a PyTorch that has been imported to the CPU."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from streamsan import _native, _virtual
+from streamsan._import_hooks import after_import
+from streamsan.virtual._stand_ins import STAND_INS
+
+_library = torch.library.Library("streamsan_stand_in", "DEF")
+_numbers = itertools.count()
+
+
+def start() -> None:
+    for op, function in STAND_INS.items():
+        add_stand_in(op, function)
+    _virtual.redirect_ops()
+    _redirect_later_ops()
+    _turn_off_cudnn()
+    _leave_regions_uncompiled()
+
+
+def add_stand_in(op: Any, function: Callable[..., Any]) -> None:
+    """Make the function an op with the same schema, which the native side can call."""
+    overload = _find_overload(op)
+    signature = "(" + str(overload._schema).partition("(")[2]
+    arguments, _, results = signature.rpartition(") -> ")
+    if torch.Tag.nondeterministic_seeded in overload.tags and _wants_generator(function, signature):
+        arguments += f", {'' if '*' in arguments else '*, '}Generator? generator=None"
+    name = f"op{next(_numbers)}"
+    _library.define(f"{name}{arguments}) -> {results}")
+    _library.impl(name, function, "CompositeExplicitAutograd")
+    _virtual.redirect_to_stand_in(overload.name(), f"{_library.ns}::{name}")
+
+
+def _wants_generator(function: Callable[..., Any], signature: str) -> bool:
+    defaults = getattr(function, "__kwdefaults__", None) or {}
+    return "generator" in defaults and "Generator" not in signature
+
+
+def _find_overload(op: Any) -> Any:
+    if not isinstance(op, str):
+        op = getattr(op, "_opoverload", op)
+        return op if isinstance(op, torch._ops.OpOverload) else op.default
+    namespace, _, rest = op.partition("::")
+    name, _, overload = rest.partition(".")
+    try:
+        return getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
+    except AttributeError:
+        raise ValueError(f"there is no op named {op!r}: define or load it first") from None
+
+
+def _redirect_later_ops() -> None:
+    """An extension's kernels are all registered by the time that Python first asks for its op."""
+    look_up = torch._ops._OpNamespace.__getattr__
+    load_library = torch._ops._Ops.load_library
+
+    def look_up_and_redirect(namespace: Any, name: str) -> Any:
+        packet = look_up(namespace, name)
+        if namespace.name not in ("aten", "prims"):
+            _virtual.redirect_op(f"{namespace.name}::{name}")
+        return packet
+
+    def load_and_redirect(ops: Any, path: str) -> None:
+        load_library(ops, path)
+        _virtual.redirect_ops()
+
+    torch._ops._OpNamespace.__getattr__ = look_up_and_redirect
+    torch._ops._Ops.load_library = load_and_redirect
+
+
+def _turn_off_cudnn() -> None:
+    """PyTorch chooses cuDNN above the kernels that we replace, so it must stay off."""
+    torch._C._set_cudnn_enabled(False)
+    torch._C._set_cudnn_enabled = lambda enabled: None
+    vars(type(torch.backends.cudnn))["enabled"].setter = torch._C._set_cudnn_enabled
+
+
+def _leave_regions_uncompiled() -> None:
+    compile_region = torch.compile
+
+    @functools.wraps(compile_region)
+    def count_region(model: Any = None, **options: Any) -> Any:
+        if model is not None:
+            _native.note_uncompiled_region()
+        return compile_region(model, **options)
+
+    def force_eager(_dynamo: ModuleType) -> None:
+        torch.compiler.set_stance("force_eager")
+
+    torch.compile = count_region
+    after_import("torch._dynamo", force_eager)

@@ -1,0 +1,52 @@
+"""Loads the stand-in runtime, which must happen before PyTorch is imported."""
+
+import ctypes
+import os
+from types import ModuleType
+from typing import Any, NoReturn
+
+from streamsan import _native
+from streamsan._environment import PACKAGE
+from streamsan._import_hooks import after_import
+
+_libraries: list[ctypes.CDLL] = []
+
+
+def is_active() -> bool:
+    """Whether this process runs on the virtual GPU."""
+    return bool(_libraries)
+
+
+def load() -> None:
+    for name in ("cuda", "nvml"):
+        path = PACKAGE / f"libstreamsan_virtual_{name}.so"
+        _libraries.append(ctypes.CDLL(str(path), os.RTLD_GLOBAL))
+    # TorchScript would compile fused GPU kernels.
+    os.environ["PYTORCH_TENSOREXPR"] = "0"
+    after_import("triton.runtime.jit", _refuse_triton_kernels)
+    after_import("triton.runtime.autotuner", _refuse_triton_autotuning)
+    after_import("cupy", _refuse_cupy)
+
+
+def _refuse_triton_kernel(kernel: Any, *_arguments: Any, **_named: Any) -> NoReturn:
+    while hasattr(kernel, "fn"):
+        kernel = kernel.fn
+    problem = (
+        f"the virtual GPU cannot run the Triton kernel {kernel.__name__}: "
+        "wrap it in a custom op, and give that a streamsan.virtual.stand_in"
+    )
+    _native.add_problem(problem)
+    raise NotImplementedError(f"streamsan: {problem}")
+
+
+def _refuse_triton_kernels(jit: ModuleType) -> None:
+    jit.JITFunction.run = _refuse_triton_kernel
+
+
+def _refuse_triton_autotuning(autotuner: ModuleType) -> None:
+    autotuner.Autotuner.run = _refuse_triton_kernel
+
+
+def _refuse_cupy(_cupy: ModuleType) -> None:
+    # An ImportError lets the libraries that can do without CuPy go on.
+    raise ImportError("streamsan: the virtual GPU cannot run CuPy", name="cupy")

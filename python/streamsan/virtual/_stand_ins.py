@@ -1,0 +1,96 @@
+"""CPU versions of the ops that PyTorch runs only for CUDA tensors, or runs differently there."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from streamsan.virtual import _attention, _recurrent
+
+aten = torch.ops.aten
+
+
+def dropout(
+    values: Tensor, p: float, train: bool | None, *, generator: torch.Generator | None = None
+) -> tuple[Tensor, Tensor]:
+    if train is False:
+        return values.clone(), torch.ones_like(values, dtype=torch.bool)
+    kept = torch.empty_like(values, dtype=torch.bool).bernoulli_(1 - p, generator=generator)
+    return values * kept * (1 / (1 - p) if p < 1 else 0), kept
+
+
+def _widened(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def softmax(values: Tensor, dim: int, half_to_float: bool) -> Tensor:
+        return op(values.float() if half_to_float else values, dim, False)
+
+    return softmax
+
+
+def _narrowed(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def backward(grad: Tensor, output: Tensor, dim: int, input_dtype: torch.dtype) -> Tensor:
+        return op(grad, output, dim, grad.dtype).to(input_dtype)
+
+    return backward
+
+
+def _precise(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def rms_norm(
+    values: Tensor, shape: list[int], weight: Tensor | None, eps: float | None
+) -> tuple[Tensor, Tensor]:
+    precise = _precise(values)
+    mean_square = precise.square().mean(list(range(-len(shape), 0)), keepdim=True)
+    scale = torch.rsqrt(mean_square + (torch.finfo(precise.dtype).eps if eps is None else eps))
+    normed = precise * scale
+    return (normed if weight is None else normed * weight).to(values.dtype), scale
+
+
+def rms_norm_backward(
+    grad: Tensor,
+    values: Tensor,
+    shape: list[int],
+    scale: Tensor,
+    weight: Tensor | None,
+    wanted: list[bool],
+) -> tuple[Tensor | None, Tensor | None]:
+    normed = _precise(values) * scale
+    weighted = _precise(grad) if weight is None else _precise(grad) * weight
+    along = (weighted * normed).mean(list(range(-len(shape), 0)), keepdim=True)
+    grad_values = ((weighted - normed * along) * scale).to(values.dtype) if wanted[0] else None
+    if weight is None or not wanted[1]:
+        return grad_values, None
+    return grad_values, (grad * normed).sum_to_size(shape).to(weight.dtype)
+
+
+def _with_result_type(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def product(*arguments: Any, **scales: Any) -> Tensor:
+        *factors, dtype = arguments
+        return op(*(factor.to(dtype) for factor in factors), **scales)
+
+    return product
+
+
+STAND_INS: dict[str, Callable[..., Any]] = {
+    "aten::native_dropout": dropout,
+    "aten::_softmax": _widened(aten._softmax),
+    "aten::_log_softmax": _widened(aten._log_softmax),
+    "aten::_softmax_backward_data": _narrowed(aten._softmax_backward_data),
+    "aten::_log_softmax_backward_data": _narrowed(aten._log_softmax_backward_data),
+    "aten::_fused_rms_norm": rms_norm,
+    "aten::_fused_rms_norm_backward": rms_norm_backward,
+    "aten::mm.dtype": _with_result_type(torch.mm),
+    "aten::bmm.dtype": _with_result_type(torch.bmm),
+    "aten::addmm.dtype": _with_result_type(torch.addmm),
+    "aten::baddbmm.dtype": _with_result_type(torch.baddbmm),
+    "aten::_thnn_fused_lstm_cell": _recurrent.lstm_cell,
+    "aten::_thnn_fused_lstm_cell_backward_impl": _recurrent.lstm_cell_backward,
+    "aten::_thnn_fused_gru_cell": _recurrent.gru_cell,
+    "aten::_thnn_fused_gru_cell_backward": _recurrent.gru_cell_backward,
+    "aten::_scaled_dot_product_efficient_attention": _attention.efficient,
+    "aten::_scaled_dot_product_efficient_attention_backward": _attention.efficient_backward,
+    "aten::_scaled_dot_product_flash_attention": _attention.flash,
+    "aten::_scaled_dot_product_flash_attention_backward": _attention.flash_backward,
+}

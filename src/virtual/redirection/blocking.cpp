@@ -1,0 +1,39 @@
+#include "virtual/redirection/blocking.h"
+
+#include <sstream>
+
+#include "virtual/redirection/call_traits.h"
+
+namespace streamsan::virtual_gpu {
+namespace {
+
+// Sorted by op.
+constexpr BlockingRule kRules[] = {  // NOLINT(modernize-avoid-c-arrays)
+#include "virtual/redirection/blocking_rules.inc"
+};
+
+}  // namespace
+
+std::span<const BlockingRule> blocking_rules_of(const c10::FunctionSchema& schema) {
+  const std::string name = c10::toString(schema.operator_name());
+  const auto [first, last] =
+      std::equal_range(std::begin(kRules), std::end(kRules), BlockingRule{name},
+                       [](const BlockingRule& a, const BlockingRule& b) { return a.op < b.op; });
+  return {first, last};
+}
+
+Blocking blocking_of(std::span<const BlockingRule> rules, const c10::FunctionSchema& schema,
+                     c10::ArrayRef<const c10::IValue> arguments) {
+  if (rules.empty()) return Blocking::never;
+  const std::set<std::string> traits = traits_of(schema, arguments);
+  for (const BlockingRule& rule : rules) {
+    std::istringstream wanted{std::string(rule.traits)};
+    if (std::all_of(std::istream_iterator<std::string>(wanted), {},
+                    [&](const std::string& trait) { return traits.contains(trait); })) {
+      return rule.blocking;
+    }
+  }
+  return Blocking::never;
+}
+
+}  // namespace streamsan::virtual_gpu

@@ -1,0 +1,1 @@
+{"aten::equal", "", Blocking::at_end},

@@ -1,0 +1,131 @@
+#include "virtual/redirection/redirection.h"
+
+#include <ATen/Context.h>
+#include <ATen/SDPBackend.h>
+#include <ATen/native/transformers/attention.h>
+#include <torch/library.h>
+
+#include <set>
+
+#include "core/error.h"
+#include "virtual/redirection/redirected_kernel.h"
+
+namespace streamsan::virtual_gpu {
+namespace {
+
+using c10::DispatchKey;
+
+// Their CUDA kernels only manage memory, which the virtual runtime can do.
+const std::set<std::string> kKeptAsShipped{
+    "aten::empty",     "aten::empty_strided", "aten::set_",          "aten::resize_",
+    "aten::is_set_to", "aten::record_stream", "aten::_local_scalar_dense", "aten::_efficientzerotensor",
+    "aten::_resize_output_"};
+
+// These have no CUDA kernel to replace, but choose or launch one from a generic kernel.
+const std::set<std::string> kRedirectedWhole{"aten::copy_", "aten::convolution", "aten::_convolution",
+                                             "aten::convolution_backward"};
+
+std::set<std::string>& redirected() {
+  static auto* const kNames = new std::set<std::string>;
+  return *kNames;
+}
+
+bool is_view(const c10::FunctionSchema& schema) {
+  return std::ranges::any_of(schema.returns(), [](const c10::Argument& result) {
+    return result.alias_info() != nullptr && !result.alias_info()->isWrite();
+  });
+}
+
+// A kernel in Python calls other ops, perhaps on several streams, and is best left to run.
+bool has_python_cuda_kernel(const c10::OperatorHandle& op) {
+  const std::string state = op.dumpState();
+  const std::size_t begin = state.find("\nCUDA: ");
+  const std::string line = state.substr(begin + 1, state.find('\n', begin + 1) - begin);
+  return line.find(".py:") != std::string::npos || line.find("/dev/null") != std::string::npos;
+}
+
+bool needs_redirection(const c10::OperatorHandle& op) {
+  const std::string& name = op.schema().name();
+  if (kRedirectedWhole.contains(name)) return true;
+  if (!op.hasKernelForDispatchKey(DispatchKey::CUDA) || is_view(op.schema())) return false;
+  if (name.starts_with("aten::")) return !kKeptAsShipped.contains(name);
+  return !name.starts_with("c10d::") && op.hasKernelForDispatchKey(DispatchKey::CPU) &&
+         !has_python_cuda_kernel(op);
+}
+
+class SilentWarnings final : public c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+void replace_kernel(const c10::OperatorHandle& op, c10::KernelFunction kernel) {
+  static auto* const kRegistrations = new std::vector<c10::RegistrationHandleRAII>;
+  SilentWarnings silent;  // about overriding a kernel
+  const c10::WarningUtils::WarningHandlerGuard guard(&silent);
+  kRegistrations->push_back(c10::Dispatcher::singleton().registerImpl(
+      op.operator_name(), DispatchKey::CUDA, std::move(kernel), std::nullopt, nullptr,
+      "registered by streamsan"));
+  redirected().insert(c10::toString(op.operator_name()));
+}
+
+void redirect(const c10::OperatorHandle& op, const c10::OperatorHandle& target) {
+  replace_kernel(op, c10::KernelFunction::makeFromBoxedKernel(c10::BoxedKernel::makeFromFunctor(
+                         std::make_unique<RedirectedKernel>(op, target))));
+}
+
+void stop_by_name(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  TORCH_CHECK_NOT_IMPLEMENTED(false, "streamsan: the virtual GPU cannot run ", op.operator_name(),
+                              ", which has no CPU kernel: give it a streamsan.virtual.stand_in");
+}
+
+void consider(const c10::OperatorName& name) {
+  const auto op = c10::Dispatcher::singleton().findSchema(name);
+  if (!op || redirected().contains(c10::toString(name)) || !needs_redirection(*op)) return;
+  if (op->hasComputedKernelForDispatchKey(DispatchKey::CPU)) {
+    redirect(*op, *op);
+  } else {
+    replace_kernel(*op, c10::KernelFunction::makeFromBoxedFunction<&stop_by_name>());
+  }
+}
+
+// The stand-in for efficient attention is the CPU's flash attention, as far as that goes.
+std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                              const std::optional<at::Tensor>& mask, double dropout, bool /*is_causal*/,
+                              std::optional<double> /*scale*/, bool /*enable_gqa*/) {
+  const auto fits = [&](const at::Tensor& tensor) {
+    return !tensor.is_nested() && tensor.dim() == 4 && tensor.numel() > 0 && tensor.stride(3) == 1 &&
+           tensor.size(0) == query.size(0) && tensor.size(1) == query.size(1) &&
+           tensor.size(3) == query.size(3);
+  };
+  const bool fused = at::globalContext().userEnabledMemEfficientSDP() && dropout == 0 && fits(query) &&
+                     fits(key) && fits(value) && !(mask && mask->requires_grad());
+  return static_cast<std::int64_t>(fused ? at::SDPBackend::efficient_attention : at::SDPBackend::math);
+}
+
+c10::OperatorHandle find_op(const std::string& name) {
+  const std::size_t dot = name.find('.');
+  const auto op = c10::Dispatcher::singleton().findSchema(
+      {name.substr(0, dot), dot == std::string::npos ? "" : name.substr(dot + 1)});
+  if (!op) throw Error("there is no op named " + name);
+  return *op;
+}
+
+}  // namespace
+
+void redirect_ops() {
+  at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(&choose_attention);
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) consider(name);
+}
+
+void redirect_op(const std::string& name) {
+  for (const c10::OperatorName& known : c10::Dispatcher::singleton().getAllOpNames()) {
+    if (known.name == name) consider(known);
+  }
+}
+
+void redirect_to_stand_in(const std::string& op, const std::string& stand_in) {
+  redirect(find_op(op), find_op(stand_in));
+}
+
+std::vector<std::string> redirected_ops() { return {redirected().begin(), redirected().end()}; }
+
+}  // namespace streamsan::virtual_gpu

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
+
+#include <vector>
+
+#include "core/footprint.h"
+
+namespace streamsan::virtual_gpu {
+
+// A CPU tensor on a CUDA tensor's memory, which it does not keep alive.
+at::Tensor twin_of(const at::Tensor& tensor);
+
+Range bytes_of(const at::Tensor& tensor);
+
+// Applies `change` to each defined tensor in the value, which may be a list.
+template <class Change>
+c10::IValue map_tensors(const c10::IValue& value, Change&& change) {
+  if (value.isTensor()) return value.toTensor().defined() ? change(value.toTensor()) : value;
+  if (!value.isList() || value.isIntList()) return value;
+  c10::impl::GenericList changed(value.toList().elementType());
+  changed.reserve(value.toListRef().size());
+  for (const c10::IValue& item : value.toListRef()) changed.push_back(map_tensors(item, change));
+  return changed;
+}
+
+template <class Visit>
+void for_each_tensor(const c10::IValue& value, Visit&& visit) {
+  if (value.isTensor() && value.toTensor().defined()) visit(value.toTensor());
+  if (!value.isList() || value.isIntList()) return;
+  for (const c10::IValue& item : value.toListRef()) for_each_tensor(item, visit);
+}
+
+// The twins of one call's tensors. Tensors that alias each other still do as twins, so that the CPU
+// kernel makes the same checks of overlap.
+class Twins {
+ public:
+  explicit Twins(c10::Device device) : device_(device) {}
+
+  at::Tensor to_host(const at::Tensor& tensor);
+  // For a written argument: follows a twin that the kernel resized.
+  void carry_back(const at::Tensor& tensor);
+  // For a result: an argument, a view of one, or a copy in new device memory.
+  at::Tensor to_device(const at::Tensor& result);
+
+  // Whether any result needed new memory.
+  [[nodiscard]] bool made_bytes() const { return made_bytes_; }
+
+ private:
+  template <class Object>
+  struct Pair {
+    Object on_device;
+    Object on_host;
+  };
+
+  c10::Device device_;
+  c10::SmallVector<Pair<at::Tensor>, 4> tensors_;
+  c10::SmallVector<Pair<c10::Storage>, 4> storages_;
+  bool made_bytes_ = false;
+};
+
+}  // namespace streamsan::virtual_gpu

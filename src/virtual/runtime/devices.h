@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "recorder/handles.h"
+
+namespace streamsan::virtual_gpu {
+
+int current_device();
+
+inline Handle handle_of(const void* pointer) { return reinterpret_cast<Handle>(pointer); }
+
+inline StreamHandle on_current_device(cudaStream_t stream) {
+  return {handle_of(stream), static_cast<DeviceIndex>(current_device())};
+}
+
+}  // namespace streamsan::virtual_gpu

@@ -1,0 +1,79 @@
+#include "virtual/runtime/errors.h"
+
+#include <utility>
+
+#include "recorder/control.h"
+
+namespace streamsan::virtual_gpu {
+namespace {
+
+thread_local cudaError_t last_error = cudaSuccess;
+thread_local cudaError_t explained_error = cudaSuccess;
+thread_local std::string explanation;
+
+struct ErrorText {
+  const char* name;
+  const char* description;
+};
+
+ErrorText text_of(cudaError_t code) {
+  switch (code) {
+    case cudaSuccess:
+      return {"cudaSuccess", "no error"};
+    case cudaErrorInvalidValue:
+      return {"cudaErrorInvalidValue", "invalid argument"};
+    case cudaErrorMemoryAllocation:
+      return {"cudaErrorMemoryAllocation", "out of memory"};
+    case cudaErrorNoDevice:
+      return {"cudaErrorNoDevice", "no CUDA-capable device is detected"};
+    case cudaErrorInvalidDevice:
+      return {"cudaErrorInvalidDevice", "invalid device ordinal"};
+    case cudaErrorInvalidResourceHandle:
+      return {"cudaErrorInvalidResourceHandle", "invalid resource handle"};
+    case cudaErrorNotReady:
+      return {"cudaErrorNotReady", "device not ready"};
+    case cudaErrorLaunchFailure:
+      return {"cudaErrorLaunchFailure", "unspecified launch failure"};
+    case cudaErrorNotSupported:
+      return {"cudaErrorNotSupported", "operation not supported"};
+    case cudaErrorStreamCaptureUnsupported:
+      return {"cudaErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"};
+    case cudaErrorStreamCaptureInvalidated:
+      return {"cudaErrorStreamCaptureInvalidated",
+              "operation failed due to a previous error during capture"};
+    case cudaErrorStreamCaptureUnjoined:
+      return {"cudaErrorStreamCaptureUnjoined", "capturing stream has unjoined work"};
+    default:
+      return {"cudaErrorUnknown", "unknown error"};
+  }
+}
+
+}  // namespace
+
+cudaError_t fail(cudaError_t code, std::string message) {
+  explanation = std::move(message);
+  return last_error = explained_error = code;
+}
+
+cudaError_t refuse(const std::string& what) {
+  const std::string message = "the virtual GPU cannot run " + what;
+  add_problem(message);
+  return fail(cudaErrorNotSupported, "streamsan: " + message);
+}
+
+const char* last_message() { return explanation.c_str(); }
+
+extern "C" {
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+
+cudaError_t cudaPeekAtLastError() { return last_error; }
+
+const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
+
+const char* cudaGetErrorString(cudaError_t error) {
+  return error == explained_error && !explanation.empty() ? last_message() : text_of(error).description;
+}
+}
+
+}  // namespace streamsan::virtual_gpu

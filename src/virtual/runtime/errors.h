@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string>
+
+namespace streamsan::virtual_gpu {
+
+// Becomes this thread's last error. cudaGetErrorString gives the message, which PyTorch raises.
+cudaError_t fail(cudaError_t code, std::string message = {});
+
+// For work that needs a real GPU. Also fails the run, as native code often ignores CUDA's errors.
+cudaError_t refuse(const std::string& what);
+const char* last_message();
+
+}  // namespace streamsan::virtual_gpu

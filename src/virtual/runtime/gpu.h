@@ -1,0 +1,19 @@
+#pragma once
+
+// What the redirection of ops needs of the virtual GPU, beside the CUDA runtime's own calls.
+
+#include <functional>
+
+#include "core/footprint.h"
+#include "recorder/handles.h"
+
+namespace streamsan::virtual_gpu {
+
+bool is_capturing(Handle stream);
+
+// Work that is being captured runs at once, since later ops need the shapes of its outputs. So the
+// bytes that it is about to write are saved, and put back when the capture ends.
+void save_for_undo(Handle stream, Range range);
+void add_graph_node(Handle stream, std::function<void()> node);
+
+}  // namespace streamsan::virtual_gpu

@@ -1,0 +1,207 @@
+// Device and pinned memory, both of which are the host's own.
+
+#include <cuda.h>
+#include <sys/mman.h>
+
+#include <mutex>
+#include <optional>
+
+#include "recorder/driver_work.h"
+#include "virtual/runtime/device_model.h"
+#include "virtual/runtime/devices.h"
+#include "virtual/runtime/errors.h"
+#include "virtual/runtime/graphs.h"
+
+namespace streamsan::virtual_gpu {
+namespace {
+
+constexpr int kHost = -1;
+
+class Allocations {
+ public:
+  struct Entry {
+    Range range;
+    int device = kHost;
+  };
+
+  // Gives false if the device is full.
+  bool add(const Entry& entry) {
+    const std::lock_guard lock(mutex_);
+    if (entry.device != kHost && entry.range.size() > kDeviceBytes - used_[entry.device]) return false;
+    used_[entry.device] += entry.range.size();
+    entries_[entry.range.begin] = entry;
+    return true;
+  }
+
+  std::optional<Entry> take(Address begin) {
+    const std::lock_guard lock(mutex_);
+    auto node = entries_.extract(begin);
+    if (!node) return std::nullopt;
+    used_[node.mapped().device] -= node.mapped().range.size();
+    return node.mapped();
+  }
+
+  std::optional<Entry> containing(Address address) {
+    const std::lock_guard lock(mutex_);
+    const auto after = entries_.upper_bound(address);
+    if (after == entries_.begin() || !std::prev(after)->second.range.contains(address)) return std::nullopt;
+    return std::prev(after)->second;
+  }
+
+  std::uint64_t used(int device) {
+    const std::lock_guard lock(mutex_);
+    return used_[device];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Address, Entry> entries_;
+  std::map<int, std::uint64_t> used_;
+};
+
+Allocations& allocations() {
+  static auto* const kAllocations = new Allocations;
+  return *kAllocations;
+}
+
+Range range_at(const void* begin, std::size_t bytes) { return {handle_of(begin), handle_of(begin) + bytes}; }
+
+void* reserve(std::size_t bytes) {
+  void* memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+cudaError_t allocate(void** memory, std::size_t bytes, int device) {
+  *memory = bytes > 0 ? reserve(bytes) : nullptr;
+  if (bytes == 0) return cudaSuccess;
+  if (*memory != nullptr && allocations().add({range_at(*memory, bytes), device})) return cudaSuccess;
+  if (*memory != nullptr) munmap(std::exchange(*memory, nullptr), bytes);
+  return fail(cudaErrorMemoryAllocation);
+}
+
+cudaError_t release(void* memory) {
+  if (memory == nullptr) return cudaSuccess;
+  const auto entry = allocations().take(handle_of(memory));
+  if (!entry) return fail(cudaErrorInvalidValue);
+  if (graphs_exist()) {
+    // A replay that uses freed memory is to be reported, not to crash.
+    madvise(memory, entry->range.size(), MADV_DONTNEED);
+  } else {
+    munmap(memory, entry->range.size());
+  }
+  return cudaSuccess;
+}
+
+cudaError_t map(void** memory, std::size_t bytes, MemoryKind kind) {
+  const cudaError_t result = allocate(memory, bytes, kind == MemoryKind::pinned ? kHost : current_device());
+  if (result == cudaSuccess) driver::mapped({range_at(*memory, bytes), kind});
+  return result;
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMalloc(void** devPtr, size_t size) { return map(devPtr, size, MemoryKind::device); }
+cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) { return map(pHost, size, MemoryKind::pinned); }
+cudaError_t cudaMallocHost(void** ptr, size_t size) { return cudaHostAlloc(ptr, size, 0); }
+
+cudaError_t cudaFree(void* devPtr) {
+  driver::unmapped(handle_of(devPtr));
+  return release(devPtr);
+}
+
+cudaError_t cudaFreeHost(void* ptr) { return cudaFree(ptr); }
+
+cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned) {
+  allocations().add({range_at(ptr, size)});
+  driver::mapped({range_at(ptr, size), MemoryKind::pinned});
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* ptr) {
+  driver::unmapped(handle_of(ptr));
+  return allocations().take(handle_of(ptr)) ? cudaSuccess : fail(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
+  *attributes = {.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
+  if (const auto entry = allocations().containing(handle_of(ptr))) {
+    const bool pinned = entry->device == kHost;
+    attributes->type = pinned ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
+    attributes->device = pinned ? 0 : entry->device;
+    attributes->devicePointer = const_cast<void*>(ptr);
+    attributes->hostPointer = pinned ? attributes->devicePointer : nullptr;
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *total = kDeviceBytes;
+  *free = kDeviceBytes - allocations().used(current_device());
+  return cudaSuccess;
+}
+
+// The cudaMallocAsync backend. A device's one pool keeps nothing back.
+cudaError_t cudaMallocAsync(void** devPtr, size_t size, cudaStream_t hStream) {
+  const cudaError_t result = allocate(devPtr, size, current_device());
+  if (result == cudaSuccess) driver::allocated_on_stream(range_at(*devPtr, size), on_current_device(hStream));
+  return result;
+}
+
+cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
+  driver::freed_on_stream(handle_of(devPtr), on_current_device(hStream));
+  return release(devPtr);
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* memPool, int device) {
+  *memPool = reinterpret_cast<cudaMemPool_t>(std::uintptr_t{1} + device);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
+  if (attr < cudaMemPoolAttrReservedMemCurrent) return fail(cudaErrorNotSupported);
+  *static_cast<std::uint64_t*>(value) = allocations().used(static_cast<int>(handle_of(memPool) - 1));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
+
+// Expandable segments. Reserved addresses are usable at once, so a handle stands for nothing.
+CUresult cuMemAddressReserve(CUdeviceptr* ptr, size_t size, size_t, CUdeviceptr, unsigned long long) {
+  *ptr = handle_of(reserve(size));
+  return *ptr != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
+  if (!graphs_exist()) munmap(reinterpret_cast<void*>(ptr), size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* prop,
+                     unsigned long long) {
+  *handle = prop->location.id;
+  return size <= kDeviceBytes - allocations().used(prop->location.id) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t, CUmemGenericAllocationHandle handle,
+                  unsigned long long) {
+  if (!allocations().add({{ptr, ptr + size}, static_cast<int>(handle)})) return CUDA_ERROR_OUT_OF_MEMORY;
+  driver::mapped({{ptr, ptr + size}, MemoryKind::device});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
+  driver::unmapped(ptr, size);
+  allocations().take(ptr);
+  madvise(reinterpret_cast<void*>(ptr), size, MADV_DONTNEED);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr, size_t, const CUmemAccessDesc*, size_t) { return CUDA_SUCCESS; }
+CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
+}
+
+}  // namespace streamsan::virtual_gpu

@@ -1,0 +1,132 @@
+#pragma once
+
+// The definition of a race, by brute force: a graph of all actions, and sets of single bytes.
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "core/events.h"
+
+namespace streamsan {
+
+using Bytes = std::set<Address>;
+
+inline Bytes bytes_of(Address begin, std::uint64_t run, const std::vector<Footprint::Dimension>& dimensions) {
+  Bytes bytes;
+  for (std::uint64_t i = 0; i < run; ++i) bytes.insert(begin + i);
+  for (const auto& dimension : dimensions) {
+    Bytes repeated;
+    for (std::uint64_t i = 0; i < dimension.count; ++i) {
+      for (const Address byte : bytes) repeated.insert(byte + i * dimension.stride);
+    }
+    bytes = repeated;
+  }
+  return bytes;
+}
+
+inline bool share_a_byte(const Bytes& a, const Bytes& b) {
+  return std::ranges::any_of(a, [&](Address byte) { return b.contains(byte); });
+}
+
+class Oracle {
+ public:
+  using Nodes = std::vector<std::size_t>;
+  struct Touch {
+    std::uint32_t line;
+    StreamId stream;
+    bool writes;
+    Bytes bytes;
+    std::size_t node = 0;
+  };
+
+  void add_stream(StreamId id, StreamKind kind, DeviceIndex device) { streams_[id] = {kind, device}; }
+
+  std::size_t act(StreamId id, Nodes after = {}) {
+    Stream& stream = streams_.at(id);
+    after.insert(after.end(), host_.begin(), host_.end());
+    for (const auto& [other_id, other] : streams_) {
+      if (other_id == id || are_coupled(stream, other)) {
+        after.insert(after.end(), other.actions.begin(), other.actions.end());
+      }
+    }
+    predecessors_.push_back(after);
+    stream.actions.push_back(predecessors_.size() - 1);
+    return stream.actions.back();
+  }
+
+  void record(EventId event, StreamId stream) { events_[event] = {act(stream)}; }
+  void wait(StreamId stream, EventId event) {
+    if (events_.contains(event)) act(stream, events_[event]);
+  }
+
+  Nodes work_of(SyncTarget target, std::uint64_t id) const {
+    if (target == SyncTarget::event) return events_.contains(EventId{id}) ? events_.at(EventId{id}) : Nodes{};
+    Nodes work;
+    for (const auto& [other_id, other] : streams_) {
+      bool covered = target == SyncTarget::device ? other.device == id : number(other_id) == id;
+      if (target == SyncTarget::stream) {
+        const Stream& awaited = streams_.at(static_cast<StreamId>(id));
+        covered |= awaited.kind == StreamKind::legacy && are_coupled(awaited, other);
+      }
+      if (covered) work.insert(work.end(), other.actions.begin(), other.actions.end());
+    }
+    return work;
+  }
+  void host_waits_for(const Nodes& work) { host_.insert(work.begin(), work.end()); }
+
+  // One launch, or with no stream one access by the host.
+  void touch(StreamId stream, std::vector<Touch> touches) {
+    const std::size_t node = is_set(stream) ? act(stream) : 0;
+    const std::set<std::size_t> before =
+        reachable_from(is_set(stream) ? Nodes{node} : Nodes(host_.begin(), host_.end()));
+    for (Touch& now : touches) {
+      now.node = node;
+      for (const Touch& past : touches_) {
+        if (!before.contains(past.node) && (now.writes || past.writes) && share_a_byte(now.bytes, past.bytes)) {
+          races.emplace(past.line, now.line);
+        }
+      }
+    }
+    if (is_set(stream)) touches_.insert(touches_.end(), touches.begin(), touches.end());
+  }
+
+  void release(Range range) {
+    for (Touch& past : touches_) std::erase_if(past.bytes, [&](Address byte) { return range.contains(byte); });
+  }
+
+  std::set<std::pair<std::uint32_t, std::uint32_t>> races;  // earlier and later line
+
+ private:
+  struct Stream {
+    StreamKind kind;
+    DeviceIndex device;
+    Nodes actions;
+  };
+
+  static bool are_coupled(const Stream& a, const Stream& b) {
+    return a.device == b.device && a.kind != StreamKind::non_blocking && b.kind != StreamKind::non_blocking &&
+           (a.kind == StreamKind::legacy || b.kind == StreamKind::legacy);
+  }
+
+  std::set<std::size_t> reachable_from(Nodes open) const {
+    std::vector<char> seen(predecessors_.size());
+    std::set<std::size_t> reached;
+    while (!open.empty()) {
+      const std::size_t node = open.back();
+      open.pop_back();
+      if (std::exchange(seen[node], 1) != 0) continue;
+      reached.insert(node);
+      open.insert(open.end(), predecessors_[node].begin(), predecessors_[node].end());
+    }
+    return reached;
+  }
+
+  std::map<StreamId, Stream> streams_;
+  std::map<EventId, Nodes> events_;
+  std::vector<Nodes> predecessors_;
+  std::set<std::size_t> host_;
+  std::vector<Touch> touches_;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,131 @@
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "core/error.h"
+#include "program.h"
+#include "recording/codec.h"
+#include "recording/format.h"
+#include "recording/reader.h"
+#include "recording/writer.h"
+
+namespace streamsan {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+std::vector<Event> one_of_each() {
+  static const std::array kAccesses = [] {
+    Footprint::Dimension rows{4, 64};
+    return std::array{Access{Mode::write, Extent::guessed, Footprint::strided(0x1000, 8, {&rows, 1}).value(),
+                             {NameId{1}, 2, {4, 2}}},
+                      read(kBlock)};
+  }();
+  const StreamId a{1};
+  const StreamId b{2};
+  const StackId line{1};
+  const EventId event{3};
+  const GraphId graph{4};
+  return {FrameDefined{{"a.py", "f", 7, true, "x = 1"}}, StackDefined{{FrameId{1}}},
+          NameDefined{"aten::add", "add(Tensor a)"}, StreamCreated{a, 1, StreamKind::blocking},
+          StreamDescribed{a, "loader", line}, EventCreated{event}, EventRecorded{event, a, line},
+          EventWaited{event, b, line}, DeviceEventRecorded{event, 1}, DeviceEventWaited{event, 1},
+          SyncBegan{ThreadId{1}, SyncTarget::event, 3}, SyncEnded{ThreadId{1}, true, line},
+          Allocated{kBlock, Pool::caching, a, line}, CaptureBegan{graph, a},
+          Launched{a, {NameId{1}, line, line, b}, CallId{9}, false, kAccesses}, CaptureEnded{graph},
+          GraphLaunched{graph, b, {.stack = line}}, HostAccessed{{.stack = line}, kAccesses},
+          RecordStreamCalled{kBlock.begin, b, line}, FreeRequested{kBlock.begin, line},
+          FreeGuarded{kBlock.begin, b}, FreeCompleted{kBlock.begin, true}, Released{kBlock},
+          GraphDestroyed{graph}, EventDestroyed{event}, StreamDestroyed{a},
+          GapNoted{Gap::uncompiled_region}};
+}
+
+std::string encoded(const std::vector<Event>& events) {
+  std::string bytes;
+  for (const Event& event : events) encode(event, bytes);
+  return bytes;
+}
+
+class Recording : public testing::Test {
+ protected:
+  Recording() {
+    RecordingWriter writer(path);
+    for (int block = 0; block < 2; ++block) {
+      for (const Event& event : one_of_each()) writer.write(event);
+      writer.flush();
+    }
+    writer.close();
+    contents = File::open(path).read_all(1 << 20);
+  }
+  ~Recording() override { unlink(path.c_str()); }
+
+  Ending read(const std::string& bytes) {
+    File::create(path).write(bytes);
+    events.clear();
+    return read_recording(path, [&](const Event& event) { encode(event, events); });
+  }
+
+  std::string path = testing::TempDir() + "recording" + std::to_string(getpid());
+  std::string contents;
+  std::string events;
+};
+
+TEST_F(Recording, KeepsEveryTypeOfEvent) {
+  ASSERT_EQ(one_of_each().size(), std::variant_size_v<Event>);
+  EXPECT_EQ(read(contents), Ending::complete);
+  EXPECT_EQ(events, encoded(one_of_each()) + encoded(one_of_each()));
+}
+
+TEST_F(Recording, OpensUpToItsLastWholeBlockWhereverItIsCut) {
+  const std::size_t block = encoded(one_of_each()).size();
+  std::set<std::size_t> sizes;
+  for (std::size_t cut = format::kMagic.size() + format::kWordBytes; cut < contents.size(); ++cut) {
+    ASSERT_EQ(read(contents.substr(0, cut)), Ending::cut_short) << cut;
+    sizes.insert(events.size());
+  }
+  EXPECT_EQ(sizes, (std::set<std::size_t>{0, block, 2 * block}));
+}
+
+TEST_F(Recording, NoDamagedByteChangesItsEventsUnnoticed) {
+  read(contents);
+  const std::string intact = events;
+  for (std::size_t i = 0; i < contents.size(); ++i) {
+    std::string damaged = contents;
+    damaged[i] = static_cast<char>(damaged[i] ^ 0x24);
+    try {
+      read(damaged);
+      EXPECT_EQ(events, intact) << i;
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), HasSubstr(path));
+    }
+  }
+}
+
+TEST_F(Recording, ANewerFormatAsksForAnUpgrade) {
+  contents[format::kMagic.size()] = format::kVersion + 1;
+  EXPECT_THAT([&] { read(contents); }, ThrowsMessage<Error>(HasSubstr("upgrade streamsan")));
+}
+
+// Behind the checksum: the decoder and the analysis must take any records.
+TEST(Records, AreSafeWhenMutated) {
+  const std::string intact = encoded(one_of_each()) + encoded(one_of_each());
+  std::mt19937 random(1);
+  int analysed = 0;
+  for (int i = 0; i < 5000; ++i) {
+    std::string bytes = intact;
+    for (int left = 3; left > 0; --left) bytes[random() % bytes.size()] = static_cast<char>(random() % 6);
+    Analysis analysis;
+    try {
+      for (Decoder decoder(bytes); !decoder.done();) analysis.handle(decoder.next());
+      ++analysed;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  EXPECT_GT(analysed, 100);
+}
+
+}  // namespace
+}  // namespace streamsan
