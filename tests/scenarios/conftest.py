@@ -1,0 +1,31 @@
+"""These tests use CUDA in their own process: run them on a GPU, or under streamsan run --virtual."""
+
+import gc
+
+import pytest
+import torch
+
+import streamsan.virtual
+
+
+def pytest_runtest_setup(item):
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU, or streamsan run --virtual")
+    if item.get_closest_marker("gpu") and streamsan.virtual.is_active():
+        pytest.skip("needs a GPU")
+    if item.get_closest_marker("virtual") and not streamsan.virtual.is_active():
+        pytest.skip("needs streamsan run --virtual")
+
+
+@pytest.fixture(autouse=True)
+def idle_device():
+    yield
+    gc.collect(0)
+    for device in range(torch.cuda.device_count()):
+        torch.cuda.synchronize(device)
+    torch.cuda.empty_cache()
+
+
+@pytest.fixture
+def side():
+    return streamsan.name(torch.cuda.Stream(), "side")

@@ -1,0 +1,73 @@
+import copy
+
+import torch
+from watching import rand, source, sources, verdicts, watched
+
+
+def test_a_replay_names_the_captured_line(side):
+    x, graph = rand(), torch.cuda.CUDAGraph()
+    with watched() as report:
+        with torch.cuda.graph(graph):
+            doubled = x * 2
+        graph.replay()
+        with torch.cuda.stream(side):
+            doubled.sum()
+    (race,) = report.findings
+    assert sources(race) == ["graph.replay()", "doubled.sum()"]
+    assert source(race["accesses"][0]["origin_stack"]) == "doubled = x * 2"
+
+
+def test_a_replay_that_uses_freed_memory():
+    graph = torch.cuda.CUDAGraph()
+    with watched() as report:
+        neighbour, x = rand(), rand()
+        with torch.cuda.graph(graph):
+            x.add_(1)
+        del x
+        newcomer = torch.zeros_like(neighbour)
+        graph.replay()
+        assert newcomer[0].item() == 1
+    assert verdicts(report) == ["race graph-uses-freed-memory"]
+
+
+def test_graphs_that_share_a_pool_race_on_two_streams(side):
+    x, graphs = rand(), [torch.cuda.CUDAGraph() for _ in range(2)]
+    pool = torch.cuda.graph_pool_handle()
+    with watched() as in_turn:
+        for graph in graphs:
+            with torch.cuda.graph(graph, pool=pool):
+                (x * 2).sum()
+        for graph in graphs:
+            graph.replay()
+        torch.cuda.synchronize()
+        with watched() as at_once:
+            graphs[0].replay()
+            with torch.cuda.stream(side):
+                graphs[1].replay()
+    assert verdicts(in_turn) == verdicts(at_once) == ["race missing-wait"]
+
+
+def test_a_capture_changes_nothing_until_it_is_replayed():
+    count, graph = torch.zeros(4, device="cuda"), torch.cuda.CUDAGraph()
+    with watched() as report:
+        with torch.cuda.graph(graph):
+            count += 1
+            noise = torch.rand_like(count)
+        assert count[0].item() == 0
+        draws = set()
+        for _ in range(3):
+            graph.replay()
+            draws.add(noise[0].item())
+        assert (count[0].item(), len(draws)) == (3, 3)
+    assert verdicts(report) == []
+
+
+def test_graphed_callables_train_like_eager():
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2)).cuda()
+    eager, x = copy.deepcopy(model), rand(4, 8)
+    with watched() as report:
+        graphed = torch.cuda.make_graphed_callables(model, (rand(4, 8),))
+        for each in (graphed, eager):
+            each(x).square().sum().backward()
+        torch.testing.assert_close(model[0].weight.grad, eager[0].weight.grad)
+    assert report.races == []

@@ -1,0 +1,120 @@
+"""Work that no op describes. Only a GPU can run it."""
+
+import pytest
+import torch
+import torch.distributed as dist
+import triton
+import triton.language as tl
+from torch.distributed import _functional_collectives as functional
+from watching import rand, sources, verdicts, watched
+
+import streamsan
+
+pytestmark = pytest.mark.gpu
+
+
+@triton.jit
+def scale(source, target, FACTOR: tl.constexpr):  # noqa: N803
+    offsets = tl.arange(0, 1024)
+    tl.store(target + offsets, tl.load(source + offsets) * FACTOR)
+
+
+def test_triton_loads_are_told_from_stores(side):
+    x, y = rand(), rand()
+    with watched() as report:
+        scale[(1,)](x, y, 2)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            scale[(1,)](x, y, 2)
+        x.sum()
+        y.sum()
+    (race,) = report.findings
+    assert (race["certainty"], race["accesses"][0]["op"]) == ("certain", "scale")
+    assert sources(race) == ["scale[(1,)](x, y, 2)", "y.sum()"]
+
+
+def test_a_declaration_makes_kernels_exact(side):
+    x, halves = rand(), rand(2, 1024)
+    with watched() as report:
+        for stream, half in ((side, halves[0]), (torch.cuda.default_stream(), halves[1])):
+            with torch.cuda.stream(stream), streamsan.declare("half", reads=[x], writes=[half]):
+                scale[(1,)](x, half, 3)
+        with streamsan.declare("again", reads=[x], writes=[halves[0]]):
+            scale[(1,)](x, halves[0], 3)
+    assert [[a["op"] for a in race["accesses"]] for race in report.findings] == [["half", "again"]]
+    assert report.races
+
+
+def test_native_code_on_the_wrong_stream(side):
+    cupy = pytest.importorskip("cupy")
+    x = rand()
+    view = cupy.asarray(x)
+    cupy.add(view, 1, out=view)
+    with watched() as report, torch.cuda.stream(side):
+        x.zero_()
+        cupy.add(view, 1, out=view)
+    assert verdicts(report) == ["possible launch-on-wrong-stream"]
+
+
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_compiled_code_is_really_compiled_and_checked(mode, side):
+    x = rand()
+    torch._dynamo.reset()
+    torch._dynamo.mark_static_address(x)
+    compiled = torch.compile(lambda values: values.sin() * len(mode), mode=mode)
+    with watched() as report, torch.no_grad():
+        for _ in range(3):
+            compiled(x)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            x.zero_()
+        compiled(x)
+    (race,) = report.findings
+    assert race["accesses"][1]["op"].startswith("triton_")
+    assert (race["certainty"], sources(race)) == ("certain", ["x.zero_()", "compiled(x)"])
+
+
+@pytest.fixture(scope="module")
+def nccl():
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+    dist.all_reduce(rand())
+    yield
+    dist.destroy_process_group()
+
+
+def coalesced(output, values):
+    with dist._coalescing_manager(async_ops=True) as work:
+        dist.all_gather_into_tensor(output, values)
+    return work
+
+
+COLLECTIVES = {
+    "all_gather": lambda output, x: dist.all_gather_into_tensor(output, x, async_op=True),
+    "reduce_scatter": lambda output, x: dist.reduce_scatter_tensor(output, x, async_op=True),
+    "all_to_all": lambda output, x: dist.all_to_all_single(output, x, async_op=True),
+    "coalesced": coalesced,
+}
+
+
+@pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.parametrize("collective", COLLECTIVES.values(), ids=COLLECTIVES)
+def test_a_collective_writes_its_output_on_its_own_stream(collective, waits, nccl):
+    x, output = rand(), rand()
+    collective(output, x).wait()
+    with watched() as report:
+        work = collective(output, x)
+        x.sum()
+        if waits:
+            work.wait()
+        output.sum()
+    assert [sources(race)[1] for race in report.findings] == ([] if waits else ["output.sum()"])
+    assert len(report.races) == len(report.findings)
+
+
+def test_a_functional_collective_needs_its_wait(nccl):
+    x, group = rand(), dist.group.WORLD.group_name
+    with watched() as report:
+        gathered = torch.ops._c10d_functional.all_gather_into_tensor(x, 1, group)
+        gathered.sum()
+        functional.wait_tensor(gathered).mean()
+    assert [sources(race)[1] for race in report.races] == ["gathered.sum()"]

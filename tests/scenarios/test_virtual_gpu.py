@@ -1,0 +1,107 @@
+import pytest
+import torch
+from watching import rand, sources, verdicts, watched
+
+import streamsan.virtual
+
+MIXED = {
+    "add": lambda x, host: x + host,
+    "cat": lambda x, host: torch.cat([x, host]),
+    "dot": torch.dot,
+    "out": lambda x, host: torch.neg(x, out=host),
+    "index_select": lambda x, host: x.index_select(0, host.long()),
+    "index of a host tensor": lambda x, host: host[x.long()],
+    "foreach": lambda x, host: torch._foreach_add([x], [host]),
+}
+
+
+@pytest.mark.parametrize("call", MIXED.values(), ids=MIXED)
+def test_mixing_devices_fails(call):
+    with pytest.raises(RuntimeError, match=r"same device|device type"):
+        call(rand(4), torch.rand(4))
+
+
+def test_host_scalars_and_indices_are_allowed():
+    x = torch.arange(4, device="cuda")
+    assert (x * torch.tensor(2))[torch.tensor([3, 1])].tolist() == [6, 2]
+
+
+def test_out_is_resized():
+    out = torch.empty(0, device="cuda")
+    assert torch.ones(2, 3, device="cuda", out=out).tolist() == [[1] * 3] * 2
+
+
+@pytest.mark.virtual
+def test_one_query_is_not_enough_but_polling_is(side):
+    x = rand()
+    with watched() as report:
+        with torch.cuda.stream(side):
+            x.zero_()
+        done = side.record_event()
+        assert not done.query()
+        x.sum()
+        while not done.query():
+            pass
+        x.mean()
+    assert [sources(race) for race in report.findings] == [["x.zero_()", "x.sum()"]]
+
+
+@pytest.mark.virtual
+def test_recorded_blocks_are_reused_without_any_sync(side):
+    before = torch.cuda.memory_reserved()
+    for _ in range(200):
+        x = torch.empty(1 << 20, device="cuda")
+        with torch.cuda.stream(side):
+            x[:1].zero_()
+        x.record_stream(side)
+    assert torch.cuda.memory_reserved() - before < 100 << 20
+
+
+@pytest.mark.virtual
+def test_a_stand_in_runs_in_place_of_a_custom_ops_kernel(side):
+    @torch.library.custom_op("tests::triple_", mutates_args=["x"], device_types="cuda")
+    def triple_(x: torch.Tensor) -> torch.Tensor:
+        raise AssertionError("needs a GPU")
+
+    @streamsan.virtual.stand_in("tests::triple_")
+    def triple_on_cpu(x):
+        assert x.is_cpu
+        return x.mul_(3).sum()
+
+    x = torch.ones(4, device="cuda")
+    with watched() as report:
+        with torch.cuda.stream(side):
+            total = triple_(x)
+        assert x.tolist() == [3] * 4
+    assert (total.is_cuda, total.item()) == (True, 12)
+    assert verdicts(report) == ["race missing-wait"]
+
+
+@pytest.mark.virtual
+def test_an_extension_with_a_cpu_kernel_needs_no_stand_in():
+    import torchvision
+
+    boxes = torch.tensor([[0, 0, 2, 2], [0, 0, 2, 2.1], [5, 5, 6, 6]], device="cuda")
+    assert torchvision.ops.nms(boxes, torch.arange(3.0, device="cuda"), 0.5).tolist() == [2, 1]
+
+
+@pytest.mark.virtual
+def test_an_op_without_a_cpu_kernel_is_named():
+    with pytest.raises(NotImplementedError, match="cannot run aten::_cslt_compress"):
+        torch._cslt_compress(rand(64, 64))
+
+
+@pytest.mark.virtual
+def test_nvml_sees_the_devices():
+    import pynvml
+
+    pynvml.nvmlInit()
+    assert pynvml.nvmlDeviceGetCount() == torch.cuda._device_count_nvml() == torch.cuda.device_count()
+    assert pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0)) == torch.cuda.get_device_name()
+
+
+@pytest.mark.virtual
+def test_compiled_regions_run_uncompiled_and_are_counted():
+    with watched() as report:
+        assert torch.compile(lambda x: x * 2)(torch.ones(2, device="cuda")).tolist() == [2, 2]
+    assert "torch.compile regions that ran uncompiled: 1" in str(report)
