@@ -21,6 +21,8 @@ Traits = frozenset[str]
 # Where equal calls differ, the later one here wins: a sync too many invents no race.
 OUTCOMES = ("never", "midway", "at_end")
 SAMPLES_PER_OP = 120
+# These fit a few samples by chance more easily than the other traits do.
+SHAPE_TRAITS = (":0d", ":1d", ":2d", ":batched", ":single", ":several", ":small", ":large")
 
 
 def call_with_backward(op: Any, sample: Any) -> None:
@@ -72,10 +74,13 @@ def further_calls(size: int) -> list[Call]:
         lambda: torch.optim.AdamW([table], fused=True).step(),
         lambda: torch.optim.AdamW([table], foreach=True).step(),
     ]
-    for key in (index, index.cpu(), values > 0.5, (values > 0.5).cpu()):
-        calls.append(functools.partial(values.__getitem__, key))
-        for value, accumulate in itertools.product((table[0, 0].detach(), torch.tensor(1.0)), (False, True)):
-            calls.append(functools.partial(values.index_put_, (key,), value, accumulate))
+    keys = index, index.cpu(), values > 0.5, (values > 0.5).cpu()
+    for rank, key in itertools.product(range(3), keys):
+        target = torch.rand(size, *[2] * rank, device="cuda")
+        calls.append(functools.partial(target.__getitem__, key))
+        stored = values[0], torch.tensor(1.0), target[key]
+        for value, accumulate in itertools.product(stored, (False, True)):
+            calls.append(functools.partial(target.index_put_, (key,), value, accumulate))
     return calls
 
 
@@ -108,7 +113,8 @@ def best_rule(cases: dict[Traits, str]) -> tuple[tuple[str, ...], str]:
         for chosen, outcomes in matches.items():
             (outcome, count), *others = outcomes.items()
             if not others:
-                candidates.append((count / totals[outcome] - 0.1 * length, chosen, outcome))
+                cost = sum(0.3 if trait.endswith(SHAPE_TRAITS) else 0.1 for trait in chosen)
+                candidates.append((count / totals[outcome] - cost, chosen, outcome))
     if not candidates:
         return (), max(totals, key=OUTCOMES.index)
     return max(candidates)[1:]

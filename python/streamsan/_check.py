@@ -52,7 +52,7 @@ def _session(suppressions: Path | None, record: Path | None, guard_host: bool) -
         try:
             if record:
                 _native.write_empty_recording(record)
-            _native.add_internal_folder(f"{_environment.PACKAGE}/")
+            _native.add_internal_prefix(f"{_environment.PACKAGE}/")
             _native.start_session(json.dumps(options))
         except RuntimeError as error:
             raise StreamsanError(str(error)) from None

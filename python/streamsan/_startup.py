@@ -14,7 +14,7 @@ from streamsan._import_hooks import after_import
 
 def start() -> None:
     options = os.environ[_environment.OPTIONS_VARIABLE]
-    _native.add_internal_folder(f"{_environment.PACKAGE}/")
+    _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.start_session(options)
     atexit.register(_native.end_session)
     _end_session_before_raw_exit()

@@ -33,11 +33,12 @@ def stop() -> None:
 @functools.cache
 def _prepare_once() -> None:
     packages = os.path.dirname(os.path.dirname(torch.__file__))
-    for package in ("torch", "triton", "cupy"):
-        _native.add_internal_folder(os.path.join(packages, package, ""))
+    for package in ("torch", "triton", "cupy", "numpy"):
+        _native.add_internal_prefix(os.path.join(packages, package, ""))
     inductor_cache = os.path.join(tempfile.gettempdir(), "torchinductor_")
-    _native.add_internal_folder(os.environ.get("TORCHINDUCTOR_CACHE_DIR") or inductor_cache)
-    _native.add_internal_folder("<eval_with_key>")
+    _native.add_internal_prefix(os.environ.get("TORCHINDUCTOR_CACHE_DIR") or inductor_cache)
+    for generated_code in ("<eval_with_key>", "<string>:launcher"):
+        _native.add_internal_prefix(generated_code)
     _keep_profiler_off_cupti()
 
 

@@ -24,6 +24,9 @@ struct Range {
   [[nodiscard]] Range intersection(Range other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
+  [[nodiscard]] Range hull(Range other) const {
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
   [[nodiscard]] bool intersects(Range other) const { return !intersection(other).empty(); }
   bool operator==(const Range&) const = default;
 };

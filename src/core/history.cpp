@@ -18,6 +18,20 @@ void History::inherit(const History& other, Range range, const VectorClock& host
   }
 }
 
+void History::cut_out(Range gone, Range region) {
+  const Range side =
+      region.end <= gone.begin ? Range{0, gone.begin} : Range{gone.end, Footprint::kAddressLimit};
+  for (PastAccess& past : entries_) {
+    Access& access = past.access;
+    if (!access.footprint.range().intersects(gone)) continue;
+    if (access.footprint.is_contiguous() && access.extent == Extent::exact) {
+      access.footprint = Footprint(access.footprint.range().intersection(side));
+    } else {
+      access.extent = Extent::uncertain;
+    }
+  }
+}
+
 // A hull takes the latest moment of its parts, so it misses no race, but it may see one that is not
 // there: hence it is uncertain.
 std::size_t History::merge_older_half() {
@@ -36,9 +50,8 @@ std::size_t History::merge_older_half() {
       *end_of_hulls++ = *past;
       continue;
     }
-    const Range a = hull->access.footprint.range();
-    const Range b = past->access.footprint.range();
-    hull->access.footprint = Footprint({std::min(a.begin, b.begin), std::max(a.end, b.end)});
+    Footprint& bytes = hull->access.footprint;
+    bytes = Footprint(bytes.range().hull(past->access.footprint.range()));
     hull->access.extent = Extent::uncertain;
     hull->access.tensor = {};
   }

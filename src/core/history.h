@@ -94,6 +94,9 @@ class History {
   // Takes the entries of `other` that reach into `range` and that the host has yet to wait for.
   void inherit(const History& other, Range range, const VectorClock& host);
 
+  // Removes the bytes of `gone`, which lies beside this history's region, from all entries.
+  void cut_out(Range gone, Range region);
+
  private:
   // For an entry that is ordered before the access.
   static bool replaces(const Access& access, const Actor& actor, const PastAccess& past,

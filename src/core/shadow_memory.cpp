@@ -14,7 +14,17 @@ Region& ShadowMemory::allocate(Range range, const Owner& owner, const VectorCloc
   return *region;
 }
 
-void ShadowMemory::release(Range range, const VectorClock& host) { carve(range, host); }
+void ShadowMemory::release(Range range, const VectorClock& host) {
+  // An access that reached beyond the range is also in the histories around it.
+  Range reach = range;
+  for_each(range, [&](const Region& region) {
+    for (const PastAccess& past : region.history.entries()) {
+      reach = reach.hull(past.access.footprint.range());
+    }
+  });
+  carve(range, host);
+  for_each(reach, [&](Region& region) { region.history.cut_out(range, region.range); });
+}
 
 History ShadowMemory::carve(Range range, const VectorClock& host) {
   History carved;

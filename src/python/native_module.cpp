@@ -108,9 +108,9 @@ std::array methods{
                note_gap(Gap::uncompiled_region);
                return none();
              }),
-    function("add_internal_folder",
+    function("add_internal_prefix",
              [](PyObject* arguments) {
-               add_internal_folder(path_argument(arguments));
+               add_internal_prefix(path_argument(arguments));
                return none();
              }),
     function("name_stream",

@@ -15,6 +15,7 @@ namespace {
 struct Call final : at::ObserverContext {
   std::string description;
   std::uint64_t syncs_before = 0;
+  std::uint64_t launches_before = 0;
 };
 
 // Lines of "outcome op trait trait ...".
@@ -30,6 +31,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& range) {
     call->description += " " + trait;
   }
   call->syncs_before = this_thread().syncs;
+  call->launches_before = this_thread().launches;
   return call;
 }
 
@@ -37,8 +39,9 @@ void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
   if (context == nullptr || std::uncaught_exceptions() > 0) return;
   const auto& call = static_cast<const Call&>(*context);
   const ThreadState& thread = this_thread();
+  if (thread.launches == call.launches_before && thread.syncs == call.syncs_before) return;
   const char* outcome = thread.syncs == call.syncs_before ? "never "
-                        : thread.launched_since_sync      ? "midway "
+                        : thread.launches != thread.launches_before_last_sync      ? "midway "
                                                           : "at_end ";
   const std::lock_guard lock(mutex);
   observations.insert(outcome + call.description);

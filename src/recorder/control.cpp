@@ -96,9 +96,9 @@ void set_probe(Probe* probe) {
   the_recorder().probe = probe;
 }
 
-void add_internal_folder(const std::string& folder) {
+void add_internal_prefix(const std::string& prefix) {
   const RecorderLock lock(this_thread());
-  the_recorder().interner.add_internal_folder(folder);
+  the_recorder().interner.add_internal_prefix(prefix);
 }
 
 NameId intern_name(const std::string& name, const std::string& schema) {

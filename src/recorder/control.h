@@ -23,7 +23,7 @@ void note_gap(Gap gap);
 
 // The probe must outlive every thread.
 void set_probe(Probe* probe);
-void add_internal_folder(const std::string& folder);
+void add_internal_prefix(const std::string& prefix);
 
 // These work with or without a session.
 NameId intern_name(const std::string& name, const std::string& schema = {});

@@ -19,7 +19,7 @@ void with_launch(StreamHandle stream, Action&& action) noexcept {
     }
     thread.open_free = {};
     thread.does_work = true;
-    thread.launched_since_sync = true;
+    ++thread.launches;
     thread.scratch.clear();
     locked(thread, [&](Recorder& recorder) {
       launch.stream = recorder.stream(stream, thread);

@@ -42,8 +42,9 @@ FrameId Interner::frame(Frame frame) {
   const auto [entry, is_new] = frames_.try_emplace({frame.file, frame.function, frame.line},
                                                    static_cast<FrameId>(frames_.size() + 1));
   if (is_new) {
+    const std::string place = frame.file + ":" + frame.function;
     frame.internal |= std::ranges::any_of(
-        internal_folders_, [&](const auto& folder) { return frame.file.starts_with(folder); });
+        internal_prefixes_, [&](const auto& prefix) { return place.starts_with(prefix); });
     // Read now, so that a recording shows its lines on any machine.
     if (!frame.internal) frame.source = read_line(frame.file, frame.line);
     definitions_.emplace_back(FrameDefined{std::move(frame)});

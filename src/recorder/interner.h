@@ -21,8 +21,8 @@ class Interner {
     return lookup(by_fingerprint_, fingerprint);
   }
 
-  // Frames in files under this folder are not the user's own.
-  void add_internal_folder(std::string folder) { internal_folders_.push_back(std::move(folder)); }
+  // Frames whose "file:function" starts like this are not the user's own.
+  void add_internal_prefix(std::string prefix) { internal_prefixes_.push_back(std::move(prefix)); }
 
   [[nodiscard]] const std::vector<Event>& definitions() const { return definitions_; }
 
@@ -35,7 +35,7 @@ class Interner {
   std::map<std::vector<FrameId>, StackId> stacks_;
   std::vector<const std::vector<FrameId>*> frames_of_stack_;
   HashMap<std::uint64_t, StackId> by_fingerprint_;
-  std::vector<std::string> internal_folders_;
+  std::vector<std::string> internal_prefixes_;
 };
 
 }  // namespace streamsan

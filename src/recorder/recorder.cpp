@@ -77,7 +77,7 @@ void Recorder::add_mapping(const Mapping& mapping) {
 void Recorder::end_sync(const SyncEnded& event) {
   ThreadState& thread = this_thread();
   ++thread.syncs;
-  thread.launched_since_sync = false;
+  thread.launches_before_last_sync = thread.launches;
   emit(event);
   host_guard.lift_if(
       [&](const HostGuard::Span& span) { return session->analysis().host_is_after(span.copy); });

@@ -99,7 +99,8 @@ struct ThreadState {
   std::uint64_t allocations = 0;
   std::uint64_t copies = 0;  // enqueued by this thread
   std::uint64_t syncs = 0;
-  bool launched_since_sync = false;
+  std::uint64_t launches = 0;
+  std::uint64_t launches_before_last_sync = 0;
   bool does_work = false;    // unlike a library's watchdog
   bool inside_pinned_allocation = false;
   bool inside_recorder = false;

@@ -48,12 +48,11 @@ class Oracle {
     after.insert(after.end(), host_.begin(), host_.end());
     for (const auto& [other_id, other] : streams_) {
       if (other_id == id || are_coupled(stream, other)) {
-        after.insert(after.end(), other.actions.begin(), other.actions.end());
+        after.insert(after.end(), other.latest.begin(), other.latest.end());
       }
     }
-    predecessors_.push_back(after);
-    stream.actions.push_back(predecessors_.size() - 1);
-    return stream.actions.back();
+    stream.latest = {add_node(after)};
+    return stream.latest[0];
   }
 
   void record(EventId event, StreamId stream) { events_[event] = {act(stream)}; }
@@ -70,21 +69,24 @@ class Oracle {
         const Stream& awaited = streams_.at(static_cast<StreamId>(id));
         covered |= awaited.kind == StreamKind::legacy && are_coupled(awaited, other);
       }
-      if (covered) work.insert(work.end(), other.actions.begin(), other.actions.end());
+      if (covered) work.insert(work.end(), other.latest.begin(), other.latest.end());
     }
     return work;
   }
-  void host_waits_for(const Nodes& work) { host_.insert(work.begin(), work.end()); }
+  void host_waits_for(Nodes work) {
+ work.insert(work.end(), host_.begin(), host_.end());
+ host_ = {add_node(work)};
+}
 
   // One launch, or with no stream one access by the host.
   void touch(StreamId stream, std::vector<Touch> touches) {
     const std::size_t node = is_set(stream) ? act(stream) : 0;
-    const std::set<std::size_t> before =
-        reachable_from(is_set(stream) ? Nodes{node} : Nodes(host_.begin(), host_.end()));
+    const std::vector<char> before =
+        reachable_from(is_set(stream) ? Nodes{node} : host_);
     for (Touch& now : touches) {
       now.node = node;
       for (const Touch& past : touches_) {
-        if (!before.contains(past.node) && (now.writes || past.writes) && share_a_byte(now.bytes, past.bytes)) {
+        if (before[past.node] == 0 && (now.writes || past.writes) && share_a_byte(now.bytes, past.bytes)) {
           races.emplace(past.line, now.line);
         }
       }
@@ -102,7 +104,7 @@ class Oracle {
   struct Stream {
     StreamKind kind;
     DeviceIndex device;
-    Nodes actions;
+    Nodes latest;  // none, or one
   };
 
   static bool are_coupled(const Stream& a, const Stream& b) {
@@ -110,23 +112,26 @@ class Oracle {
            (a.kind == StreamKind::legacy || b.kind == StreamKind::legacy);
   }
 
-  std::set<std::size_t> reachable_from(Nodes open) const {
+  std::size_t add_node(const Nodes& after) {
+ predecessors_.push_back(after);
+ return predecessors_.size() - 1;
+}
+
+  [[nodiscard]] std::vector<char> reachable_from(Nodes open) const {
     std::vector<char> seen(predecessors_.size());
-    std::set<std::size_t> reached;
     while (!open.empty()) {
       const std::size_t node = open.back();
       open.pop_back();
       if (std::exchange(seen[node], 1) != 0) continue;
-      reached.insert(node);
       open.insert(open.end(), predecessors_[node].begin(), predecessors_[node].end());
     }
-    return reached;
+    return seen;
   }
 
   std::map<StreamId, Stream> streams_;
   std::map<EventId, Nodes> events_;
   std::vector<Nodes> predecessors_;
-  std::set<std::size_t> host_;
+  Nodes host_;
   std::vector<Touch> touches_;
 };
 

@@ -155,13 +155,15 @@ void expect_agreement(Shape shape, unsigned seeds) {
   std::size_t races = 0;
   for (unsigned seed = 0; seed < seeds; ++seed) {
     const Trial trial(seed, shape);
-    const Pairs reported = trial.reported(true);
-    ASSERT_EQ(reported, trial.reported(false)) << "seed " << seed;
-    ASSERT_TRUE(std::ranges::includes(trial.oracle.races, reported)) << "seed " << seed;
-    ASSERT_EQ(victims(trial, reported, !shape.reuses_memory),
-              victims(trial, trial.oracle.races, !shape.reuses_memory))
+    const Pairs certain = trial.reported(true);
+    const Pairs all = trial.reported(false);
+    // Only a strided access of which a part went back to the driver is in any doubt.
+    ASSERT_TRUE(shape.reuses_memory || certain == all) << "seed " << seed;
+    ASSERT_TRUE(std::ranges::includes(trial.oracle.races, certain)) << "seed " << seed;
+    ASSERT_TRUE(std::ranges::includes(victims(trial, all, !shape.reuses_memory),
+                                      victims(trial, trial.oracle.races, !shape.reuses_memory)))
         << "seed " << seed;
-    races += reported.size();
+    races += certain.size();
   }
   EXPECT_GT(races, seeds);
 }
@@ -171,7 +173,7 @@ TEST(Oracle, AgreesWithoutHostSyncs) { expect_agreement({100, false, 0, 96}, 100
 TEST(Oracle, AgreesWhenMemoryIsReused) { expect_agreement({120, true, 3, 160}, 250); }
 
 // Enough separate regions to set off the sweep of old ones.
-TEST(Oracle, AgreesWhileRegionsArePruned) { expect_agreement({2500, true, 1, 1 << 17}, 1); }
+TEST(Oracle, AgreesWhileRegionsArePruned) { expect_agreement({3000, true, 1, 1 << 17}, 1); }
 
 TEST(Oracle, AMergedHistoryMissesNothingAndClaimsNothingFalse) {
   Program program;

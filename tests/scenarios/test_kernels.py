@@ -71,7 +71,9 @@ def test_compiled_code_is_really_compiled_and_checked(mode, side):
         compiled(x)
     (race,) = report.findings
     assert race["accesses"][1]["op"].startswith("triton_")
-    assert (race["certainty"], sources(race)) == ("certain", ["x.zero_()", "compiled(x)"])
+    assert race["certainty"] == "certain"
+    assert "lambda values" in sources(race)[1]
+    assert "compiled(x)" in [frame.get("source") for frame in race["accesses"][1]["stack"]]
 
 
 @pytest.fixture(scope="module")

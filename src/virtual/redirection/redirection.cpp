@@ -15,11 +15,11 @@ namespace {
 
 using c10::DispatchKey;
 
-// Their CUDA kernels only manage memory, which the virtual runtime can do.
+// Their CUDA kernels run only on the host: they manage memory, or choose a backend.
 const std::set<std::string> kKeptAsShipped{
     "aten::empty",     "aten::empty_strided", "aten::set_",          "aten::resize_",
     "aten::is_set_to", "aten::record_stream", "aten::_local_scalar_dense", "aten::_efficientzerotensor",
-    "aten::_resize_output_"};
+    "aten::_resize_output_", "aten::_use_cudnn_ctc_loss", "aten::_use_miopen_ctc_loss"};
 
 // These have no CUDA kernel to replace, but choose or launch one from a generic kernel.
 const std::set<std::string> kRedirectedWhole{"aten::copy_", "aten::convolution", "aten::_convolution",

@@ -1,0 +1,50 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from running import STREAMSAN, TESTS, require_gpu
+
+CORPUS = TESTS / "corpus"
+INDEXED = {"order_table_row_reused", "disjoint_indexed_rows"}
+CUPY = {"cupy_dlpack", "cupy_external_stream"}
+BEYOND_OPS = "compile_,cupy_,graph_,nccl_,triton_,host_numpy_old"
+
+
+def only_possible(flags, skip="", corpus=CORPUS, **variables):
+    """Grades the corpus, which must pass, and gives the programs that rest on a possible race."""
+    options = ["--corpus", corpus, "--jobs", str(min(len(os.sched_getaffinity(0)), 10))]
+    options += ["--skip", skip] if skip else []
+    command = [sys.executable, CORPUS / "grade.py", *options, "--", *STREAMSAN, "run", *flags]
+    graded = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    print(graded.stdout)
+    assert graded.returncode == 0, graded.stdout + graded.stderr
+    return {line.split()[0] for line in graded.stdout.splitlines()[:-1]}
+
+
+def test_on_the_virtual_gpu():
+    skip = "cupy_,nccl_,triton_,host_numpy_old"
+    assert only_possible(["--virtual"], skip) == INDEXED | {"host_numpy_wrong_stream"}
+
+
+def test_guard_host_on_the_virtual_gpu():
+    skip = "autograd,comp,conc,cupy,disj,foreach,graph,life,nccl,order,script,thread,triton,view"
+    assert only_possible(["--virtual", "--guard-host"], skip) == set()
+
+
+def test_all_of_it_with_guard_host():
+    require_gpu()
+    assert only_possible(["--guard-host"]) == INDEXED | CUPY
+
+
+@pytest.mark.parametrize("timing", ["delayed", "without_sleep", "launch_blocking"])
+def test_verdicts_do_not_depend_on_timing(timing, tmp_path):
+    require_gpu()
+    shutil.copytree(CORPUS, tmp_path / "corpus")
+    for program in tmp_path.glob("corpus/*/*.py") if timing == "without_sleep" else []:
+        program.write_text(re.sub(r"torch\.cuda\._sleep\(.*\)", "pass", program.read_text()))
+    blocking = str(int(timing == "launch_blocking"))
+    verdicts = only_possible([], BEYOND_OPS, tmp_path / "corpus", CUDA_LAUNCH_BLOCKING=blocking)
+    assert verdicts == INDEXED | {"host_numpy_wrong_stream"}

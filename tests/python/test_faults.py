@@ -1,0 +1,134 @@
+"""However a program ends, it ends as it would have, and its findings stand."""
+
+import signal
+import subprocess
+
+import pytest
+from running import RACE, STREAMSAN, has_gpu, streamsan
+
+ENDINGS = {
+    "raise": ("raise ValueError('own')", 1),
+    "exit": ("raise SystemExit(3)", 3),
+    "raw exit": ("import os; os._exit(4)", 4),
+    "crash": ("import ctypes; ctypes.string_at(1)", -signal.SIGSEGV),
+    "kill": ("import os; os.kill(os.getpid(), 9)", -signal.SIGKILL),
+    "fork": ("import os\nif os.fork(): os.wait()", 66),
+    "daemon": ("import threading\ndef spin():\n while True: torch.ones(2, device='cuda')\n"
+               "threading.Thread(target=spin, daemon=True).start(); import os; os._exit(0)", 66),
+}
+
+
+@pytest.mark.parametrize(("ending", "status"), ENDINGS.values(), ids=ENDINGS)
+def test_endings(ending, status, run):
+    outcome = run("--record", "run.rec", run.script(RACE, ending))
+    assert outcome.status == status, outcome.stderr
+    assert [race["count"] for race in outcome.races] == [1]
+    assert outcome.stderr.count("x.add_(1)") == 1
+    later = streamsan("check", run.folder / "run.rec")
+    assert later.status == 66
+    assert ("ends early" in later.stderr) == (status < 0)
+
+
+def test_an_interrupt_reaches_the_program(run):
+    program = run.script(RACE, "import time; print(flush=True); time.sleep(100)")
+    command = [*STREAMSAN, "run", *run.flags, program]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        stderr = process.communicate(timeout=60)[1]
+    assert process.returncode == -signal.SIGINT
+    assert "KeyboardInterrupt" in stderr
+    assert "1 race in 2 launches" in stderr
+
+
+def test_a_crash_under_guard_host_still_reaches_faulthandler(run):
+    program = """
+        import ctypes, faulthandler, torch
+        torch.ones(4096, device="cuda").to("cpu", non_blocking=True)
+        faulthandler.enable()
+        host = torch.ones(4, device="cuda").to("cpu", non_blocking=True)
+        host.numpy().sum()
+        ctypes.string_at(1)
+    """
+    outcome = run("--guard-host", run.script(program))
+    assert outcome.status == -signal.SIGSEGV
+    assert outcome.stderr.count("Fatal Python error: Segmentation fault") == 1
+    assert [race["certainty"] for race in outcome.races] == ["certain"]
+
+
+def test_a_full_disk_stops_only_the_recording(virtual):
+    program = """
+        import resource, torch
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+        x = torch.zeros(1 << 16, device="cuda")
+        for i in range(20000): x[i * 7919 % 65000 :].add_(1)
+        print("done")
+    """
+    outcome = virtual("--record", "run.rec", virtual.script(program))
+    assert (outcome.status, outcome.stdout) == (2, "done\n")
+    assert "the recording stopped" in outcome.stderr
+
+
+def test_the_profiler_is_told_why_it_gets_no_cuda_events(run):
+    program = """
+        import torch
+        kinds = torch.profiler.ProfilerActivity
+        with torch.profiler.profile(activities=[kinds.CPU, kinds.CUDA]) as profile:
+            torch.ones(4, device="cuda")
+        print("aten::ones" in [event.name for event in profile.events()])
+        torch.cuda.synchronize()
+    """
+    outcome = run(run.script(program, RACE))
+    assert (outcome.status, outcome.stdout) == (66, "True\n")
+    assert "torch.profiler gets no CUDA events" in outcome.stderr
+
+
+def test_cupti_held_by_the_profiler(gpu):
+    program = """
+        import streamsan, torch
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+            torch.ones(4, device="cuda")
+            with streamsan.check(): pass
+    """
+    failed = subprocess.run([STREAMSAN[0], gpu.script(program)], capture_output=True, text=True)
+    assert "StreamsanError: CUPTI serves one tool at a time" in failed.stderr
+    assert_refused(gpu("program.py", CUDA_INJECTION64_PATH="/other/tool.so"), "a profiler holds CUPTI")
+
+
+def assert_refused(outcome, cause):
+    assert (outcome.status, outcome.stdout) == (2, "")
+    assert cause in outcome.stderr
+    assert "Traceback" not in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--json", "missing/report.json"], "cannot write missing/report.json: No such file"),
+        (["--record", "."], "cannot write .: Is a directory"),
+        (["--json", "program.py"], "will not write program.py"),
+        (["--record", "notes.txt"], "will not overwrite notes.txt"),
+        (["--suppressions", "notes.txt"], "notes.txt:1: expected race:"),
+        (["--", "./missing"], "cannot run ./missing"),
+    ],
+)
+def test_bad_options_stop_before_the_program(options, cause, virtual):
+    (virtual.folder / "notes.txt").write_text("precious")
+    assert_refused(virtual(*options, virtual.script("print('ran')")), cause)
+    assert (virtual.folder / "notes.txt").read_text() == "precious"
+
+
+def test_no_driver_names_the_flag(virtual):
+    if has_gpu():
+        pytest.skip("needs a machine without a GPU")
+    assert_refused(streamsan("run", virtual.script("print('ran')")), "streamsan run --virtual")
+
+
+@pytest.mark.parametrize(("has_cuda", "cause"), [(True, "but 2.0.1 is installed"), (False, "CPU-only")])
+def test_another_pytorch(has_cuda, cause, virtual):
+    """`python -m` finds what is in the working directory first."""
+    files = {"torch/__init__.py": "", "torch-2.0.1.dist-info/METADATA": "Name: torch\nVersion: 2.0.1\n"}
+    for name, text in (files | ({"torch/lib/libc10_cuda.so": ""} if has_cuda else {})).items():
+        (virtual.folder / name).parent.mkdir(exist_ok=True)
+        (virtual.folder / name).write_text(text)
+    assert_refused(virtual(virtual.script("print('ran')")), cause)
