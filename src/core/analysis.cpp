@@ -10,6 +10,7 @@ Coverage Analysis::coverage() const {
   Coverage coverage = coverage_;
   coverage.merged_accesses = process_.merged_accesses();
   coverage.suppressed = log_.suppressed();
+  coverage.known_pytorch_races = log_.known_pytorch_races();
   return coverage;
 }
 

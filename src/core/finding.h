@@ -71,6 +71,7 @@ struct Coverage {
   std::uint64_t pinned_buffers_exported = 0;
   std::uint64_t uncompiled_regions = 0;
   std::uint64_t suppressed = 0;
+  std::uint64_t known_pytorch_races = 0;
 
   bool operator==(const Coverage&) const = default;
 };
@@ -87,6 +88,7 @@ inline constexpr std::array kCoverageCounters{
     CoverageCounter{"pinned_buffers_exported", &Coverage::pinned_buffers_exported},
     CoverageCounter{"uncompiled_regions", &Coverage::uncompiled_regions},
     CoverageCounter{"suppressed", &Coverage::suppressed},
+    CoverageCounter{"known_pytorch_races", &Coverage::known_pytorch_races},
 };
 
 }  // namespace streamsan

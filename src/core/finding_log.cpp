@@ -20,8 +20,8 @@ void FindingLog::add(const Conflict& conflict, const Identity& identity, std::ui
 }
 
 std::pair<std::size_t, bool> FindingLog::file(Finding finding) {
-  if (suppressions_.matches(finding)) {
-    suppressed_.insert(fold_key(finding));
+  if (const bool known = is_known_pytorch_race(finding); known || suppressions_.matches(finding)) {
+    (known ? known_pytorch_races_ : suppressed_).insert(fold_key(finding));
     return {kSuppressed, false};
   }
   finding.count = 0;

@@ -29,6 +29,7 @@ class FindingLog final : public ConflictSink {
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
   [[nodiscard]] std::uint64_t suppressed() const { return suppressed_.size(); }
+  [[nodiscard]] std::uint64_t known_pytorch_races() const { return known_pytorch_races_.size(); }
 
  private:
   enum class Type : std::uint8_t { race, lucky_free, empty_wait, stale_replay, reused_replay };
@@ -53,6 +54,7 @@ class FindingLog final : public ConflictSink {
   std::map<Identity, std::size_t> by_identity_;
   std::map<std::string, std::size_t> by_sites_;
   std::set<std::string> suppressed_;
+  std::set<std::string> known_pytorch_races_;
 };
 
 }  // namespace streamsan

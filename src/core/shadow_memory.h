@@ -24,8 +24,8 @@ class ShadowMemory {
   void release(Range range, const VectorClock& host);
 
   Region* starting_at(Address address) {
-    Region** found = lookup(by_begin_, address);
-    return found != nullptr ? *found : nullptr;
+    const auto* found = lookup(by_begin_, address);
+    return found != nullptr ? &(*found)->second : nullptr;
   }
   Region* containing(Address address);
 
@@ -58,17 +58,24 @@ class ShadowMemory {
 
  private:
   using Regions = std::map<Address, Region>;
+  using Node = Regions::node_type;
   static constexpr std::size_t kSmallestPrune = 1024;
+  static constexpr std::size_t kSpareNodes = 256;
 
   Regions::iterator first_ending_after(Address address);
   Region& containing_or_gap(Range range);
-  Region& insert(Region region);
-  // Removes the range from all regions, and gives the history that it had.
-  History carve(Range range, const VectorClock& host);
+  Node make_node(Range range);
+  Node extract(Regions::iterator region);
+  Regions::iterator insert(Node node, Regions::iterator next);
+  // For a free region, which is worth keeping only for its history. Gives it, or else `next`.
+  Regions::iterator insert_or_recycle(Node node, Regions::iterator next);
+  // Moves the range's history from all regions to `carved`. Gives the region after the range.
+  Regions::iterator carve(Range range, const VectorClock& host, History& carved);
   void prune_now(const VectorClock& host);
 
   Regions regions_;
-  HashMap<Address, Region*> by_begin_;  // most accesses start at their block's first byte
+  HashMap<Address, Regions::iterator> by_begin_;  // most accesses start at a block's first byte
+  std::vector<Node> spare_nodes_;  // blocks are split and joined all the time
   std::size_t prune_at_ = kSmallestPrune;
 };
 

@@ -26,4 +26,8 @@ class Suppressions {
   std::vector<Rule> rules_;
 };
 
+// PyTorch 2.11 sets a graph's random seed on the capturing stream, and again on the replaying one,
+// with no wait between. A program that uses torch.compile can neither cause nor mend that.
+bool is_known_pytorch_race(const Finding& finding);
+
 }  // namespace streamsan

@@ -45,6 +45,15 @@ void walk(Visit&& visit) {
       &walk);
 }
 
+std::string_view file_name(const Dl_info& module) {
+  const std::string_view path = module.dli_fname;
+  return path.substr(path.rfind('/') + 1);
+}
+
+bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
 // One address is several frames where calls were inlined. Functions are still mangled.
 Stack symbolize(std::uintptr_t address, const Dl_info& module) {
   Stack frames;
@@ -77,9 +86,8 @@ Stack symbolize(std::uintptr_t address, const Dl_info& module) {
 
 bool is_internal(const Frame& frame) {
   const auto in_folder = [&](std::string_view folder) { return contains(frame.file, folder); };
-  const auto has_prefix = [&](std::string_view prefix) { return frame.function.starts_with(prefix); };
   return frame.line > 0 ? std::ranges::any_of(kInternalFolders, in_folder)
-                        : frame.function.empty() || std::ranges::any_of(kInternalFunctions, has_prefix);
+                        : frame.function.empty() || starts_with_any(frame.function, kInternalFunctions);
 }
 
 // nvcc launches through a stub, and a host function that has the kernel's name and line.
@@ -104,11 +112,7 @@ class NativeStacks final : public StackProvider {
     for (const std::uintptr_t address : addresses) {
       Dl_info module{};
       if (dladdr(reinterpret_cast<void*>(address), &module) == 0) continue;
-      const std::string_view path = module.dli_fname;
-      const std::string_view library = path.substr(path.rfind('/') + 1);
-      if (std::ranges::any_of(kInternalLibraries, [&](auto p) { return library.starts_with(p); })) {
-        continue;
-      }
+      if (starts_with_any(file_name(module), kInternalLibraries)) continue;
       for (Frame& frame : symbolize(address, module)) {
         const bool is_stub = contains(frame.function, "_device_stub_");
         frame.internal = is_stub || is_internal(frame) || is_kernels_wrapper(frame, stub);
@@ -121,6 +125,18 @@ class NativeStacks final : public StackProvider {
 };
 
 }  // namespace
+
+bool is_called_by_vendor_library() {
+  constexpr std::array<std::string_view, 7> kVendorLibraries{
+      "libnccl", "libnvshmem", "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse"};
+  bool found = false;
+  walk([&](std::uintptr_t address) {
+    Dl_info module{};
+    found |= dladdr(reinterpret_cast<void*>(address), &module) != 0 &&
+             starts_with_any(file_name(module), kVendorLibraries);
+  });
+  return found;
+}
 
 void use_native_stacks() {
   static auto* const kStacks = new NativeStacks;

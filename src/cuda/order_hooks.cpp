@@ -1,4 +1,5 @@
 #include "cuda/hooks.h"
+#include "cuda/native_stacks.h"
 #include "recorder/driver_order.h"
 
 namespace streamsan::cuda {
@@ -41,6 +42,8 @@ void add_event_hooks(Hooks& hooks) {
       STREAM_FUNCTION(cuEventRecord), STREAM_FUNCTION(cuEventRecordWithFlags));
   hooks.after(
       [](auto* p, const Call& call) {
+        // NCCL waits on its fresh events by design, which is nothing for its user to mend.
+        if (!driver::was_recorded(handle_of(p->hEvent)) && is_called_by_vendor_library()) return;
         driver::event_waited(handle_of(p->hEvent), call.stream(p->hStream));
       },
       STREAM_FUNCTION(cuStreamWaitEvent));

@@ -112,9 +112,18 @@ void event_waited(Handle event, StreamHandle stream) noexcept {
   });
 }
 
+bool was_recorded(Handle event) noexcept {
+  bool recorded = true;
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    recorded = recorder.handles.event(event).holder != Holder::unknown;
+  });
+  return recorded;
+}
+
 void device_event_recorded(Handle event, DeviceIndex device) noexcept {
   with_recorder([&](Recorder& recorder, ThreadState&) {
     ++recorder.order_version;
+    recorder.handles.event(event).holder = Holder::program;
     recorder.emit(DeviceEventRecorded{recorder.handles.event(event).id, device});
   });
 }

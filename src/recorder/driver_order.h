@@ -17,6 +17,7 @@ void event_created(Handle event, bool shared) noexcept;
 void event_destroyed(Handle event) noexcept;
 void event_recorded(Handle event, StreamHandle stream) noexcept;
 void event_waited(Handle event, StreamHandle stream) noexcept;
+bool was_recorded(Handle event) noexcept;
 void device_event_recorded(Handle event, DeviceIndex device) noexcept;
 void device_event_waited(Handle event, DeviceIndex device) noexcept;
 

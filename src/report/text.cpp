@@ -110,6 +110,8 @@ std::vector<std::string> limits(const Coverage& coverage) {
     if (count > 0) lines.push_back(fmt::format("{}: {}", what, count));
   };
   add(coverage.suppressed, "findings suppressed");
+  add(coverage.known_pytorch_races,
+      "races left out, within PyTorch's set-up of a graph's random numbers");
   add(coverage.launches_with_unknown_accesses, "launches with unknown accesses, not checked");
   add(coverage.dropped_events, "events dropped after an internal error");
   add(coverage.merged_accesses, "old accesses merged, so that races with them are only possible");

@@ -26,7 +26,7 @@ USAGES_WITH_WAITS = [usage for usage in USAGES if "offloaded" in usage or "twin"
 def test_no_false_race(usage, run):
     outcome = run(LIBRARIES / "usages.py", usage)
     print(outcome.stderr[outcome.stderr.find("streamsan:") :])
-    assert outcome.status == 0, outcome.stderr
+    assert (outcome.status, outcome.report["findings"]) == (0, []), outcome.stderr
     coverage = outcome.report["coverage"]
     assert coverage["launches_with_unknown_accesses"] < 0.01 * coverage["launches"]
     assert coverage["dropped_events"] == 0

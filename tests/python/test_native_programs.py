@@ -17,8 +17,8 @@ def build_command(source):
     package, torch = _environment.PACKAGE, _environment.torch_folder()
     if source.suffix == ".cpp":
         cuda = Path(shutil.which("nvcc")).resolve().parents[1]
-        libraries = ["-Wl,--no-as-needed", "-ltorch_cuda", "-ltorch_cpu", "-lc10_cuda", "-lc10"]
-        folders = [f"-I{torch}/include", f"-I{cuda}/include", f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib"]
+        libraries = ["-Wl,--no-as-needed", "-ltorch_cuda", "-ltorch_cpu", "-lc10_cuda", "-lc10", "-lcudart"]
+        folders = [f"-I{torch}/include", f"-I{cuda}/include", f"-L{cuda}/lib64", f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib"]
         return ["g++", "-std=c++20", "-g1", source, *folders, *libraries]
     command = ["nvcc", "-std=c++20", "-g", "-arch=native", source]
     if source.stem.startswith("per_thread"):

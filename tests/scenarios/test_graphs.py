@@ -62,6 +62,28 @@ def test_a_capture_changes_nothing_until_it_is_replayed():
     assert verdicts(report) == []
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("waits", [False, True])
+def test_pytorchs_own_race_over_a_graphs_seed_is_real_and_counted(waits, side):
+    """The capture's late write resets the offset under a replay, which then repeats a draw."""
+    torch.manual_seed(0)
+    torch.cuda._sleep(1)
+    torch.zeros(1, dtype=torch.long, device="cuda").fill_(1)
+    first_draw, graph = rand(4), torch.cuda.CUDAGraph()
+    with watched() as report:
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(400_000_000)
+            graph.capture_begin()
+            torch.cuda._sleep(800_000_000)
+            draw = rand(4)
+            graph.capture_end()
+        if waits:
+            side.synchronize()
+        graph.replay()
+        assert torch.equal(draw, first_draw) != waits
+    assert (report.findings, report.coverage["known_pytorch_races"]) == ([], int(not waits))
+
+
 def test_graphed_callables_train_like_eager():
     model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2)).cuda()
     eager, x = copy.deepcopy(model), rand(4, 8)
