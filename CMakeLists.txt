@@ -19,7 +19,8 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+  -fno-semantic-interposition -fno-plt)
 if(STREAMSAN_SANITIZE)
   add_compile_options(-fsanitize=${STREAMSAN_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${STREAMSAN_SANITIZE})

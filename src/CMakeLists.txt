@@ -34,6 +34,11 @@ target_link_libraries(streamsan PUBLIC streamsan_dependencies PRIVATE ${ZSTD_LIB
 # Exit handlers and driver callbacks point into it.
 target_link_options(streamsan PRIVATE LINKER:-z,nodelete)
 ship(streamsan)
+if(NOT STREAMSAN_SANITIZE)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT can_inline_across_files LANGUAGES CXX)
+  set_target_properties(streamsan PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_inline_across_files})
+endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION streamsan)
 
 if(TORCH_DIR)

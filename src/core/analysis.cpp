@@ -15,6 +15,7 @@ Coverage Analysis::coverage() const {
 }
 
 const Region* Analysis::block_at(Address address) {
+  drain_backlog();
   const Region* region = process_.shadow().containing(address);
   return region != nullptr && region->owner.serial != 0 ? region : nullptr;
 }
@@ -41,16 +42,38 @@ void Analysis::apply_everywhere(const Arguments&... arguments) {
   }
 }
 
-void Analysis::apply(const Allocated& event) { apply_everywhere(event, sequence_); }
+bool Analysis::has_room_in_backlog() {
+  if (backlog_.is_full()) drain_backlog();
+  return is_set(lone_stream_);
+}
+
+void Analysis::apply(const SyncEnded& event) {
+  process_.apply(event, sequence_);
+  may_be_alone_ = true;
+  if (is_set(lone_stream_) && host_is_after(process_.ordering().last_launch(lone_stream_))) {
+    drain_backlog();
+  }
+}
+
+void Analysis::apply(const Allocated& event) {
+  // Another stream's allocation can bring a hazard to light.
+  if (has_room_in_backlog() && (event.stream == lone_stream_ || !is_set(event.stream))) {
+    return backlog_.add(event, sequence_);
+  }
+  drain_backlog();
+  apply_everywhere(event, sequence_);
+}
 
 void Analysis::apply(const RecordStreamCalled& event) { apply_everywhere(event); }
 
 void Analysis::apply(const FreeRequested& event) {
   graphs_.note_free(event);
-  apply_everywhere(event);
+  has_room_in_backlog() ? backlog_.add(event) : apply_everywhere(event);
 }
 
-void Analysis::apply(const FreeCompleted& event) { apply_everywhere(event); }
+void Analysis::apply(const FreeCompleted& event) {
+  has_room_in_backlog() ? backlog_.add(event) : apply_everywhere(event);
+}
 
 void Analysis::apply(const Released& event) { apply_everywhere(event); }
 
@@ -61,18 +84,39 @@ void Analysis::count_launch(bool accesses_known) {
 
 void Analysis::apply(const Launched& event) {
   count_launch(event.accesses_known);
-  RaceChecker* checker = &process_;
-  if (graphs_.is_capturing()) {
-    graphs_.capture(event);
-    checker = &graphs_.checker_of(event.stream);
+  if (event.stream != lone_stream_) {
+    drain_backlog();
+    lone_stream_ = {};
   }
-  Ordering::Stream& stream = checker->ordering().advance(event.stream);
+  RaceChecker& checker = graphs_.is_capturing() ? graphs_.checker_of(event.stream) : process_;
+  Ordering::Stream& stream = checker.ordering().advance(event.stream);
   if (!std::exchange(stream.used, true)) symbols_.note_first_use(event.stream, event.source.stack);
   const Actor actor{stream.last_launch, event.stream, event.source, event.call, sequence_};
-  for (const Access& access : event.accesses) checker->access(access, actor, stream);
+  if (&checker != &process_) {
+    checker.launch(graphs_.capture(event), false, actor, stream.clock);
+    return;
+  }
+  if (std::exchange(may_be_alone_, false) && !graphs_.is_capturing() && checker.ordering().is_alone(stream)) {
+    lone_stream_ = event.stream;
+  }
+  if (has_room_in_backlog()) return backlog_.add(event, actor);
+  checker.launch(event.accesses, event.reaches_block_ends, actor, stream.clock);
 }
 
-void Analysis::apply(const GraphLaunched& event) { count_launch(graphs_.replay(event, sequence_)); }
+void Analysis::apply(const StreamDestroyed& event) {
+  if (event.stream == lone_stream_) lone_stream_ = {};
+  process_.ordering().apply(event);
+}
+
+void Analysis::apply(const CaptureBegan& event) {
+  lone_stream_ = {};
+  graphs_.apply(event);
+}
+
+void Analysis::apply(const GraphLaunched& event) {
+  if (event.stream != lone_stream_) lone_stream_ = {};
+  count_launch(graphs_.replay(event, sequence_));
+}
 
 void Analysis::apply(const GapNoted& event) {
   switch (event.gap) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/backlog.h"
 #include "core/events.h"
 #include "core/finding_log.h"
 #include "core/graphs.h"
@@ -7,6 +8,9 @@
 #include "core/symbols.h"
 
 namespace streamsan {
+
+template <class Type, class... Types>
+inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);
 
 // Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
 class Analysis {
@@ -17,6 +21,7 @@ class Analysis {
   template <class Concrete>
   void handle(const Concrete& event) {
     ++sequence_;
+    if constexpr (!kCanPassBacklog<Concrete>) drain_backlog();
     apply(event);
   }
   void handle(const Event& event);
@@ -33,12 +38,19 @@ class Analysis {
   bool host_is_after(Moment moment) { return process_.ordering().host().includes(moment); }
 
  private:
+  // The events that neither read nor change what the backlog will, or that see to it themselves.
+  template <class Concrete>
+  static constexpr bool kCanPassBacklog =
+      kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined, EventCreated, EventDestroyed,
+               EventRecorded, EventWaited, SyncBegan, SyncEnded, Allocated, FreeRequested,
+               FreeCompleted, Launched>;
+
   void apply(const FrameDefined& event) { symbols_.add(event); }
   void apply(const StackDefined& event) { symbols_.add(event); }
   void apply(const NameDefined& event) { symbols_.add(event); }
   void apply(const StreamDescribed& event) { symbols_.add(event); }
   void apply(const StreamCreated& event);
-  void apply(const StreamDestroyed& event) { process_.ordering().apply(event); }
+  void apply(const StreamDestroyed& event);
   void apply(const EventCreated& event) { process_.ordering().apply(event); }
   void apply(const EventDestroyed& event) { process_.ordering().apply(event); }
   void apply(const EventRecorded& event) { graphs_.checker_of(event).ordering().apply(event); }
@@ -46,7 +58,7 @@ class Analysis {
   void apply(const DeviceEventRecorded& event) { process_.ordering().apply(event); }
   void apply(const DeviceEventWaited& event) { process_.ordering().apply(event); }
   void apply(const SyncBegan& event) { process_.ordering().apply(event); }
-  void apply(const SyncEnded& event) { process_.apply(event, sequence_); }
+  void apply(const SyncEnded& event);
   void apply(const Allocated& event);
   void apply(const RecordStreamCalled& event);
   void apply(const FreeRequested& event);
@@ -55,7 +67,7 @@ class Analysis {
   void apply(const Released& event);
   void apply(const Launched& event);
   void apply(const HostAccessed& event) { process_.apply(event, sequence_); }
-  void apply(const CaptureBegan& event) { graphs_.apply(event); }
+  void apply(const CaptureBegan& event);
   void apply(const CaptureEnded& event) { graphs_.apply(event); }
   void apply(const GraphLaunched& event);
   void apply(const GraphDestroyed& event) { graphs_.apply(event); }
@@ -65,11 +77,19 @@ class Analysis {
   template <class... Arguments>
   void apply_everywhere(const Arguments&... arguments);
   void count_launch(bool accesses_known);
+  void drain_backlog() {
+    if (!backlog_.empty()) backlog_.drain_into(process_, lone_stream_);
+  }
+  // Gives whether an event of the lone stream can wait in the backlog.
+  bool has_room_in_backlog();
 
   Symbols symbols_;
   FindingLog log_;
   RaceChecker process_{log_};
   Graphs graphs_{process_, log_};
+  Backlog backlog_;
+  StreamId lone_stream_{};  // the only one with work in flight
+  bool may_be_alone_ = true;  // it takes a sync for a stream to become that
   Coverage coverage_;
   std::uint64_t sequence_ = 0;
 };

@@ -124,6 +124,8 @@ struct Launched {
   CallId call{};
   bool accesses_known = true;
   std::span<const Access> accesses;
+  // The accesses are a kernel's pointers. One into a block reaches to that block's end instead.
+  bool reaches_block_ends = false;
 };
 struct HostAccessed {
   Source source;

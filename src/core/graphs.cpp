@@ -41,11 +41,15 @@ void Graphs::apply(const CaptureBegan& event) {
   capturing_streams_[event.stream] = event.graph;
 }
 
-void Graphs::capture(const Launched& event) {
+std::vector<Access> Graphs::capture(const Launched& event) {
   Capture* capture = capture_of(event.stream);
-  if (capture == nullptr) return;
   capture->graph.accesses_known &= event.accesses_known;
-  for (const Access& access : event.accesses) {
+  std::vector<Access> accesses;
+  for (const Access& given : event.accesses) {
+    const auto reach = event.reaches_block_ends ? process_.shadow().to_end_of_block(given) : given;
+    if (reach) accesses.push_back(*reach);
+  }
+  for (const Access& access : accesses) {
     CapturedAccess captured{.access = access, .source = event.source};
     const Region* block = process_.shadow().containing(access.footprint.range().begin);
     if (block != nullptr && block->live) {
@@ -64,6 +68,7 @@ void Graphs::capture(const Launched& event) {
     }
     capture->graph.accesses.push_back(captured);
   }
+  return accesses;
 }
 
 void Graphs::apply(const CaptureEnded& event) {
@@ -101,7 +106,7 @@ void Graphs::apply(const GraphDestroyed& event) {
 void Graphs::note_free(const FreeRequested& event) {
   if (borrowers_.empty()) return;
   const Region* block = process_.shadow().starting_at(event.block);
-  if (block == nullptr) return;
+  if (block == nullptr || !block->live) return;
   const auto [first, last] = borrowers_.equal_range(block->owner.serial);
   for (auto borrower = first; borrower != last; ++borrower) {
     const auto capture = captures_.find(borrower->second);
@@ -138,7 +143,7 @@ bool Graphs::replay(const GraphLaunched& event, std::uint64_t sequence) {
   Actor actor{.moment = stream.last_launch, .stream = event.stream, .sequence = sequence};
   for (const CapturedAccess& captured : graph.accesses) {
     actor.source = {captured.source.op, event.source.stack, captured.source.stack};
-    if (still_owns_memory(graph, captured, actor)) process_.access(captured.access, actor, stream);
+    if (still_owns_memory(graph, captured, actor)) process_.access(captured.access, actor, stream.clock);
   }
   return graph.accesses_known;
 }

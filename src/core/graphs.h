@@ -31,8 +31,8 @@ class Graphs {
   void apply(const CaptureBegan& event);
   void apply(const CaptureEnded& event);
   void apply(const GraphDestroyed& event);
-  // Keeps the launch for replays, if its stream is being captured.
-  void capture(const Launched& event);
+  // Keeps a launch of a stream that is being captured for replays, and gives its accesses.
+  std::vector<Access> capture(const Launched& event);
   // Gives whether all of the graph's accesses are known.
   bool replay(const GraphLaunched& event, std::uint64_t sequence);
   void note_free(const FreeRequested& event);

@@ -70,6 +70,12 @@ Ordering::Stream& Ordering::advance(StreamId id) {
   return stream;
 }
 
+bool Ordering::is_alone(const Stream& stream) const {
+  return std::ranges::all_of(slots_, [&](const auto& other) {
+    return other.get() == &stream || other->last_launch.epoch == 0 || host_.includes(other->last_launch);
+  });
+}
+
 bool Ordering::is_before_next_launch(Moment moment, StreamId id) {
   Stream** known = lookup(streams_, id);
   if (host_.includes(moment) || known == nullptr) return true;

@@ -47,6 +47,9 @@ class Ordering {
   Stream& advance(StreamId id);
   // What an event recorded on the stream now would cover.
   const VectorClock& release(StreamId id) { return act_on(id).clock; }
+  const VectorClock& clock_of(StreamId id) { return find(id).clock; }
+  // Whether the host has waited for the work of all other streams.
+  [[nodiscard]] bool is_alone(const Stream& stream) const;
   Moment last_launch(StreamId id) { return find(id).last_launch; }
   // Whether the stream's next launch will run after `moment`.
   bool is_before_next_launch(Moment moment, StreamId id);

@@ -16,13 +16,24 @@ bool is_certain(const Access& a, const Access& b, Overlap overlap) {
 
 }  // namespace
 
-void RaceChecker::access(const Access& access, const Actor& actor, const Ordering::Stream& stream) {
+void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock) {
   shadow_.cover(access.footprint.range(), [&](Region& region) {
     merged_accesses_ +=
-        region.history.add(access, actor, region.range, stream.clock, ordering_.host(),
+        region.history.add(access, actor, region.range, clock, ordering_.host(),
                            [&](const PastAccess& past) { compare(past, access, actor, region); });
   });
   shadow_.prune(ordering_.host());
+}
+
+void RaceChecker::launch(std::span<const Access> accesses, bool reaches_block_ends, const Actor& actor,
+                         const VectorClock& clock) {
+  for (const Access& each : accesses) {
+    if (!reaches_block_ends) {
+      access(each, actor, clock);
+    } else if (const std::optional<Access> reach = shadow_.to_end_of_block(each)) {
+      access(*reach, actor, clock);
+    }
+  }
 }
 
 // Not stored: whatever is launched later runs after the host's access.

@@ -30,8 +30,10 @@ class RaceChecker {
   void apply(const FreeCompleted& event);
   void apply(const Released& event);
 
-  // Checks and stores an access of the stream's latest launch.
-  void access(const Access& access, const Actor& actor, const Ordering::Stream& stream);
+  // These check and store accesses of a launch. `clock` is its stream's.
+  void access(const Access& access, const Actor& actor, const VectorClock& clock);
+  void launch(std::span<const Access> accesses, bool reaches_block_ends, const Actor& actor,
+              const VectorClock& clock);
 
  private:
   struct UnorderedFree {

@@ -69,6 +69,18 @@ Region* ShadowMemory::containing(Address address) {
   return it != regions_.end() && it->first <= address ? &it->second : nullptr;
 }
 
+std::optional<Access> ShadowMemory::to_end_of_block(Access pointer) {
+  const Range range = pointer.footprint.range();
+  const auto next = first_ending_after(range.begin);
+  if (next == regions_.end()) return pointer;
+  const Region& block = next->second;
+  if (block.owner.serial == 0 || block.range.begin >= range.end) return pointer;
+  if (!block.range.contains(range.begin)) return std::nullopt;  // between an allocator's blocks
+  if (!block.live && pointer.extent == Extent::uncertain) return std::nullopt;
+  pointer.footprint = Footprint({range.begin, block.range.end});
+  return pointer;
+}
+
 Region& ShadowMemory::containing_or_gap(Range range) {
   const auto it = first_ending_after(range.begin);
   if (it != regions_.end()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "core/hash_map.h"
 #include "core/history.h"
@@ -28,6 +29,8 @@ class ShadowMemory {
     return found != nullptr ? &(*found)->second : nullptr;
   }
   Region* containing(Address address);
+  // What a kernel can reach through a pointer. Nothing for a doubtful one into a freed block.
+  std::optional<Access> to_end_of_block(Access pointer);
 
   // Visits regions that cover the whole range, making ownerless ones for the gaps.
   template <class Visit>

@@ -11,6 +11,8 @@
 #include <internal/pycore_frame.h>
 #endif
 
+#include <atomic>
+
 #include "core/hash_map.h"
 #include "recorder/stacks.h"
 
@@ -45,16 +47,53 @@ void walk(Visit&& visit) {
   }
 }
 
-// A code object's address can be reused, so the address alone will not do.
-std::uint64_t identity_of(const PyCodeObject* code) {
-  const auto address = reinterpret_cast<std::uintptr_t>(code);
+// The address of its instruction tells a frame's line without a look at the code object, which is
+// seldom in the cache. That holds until a code object that was in some stack is freed.
+class CodeLifetimes {
+ public:
+  void watch() {
 #if PY_VERSION_HEX >= 0x030c0000
-  return address + (std::uint64_t{code->co_version} << 20);
+    if (is_watched_) return;
+    is_watched_ = PyCode_AddWatcher([](PyCodeEvent event, PyCodeObject* code) {
+                    if (event == PY_CODE_EVENT_DESTROY) instance().note_free(code);
+                    return 0;
+                  }) >= 0;
+    PyErr_Clear();
+#endif
+  }
+
+  [[nodiscard]] bool is_watched() const { return is_watched_; }
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
+  void note_use(const PyCodeObject* code) { uses_[slot_of(code)] = true; }
+
+  static CodeLifetimes& instance() {
+    static auto* const kLifetimes = new CodeLifetimes;
+    return *kLifetimes;
+  }
+
+ private:
+  static constexpr std::size_t kSlots = 1 << 16;
+
+  [[maybe_unused]] void note_free(const PyCodeObject* code) {
+    if (uses_[slot_of(code)].exchange(false)) ++epoch_;
+  }
+  // A new epoch makes every stack be read, and its code be noted, anew. So slots can be shared.
+  static std::size_t slot_of(const PyCodeObject* code) { return WordHash{}(code) % kSlots; }
+
+  std::atomic<bool> is_watched_{false};
+  std::atomic<std::uint64_t> epoch_{1};
+  std::array<std::atomic<bool>, kSlots> uses_{};
+};
+
+const void* instruction_of(const _PyInterpreterFrame& frame) {
+#if PY_VERSION_HEX >= 0x030d0000
+  return frame.instr_ptr;
 #else
-  return address + (reinterpret_cast<std::uintptr_t>(code->co_filename) << 8) +
-         (reinterpret_cast<std::uintptr_t>(code->co_linetable) << 16) + code->co_firstlineno;
+  return frame.prev_instr;
 #endif
 }
+
+std::uint64_t word(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 // CPython's own encoder needs the GIL.
 std::string utf8(PyObject* unicode) {
@@ -79,8 +118,16 @@ class PythonStacks final : public StackProvider {
  public:
   std::uint64_t fingerprint(bool /*inside_op*/) override {
     std::uint64_t hash = 0;
+    if (lifetimes_.is_watched()) {
+      for (const auto* frame = innermost_frame(); frame != nullptr; frame = frame->previous) {
+        hash = mix(hash, word(instruction_of(*frame)));
+      }
+      return hash == 0 ? 0 : mix(hash, lifetimes_.epoch());
+    }
+    // Code that takes the address of freed code rarely takes these from it too.
     walk([&](const PyCodeObject* code, std::uint64_t instruction) {
-      hash = mix(hash, identity_of(code) + (instruction << 47));
+      hash = mix(hash, word(code) + (word(code->co_filename) << 8) + (word(code->co_linetable) << 16) +
+                           code->co_firstlineno + (instruction << 47));
     });
     return hash;
   }
@@ -88,17 +135,22 @@ class PythonStacks final : public StackProvider {
   void append_frames(bool /*inside_op*/, Stack& stack) override {
     walk([&](PyCodeObject* code, int instruction) {
       constexpr int kInstructionBytes = 2;
+      lifetimes_.note_use(code);
       const int line = PyCode_Addr2Line(code, instruction * kInstructionBytes);
       stack.push_back({utf8(code->co_filename), utf8(code->co_name),
                        static_cast<std::uint32_t>(std::max(line, 0))});
     });
   }
+
+ private:
+  CodeLifetimes& lifetimes_ = CodeLifetimes::instance();
 };
 
 }  // namespace
 
 void use_python_stacks(bool enabled) {
   static auto* const kStacks = new PythonStacks;
+  if (enabled) CodeLifetimes::instance().watch();
   set_stack_provider(Language::python, enabled ? kStacks : nullptr);
 }
 

@@ -65,13 +65,11 @@ void note_ignored_stream(Recorder& recorder, const ThreadState& thread, DeviceIn
 
 // A kernel may touch anything from its pointer to the end of the allocation.
 void add_pointee(Recorder& recorder, ThreadState& thread, const Pointer& pointer) {
-  const Region* block = recorder.session->analysis().block_at(pointer.address);
   const Mapping* mapping = recorder.memory.find(pointer.address);
-  if (block == nullptr ? mapping == nullptr : !block->live && pointer.inside_struct) return;
-  const Address end = block != nullptr ? block->range.end : mapping->range.end;
+  if (mapping == nullptr) return;
   thread.scratch.push_back({.mode = pointer.mode,
                             .extent = pointer.inside_struct ? Extent::uncertain : Extent::guessed,
-                            .footprint = Footprint({pointer.address, end})});
+                            .footprint = Footprint({pointer.address, mapping->range.end})});
 }
 
 void forget_graph(Recorder& recorder, Handle graph) {
@@ -124,6 +122,7 @@ void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept {
       thread.group.launched = true;
     } else {
       launch.accesses_known = kernel.arguments_known;
+      launch.reaches_block_ends = true;
       note_ignored_stream(recorder, thread, stream.device, launch);
       for (const Pointer& pointer : kernel.pointers) add_pointee(recorder, thread, pointer);
     }

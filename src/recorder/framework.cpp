@@ -22,6 +22,10 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
   });
 }
 
+void segment_found(Range range) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.add_mapping({range, MemoryKind::device}); });
+}
+
 void block_found(Range range, Pool pool, StreamHandle stream) noexcept {
   with_recorder([&](Recorder& recorder, ThreadState& thread) {
     const StreamId id = recorder.stream(stream, thread);

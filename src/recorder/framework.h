@@ -13,7 +13,8 @@ void set_attached(bool attached);
 void set_current_stream_reader(Handle (*read)(DeviceIndex));
 
 void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept;
-// A block that is older than the observation.
+// A segment or block that is older than the observation.
+void segment_found(Range range) noexcept;
 void block_found(Range range, Pool pool, StreamHandle stream) noexcept;
 void free_requested(Address block) noexcept;
 void free_completed(Address block) noexcept;

@@ -105,7 +105,7 @@ struct ThreadState {
   bool inside_pinned_allocation = false;
   bool inside_recorder = false;
   std::vector<Access> scratch;
-  std::array<CachedStack, 512> stack_cache{};
+  std::array<CachedStack, 2048> stack_cache{};
 };
 
 ThreadState& this_thread();

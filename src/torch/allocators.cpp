@@ -37,6 +37,7 @@ void on_trace(const TraceEntry& entry) {
 void report_live_blocks() {
   for (const auto& segment : caching::snapshot().segments) {
     Address address = segment.address;
+    framework::segment_found({address, address + segment.total_size});
     for (const auto& block : segment.blocks) {
       if (block.active) {
         framework::block_found({address, address + block.requested_size},

@@ -24,7 +24,7 @@ class BackwardCall {
   std::unique_ptr<c10::DebugInfoGuard> guard_;
 };
 
-// At the start of any range that no op encloses.
+// At the start of a range that is not an op, as the engine opens one around each node.
 void adopt_backward_caller(ThreadState& thread);
 // At the start of any range.
 void remember_forward(ThreadState& thread, const at::RecordFunction& call);

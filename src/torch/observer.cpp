@@ -25,7 +25,6 @@ Address device_block(const c10::IValue& value) {
 
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   when_active([&](ThreadState& thread) {
-    if (thread.ops.empty()) adopt_backward_caller(thread);
     RunningOps& ops = running_ops(thread);
     if (const OpDigest* digest = ops.digests.digest_of(call)) {
       const auto arguments = call.inputs();
@@ -38,6 +37,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
         framework::record_stream_called(device_block(arguments[0]), handle_of(arguments[1].toStream()));
       }
       ops.enter(thread, &call, *digest, arguments);
+    } else {
+      adopt_backward_caller(thread);
     }
     remember_forward(thread, call);
   });

@@ -183,6 +183,38 @@ TEST_F(TwoStreams, HistoryEndsWhenMemoryReturnsToTheDriver) {
   EXPECT_EQ(verdicts(), Verdicts{});
 }
 
+TEST_F(TwoStreams, APointerReachesToTheEndOfItsBlockAndNoFurther) {
+  allocate(kOtherBlock, main);
+  const std::array pointer{write({kBlock.begin + 8, kOtherBlock.end}, Extent::guessed)};
+  analysis.handle(Launched{side, {.stack = next_line()}, {}, true, pointer, true});
+  launch(main, {read(kOtherBlock), read({kBlock.begin, kBlock.begin + 8})});
+  EXPECT_EQ(verdicts(), Verdicts{});
+  launch(main, {read(kBlock)});
+  EXPECT_EQ(verdicts(), Verdicts{"race missing-wait"});
+}
+
+TEST_F(TwoStreams, ALongRunOfOneStreamLosesNothing) {
+  launch(main, {write(kBlock)});
+  for (int i = 0; i < 9000; ++i) {
+    allocate(kOtherBlock, main);
+    launch(main, {write(kOtherBlock)});
+    free(kOtherBlock);
+  }
+  launch(side, {read(kBlock)});
+  EXPECT_EQ(only_finding().parties[0].stack[0].line, 2U);
+}
+
+TEST_F(TwoStreams, ABlockOutlivesTheSyncThatEndsItsHistory) {
+  launch(main, {write(kBlock)});
+  allocate(kOtherBlock, main);
+  free(kOtherBlock);
+  allocate(kOtherBlock, main);
+  sync(main);
+  launch(main, {write(kOtherBlock)});
+  launch(side, {write(kOtherBlock)});
+  EXPECT_EQ(only_finding().memory->allocated_at.at(0).line, 5U);
+}
+
 class Captured : public TwoStreams {
  protected:
   Captured() {

@@ -15,6 +15,7 @@ struct Shape {
   bool reuses_memory;
   int sync_weight;
   Address arena_bytes;
+  int steps_per_stream = 1;
 };
 
 // Runs one random program through the analysis and the oracle.
@@ -46,7 +47,10 @@ class Trial {
   static constexpr Address kArena = 0x1000;
 
   std::uint64_t below(std::uint64_t limit) { return random_() % limit; }
-  StreamId any_stream() { return streams_[below(streams_.size())]; }
+  StreamId any_stream() {
+    if (below(shape_.steps_per_stream) == 0) current_stream_ = below(streams_.size());
+    return streams_[current_stream_];
+  }
   EventId any_event() { return events_[below(events_.size())]; }
   Range any_range() {
     const Address begin = kArena + below(shape_.arena_bytes / 16) * 16;
@@ -137,6 +141,7 @@ class Trial {
   std::mt19937_64 random_;
   Shape shape_;
   std::vector<StreamId> streams_;
+  std::size_t current_stream_ = 0;
   std::vector<EventId> events_;
   std::array<std::optional<Oracle::Nodes>, 2> open_syncs_;
 };
@@ -172,6 +177,8 @@ TEST(Oracle, AgreesOnOrdering) { expect_agreement({100, false, 4, 96}, 250); }
 TEST(Oracle, AgreesWithoutHostSyncs) { expect_agreement({100, false, 0, 96}, 100); }
 TEST(Oracle, AgreesWhenMemoryIsReused) { expect_agreement({120, true, 3, 160}, 250); }
 
+TEST(Oracle, AgreesWhenAStreamIsOftenAlone) { expect_agreement({200, true, 8, 96, 12}, 250); }
+
 // Enough separate regions to set off the sweep of old ones.
 TEST(Oracle, AgreesWhileRegionsArePruned) { expect_agreement({3000, true, 1, 1 << 17}, 1); }
 
@@ -182,7 +189,6 @@ TEST(Oracle, AMergedHistoryMissesNothingAndClaimsNothingFalse) {
   constexpr Address kRows = 3 * History::kCapacity;
   program.allocate({0, 2 * kRows}, writer);
   for (Address row = 0; row < kRows; ++row) program.launch(writer, {write({2 * row, 2 * row + 1})});
-  EXPECT_GT(program.analysis.coverage().merged_accesses, 0U);
   for (Address byte = 0; byte < 2 * kRows; ++byte) {
     const std::size_t before = program.analysis.findings().size();
     program.touch_on_host({read({byte, byte + 1})});
@@ -193,6 +199,7 @@ TEST(Oracle, AMergedHistoryMissesNothingAndClaimsNothingFalse) {
       EXPECT_TRUE(std::ranges::none_of(news, &Finding::certain)) << byte;
     }
   }
+  EXPECT_GT(program.analysis.coverage().merged_accesses, 0U);
   program.launch(reader, {read({0, 1})});
   EXPECT_EQ(program.verdicts().back(), "possible missing-wait");
 }

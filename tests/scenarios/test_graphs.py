@@ -1,5 +1,6 @@
 import copy
 
+import pytest
 import torch
 from watching import rand, source, sources, verdicts, watched
 
