@@ -4,6 +4,7 @@
 
 #include "python/binding.h"
 #include "virtual/redirection/redirection.h"
+#include "virtual/redirection/thread_pools.h"
 
 namespace streamsan::python {
 namespace {
@@ -27,6 +28,11 @@ std::array methods{
                const char* stand_in = nullptr;
                parse(arguments, "ss", &op, &stand_in);
                virtual_gpu::redirect_to_stand_in(op, stand_in);
+               return none();
+             }),
+    function("release_thread_pool",
+             [](PyObject*) {
+               virtual_gpu::release_thread_pool();
                return none();
              }),
     function("redirected_ops",

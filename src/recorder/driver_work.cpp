@@ -90,7 +90,7 @@ void op_kernel_launched(StreamHandle stream) noexcept {
   with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
     if (thread.ops.empty()) return;
     OpScope& op = thread.ops.back();
-    if (!op.picks_own_streams) note_ignored_stream(recorder, thread, stream.device, launch);
+    if (!op.is_builtin) note_ignored_stream(recorder, thread, stream.device, launch);
     if (op.described == Described::by_declaration) {
       thread.scratch = thread.declarations.back();
       emit_launch(recorder, thread, launch, "kernel");
@@ -103,6 +103,7 @@ void op_kernel_launched(StreamHandle stream) noexcept {
     }
     for (const auto& block : std::span(thread.blocks).subspan(op.first_block)) {
       if (block.ordinal <= op.launch_allocations || block.range.empty()) continue;
+      if (op.is_builtin && block.stack != launch.source.stack) continue;  // a hook's own tensor
       thread.scratch.push_back({.mode = Mode::write, .footprint = Footprint(block.range)});
     }
     op.launch_stream = launch.stream;
@@ -186,7 +187,7 @@ void allocated_on_stream(Range range, StreamHandle stream) noexcept {
   with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
     recorder.memory.add({range, MemoryKind::device});
     recorder.emit(Allocated{range, Pool::stream_ordered, launch.stream, launch.source.stack});
-    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations});
+    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations, launch.source.stack});
     thread.scratch.push_back({.mode = Mode::write, .footprint = Footprint(range)});
     launch.source.op = {};
     emit_launch(recorder, thread, launch, "cuMemAllocAsync");

@@ -14,7 +14,7 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
   when_active([&](ThreadState& thread) {
     const StackId stack = capture_stack(thread);
     thread.open_free = {};
-    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations});
+    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations, stack});
     locked(thread, [&](Recorder& recorder) {
       const StreamId id = recorder.stream(stream, thread);
       recorder.emit(Allocated{range, pool, id, stack});

@@ -24,7 +24,7 @@ enum class Described : std::uint8_t { by_operands, by_declaration, by_kernel_arg
 struct OpScope {
   NameId name{};
   Described described = Described::by_operands;
-  bool picks_own_streams = false;  // so a launch on another than the current one is no mistake
+  bool is_builtin = false;  // so it picks its own streams, and Python runs in it only as a hook
   std::uint32_t first_block = 0;  // in ThreadState::blocks
   CallId call{};
   // What the op's previous kernel launch reported.
@@ -57,17 +57,18 @@ struct ThreadState {
   struct Block {
     Range range;
     std::uint64_t ordinal = 0;
+    StackId stack{};
   };
   struct CachedStack {
     std::uint64_t fingerprint = 0;
     StackId stack{};
   };
 
-  void enter_op(NameId name, Described described, bool picks_own_streams) {
+  void enter_op(NameId name, Described described, bool is_builtin) {
     // The thread's id in the low bits keeps calls apart without a shared counter.
     ops.push_back({.name = name,
  .described = described,
- .picks_own_streams = picks_own_streams,
+ .is_builtin = is_builtin,
                    .first_block = static_cast<std::uint32_t>(blocks.size()),
                    .call = CallId{(++calls << 16) | (number(id) & 0xffff)}});
     open_free = {};

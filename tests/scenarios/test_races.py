@@ -61,6 +61,20 @@ def test_a_backward_op_names_its_forward_line(side):
     assert source(race["accesses"][1]["origin_stack"]) == "loss = (weight * x).sum()"
 
 
+def test_what_a_hook_allocates_inside_an_op_is_not_the_ops_output(side):
+    def pack(tensor):
+        saved = tensor.clone()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            saved.sum()
+        return saved
+
+    x = rand(8, 8, requires_grad=True)
+    with watched() as report, torch.autograd.graph.saved_tensors_hooks(pack, lambda saved: saved):
+        product = x @ x
+    assert (verdicts(report), product.requires_grad) == ([], True)
+
+
 WRITERS = {
     "out": lambda x: torch.add(torch.ones_like(x), 1, out=x),
     "second out": lambda x: torch.aminmax(rand(2, 1024), dim=0, out=(torch.empty_like(x), x)),

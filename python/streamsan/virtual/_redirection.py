@@ -1,7 +1,9 @@
 """Sends the CUDA ops of a PyTorch that has been imported to the CPU."""
 
+import atexit
 import functools
 import itertools
+import time
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -22,7 +24,10 @@ def start() -> None:
     _virtual.redirect_ops()
     _redirect_later_ops()
     _turn_off_cudnn()
+    _lend_cores_to_backward()
     _leave_regions_uncompiled()
+    # With no GPU to wait for, Python can end while autograd's thread still needs it, which aborts.
+    atexit.register(time.sleep, 0.02)
 
 
 def add_stand_in(op: Any, function: Callable[..., Any]) -> None:
@@ -79,6 +84,16 @@ def _turn_off_cudnn() -> None:
     torch._C._set_cudnn_enabled(False)
     torch._C._set_cudnn_enabled = lambda enabled: None
     vars(type(torch.backends.cudnn))["enabled"].setter = torch._C._set_cudnn_enabled
+
+
+def _lend_cores_to_backward() -> None:
+    run_backward = torch.autograd._engine_run_backward
+
+    def release_and_run(*arguments: Any, **options: Any) -> Any:
+        _virtual.release_thread_pool()
+        return run_backward(*arguments, **options)
+
+    torch.autograd._engine_run_backward = release_and_run
 
 
 def _leave_regions_uncompiled() -> None:

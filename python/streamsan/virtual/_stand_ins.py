@@ -16,8 +16,9 @@ def dropout(
 ) -> tuple[Tensor, Tensor]:
     if train is False:
         return values.clone(), torch.ones_like(values, dtype=torch.bool)
-    kept = torch.empty_like(values, dtype=torch.bool).bernoulli_(1 - p, generator=generator)
-    return values * kept * (1 / (1 - p) if p < 1 else 0), kept
+    factors = torch.empty_like(values).bernoulli_(1 - p, generator=generator)
+    kept = factors.bool()
+    return factors.mul_(1 / (1 - p) if p < 1 else 0).mul_(values), kept
 
 
 def _widened(op: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -6,6 +6,7 @@
 #include "recorder/control.h"
 #include "recorder/driver_work.h"
 #include "virtual/redirection/placement.h"
+#include "virtual/redirection/thread_pools.h"
 #include "virtual/redirection/twins.h"
 #include "virtual/runtime/gpu.h"
 
@@ -120,6 +121,7 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
     for_each_written(arguments, [&](const at::Tensor& t) { save_for_undo(handle.handle, bytes_of(t)); });
   }
   call_.run(stack, device, capturing);
+  release_thread_pool_after_backward();
 
   bool wrote = false;
   for_each_written(arguments, [&](const at::Tensor& tensor) {

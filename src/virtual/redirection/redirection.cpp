@@ -3,7 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/SDPBackend.h>
 #include <ATen/native/transformers/attention.h>
-#include <torch/library.h>
+#include <malloc.h>
 
 #include <set>
 
@@ -101,6 +101,15 @@ std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, co
   return static_cast<std::int64_t>(fused ? at::SDPBackend::efficient_attention : at::SDPBackend::math);
 }
 
+// Each result is freed right after it is copied to the device. If malloc gave that memory back to the
+// system, the next op would fault all of it in again.
+void keep_heap_mapped() {
+  constexpr int kLargestMmapThreshold = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kLargestMmapThreshold);
+  mallopt(M_TRIM_THRESHOLD, 8 * kLargestMmapThreshold);
+  mallopt(M_TOP_PAD, 2 * kLargestMmapThreshold);
+}
+
 c10::OperatorHandle find_op(const std::string& name) {
   const std::size_t dot = name.find('.');
   const auto op = c10::Dispatcher::singleton().findSchema(
@@ -112,6 +121,7 @@ c10::OperatorHandle find_op(const std::string& name) {
 }  // namespace
 
 void redirect_ops() {
+  keep_heap_mapped();
   at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(&choose_attention);
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) consider(name);
 }

@@ -1,5 +1,7 @@
 #include "virtual/redirection/twins.h"
 
+#include <ATen/ops/from_blob.h>
+#include <ATen/record_function.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 
@@ -24,7 +26,16 @@ at::Tensor tensor_on(c10::Storage storage, c10::DispatchKey key, const at::Tenso
 }
 
 void copy_bytes(const c10::Storage& to, const c10::Storage& from) {
-  if (from.nbytes() > 0) std::memcpy(to.mutable_data(), from.data(), from.nbytes());
+  constexpr std::size_t kWorthAllCores = 1 << 18;
+  if (from.nbytes() >= kWorthAllCores) {
+    const at::DisableRecordFunctionGuard unobserved;
+    const auto bytes = [&](void* data) {
+      return at::from_blob(data, {static_cast<std::int64_t>(from.nbytes())}, c10::kByte);
+    };
+    bytes(to.mutable_data()).copy_(bytes(from.mutable_data()));
+  } else if (from.nbytes() > 0) {
+    std::memcpy(to.mutable_data(), from.data(), from.nbytes());
+  }
 }
 
 template <class Pairs, class Matches>
