@@ -39,11 +39,13 @@ class Workload {
     const Range input = block(stream, round);
     const Range output = block(stream, round + 1);
     const Address row = kWeights.begin + mix(0, index) % (kWeights.size() / 1024) * 1024;
-    const std::array accesses{Access{.footprint = Footprint(input)},
-                              Access{.mode = Mode::write, .footprint = Footprint(output)},
-                              Access{.footprint = Footprint(round % 64 == 0 ? Range{row, row + 1024} : kWeights)}};
+    const std::array accesses{
+        Access{.footprint = Footprint(input)},
+        Access{.mode = Mode::write, .footprint = Footprint(output)},
+        Access{.footprint = Footprint(round % 64 == 0 ? Range{row, row + 1024} : kWeights)}};
     emit(Allocated{output, Pool::caching, stream});
-    emit(Launched{.stream = stream, .accesses = std::span(accesses).first(pattern_.reads_weights ? 3 : 2)});
+    emit(Launched{.stream = stream,
+                  .accesses = std::span(accesses).first(pattern_.reads_weights ? 3 : 2)});
     emit(FreeRequested{input.begin});
     emit(FreeCompleted{input.begin});
     if (round % 4 == 0) {
@@ -64,7 +66,8 @@ class Workload {
 
  private:
   static Range block(StreamId stream, std::uint64_t round) {
-    const Address begin = (number(stream) * kBlocksPerStream + round % kBlocksPerStream) * kBlockBytes;
+    const Address begin =
+        (number(stream) * kBlocksPerStream + round % kBlocksPerStream) * kBlockBytes;
     return {begin, begin + kBlockBytes};
   }
 

@@ -1,7 +1,7 @@
 """Derives the virtual GPU's table of ops that block the host. See docs/development.md.
 
-    streamsan run tools/survey_blocking.py collect 0/1 > observations.txt      (on a GPU)
-    streamsan run --virtual tools/survey_blocking.py generate observations.txt > blocking_rules.inc
+streamsan run tools/survey_blocking.py collect 0/1 > observations.txt      (on a GPU)
+streamsan run --virtual tools/survey_blocking.py generate observations.txt > blocking_rules.inc
 """
 
 import contextlib
@@ -85,18 +85,18 @@ def further_calls(size: int) -> list[Call]:
 
 
 def collect(shard: int, shards: int) -> set[str]:
-    from streamsan import _survey
+    import streamsan._survey as survey
 
     warnings.simplefilter("ignore")
-    _survey.start()
+    survey.start()
     further = further_calls(16) + further_calls(1 << 16) if shard == 0 else []
     observations: set[str] = set()
     for call in itertools.chain(further, opinfo_calls(shard, shards)):
         with contextlib.suppress(Exception):
             call()  # a library's first call may sync to set itself up
-            _survey.take_observations()
+            survey.take_observations()
             call()
-            observations.update(_survey.take_observations().splitlines())
+            observations.update(survey.take_observations().splitlines())
     return observations
 
 

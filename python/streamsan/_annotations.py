@@ -30,12 +30,11 @@ def _handle_and_device(stream: Any) -> tuple[int, int]:
 
 
 @contextlib.contextmanager
-def declare(
-    name: str, *, reads: Iterable[Any] = (), writes: Iterable[Any] = ()
-) -> Iterator[None]:
+def declare(name: str, *, reads: Iterable[Any] = (), writes: Iterable[Any] = ()) -> Iterator[None]:
     """State the tensors or CuPy arrays that the kernels launched in this block touch."""
     opened = _native.session_is_active() and _native.open_declaration(
-        name, [_access(array, False) for array in reads] + [_access(array, True) for array in writes]
+        name,
+        [_access(array, False) for array in reads] + [_access(array, True) for array in writes],
     )
     try:
         yield

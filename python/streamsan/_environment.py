@@ -29,8 +29,12 @@ def cupti_path() -> str:
 def require_matching_torch(version: str) -> None:
     """PyTorch has no stable ABI for what we observe, so only its own release will do."""
     if version.partition("+")[0] != _native.TORCH_VERSION.partition("+")[0]:
-        built = f"for PyTorch {_native.TORCH_VERSION}" if _native.TORCH_VERSION else "without PyTorch"
-        raise StreamsanError(f"streamsan was built {built}, but {version} is installed: {_REINSTALL}")
+        built = (
+            f"for PyTorch {_native.TORCH_VERSION}" if _native.TORCH_VERSION else "without PyTorch"
+        )
+        raise StreamsanError(
+            f"streamsan was built {built}, but {version} is installed: {_REINSTALL}"
+        )
 
 
 def require_torch() -> str:
@@ -57,7 +61,9 @@ def require_gpu() -> tuple[int, list[str]]:
     try:
         return _native.examine_driver()
     except RuntimeError as error:
-        raise StreamsanError(f"{error}. To check without a GPU, use streamsan run --virtual") from None
+        raise StreamsanError(
+            f"{error}. To check without a GPU, use streamsan run --virtual"
+        ) from None
 
 
 def observe_driver() -> None:

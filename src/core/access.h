@@ -36,7 +36,7 @@ struct Access {
 struct Source {
   NameId op{};
   StackId stack{};
-  StackId origin_stack{};  // the forward op of a backward op, or the capture of a replay
+  StackId origin_stack{};     // the forward op of a backward op, or the capture of a replay
   StreamId ignored_stream{};  // PyTorch's current stream, if native code launched on another
 };
 

@@ -96,7 +96,8 @@ void Analysis::apply(const Launched& event) {
     checker.launch(graphs_.capture(event), false, actor, stream.clock);
     return;
   }
-  if (std::exchange(may_be_alone_, false) && !graphs_.is_capturing() && checker.ordering().is_alone(stream)) {
+  if (std::exchange(may_be_alone_, false) && !graphs_.is_capturing() &&
+      checker.ordering().is_alone(stream)) {
     lone_stream_ = event.stream;
   }
   if (has_room_in_backlog()) return backlog_.add(event, actor);

@@ -88,7 +88,7 @@ class Analysis {
   RaceChecker process_{log_};
   Graphs graphs_{process_, log_};
   Backlog backlog_;
-  StreamId lone_stream_{};  // the only one with work in flight
+  StreamId lone_stream_{};    // the only one with work in flight
   bool may_be_alone_ = true;  // it takes a sync for a stream to become that
   Coverage coverage_;
   std::uint64_t sequence_ = 0;

@@ -8,9 +8,12 @@ void Backlog::keep_net_effect() {
     if (const auto* allocation = std::get_if<Allocation>(&step)) {
       new_blocks_[allocation->event.range.begin] = i;
     } else if (const auto* request = std::get_if<FreeRequested>(&step)) {
-      const auto* free = i + 1 < steps_.size() ? std::get_if<FreeCompleted>(&steps_[i + 1]) : nullptr;
+      const auto* free =
+          i + 1 < steps_.size() ? std::get_if<FreeCompleted>(&steps_[i + 1]) : nullptr;
       const auto block = new_blocks_.find(request->block);
-      if (free == nullptr || free->block != request->block || free->held_back || block == new_blocks_.end()) continue;
+      if (free == nullptr || free->block != request->block || free->held_back ||
+          block == new_blocks_.end())
+        continue;
       steps_[block->second] = steps_[i + 1] = step = std::monostate{};
       new_blocks_.erase(block);
     } else if (std::holds_alternative<Launch>(step)) {
@@ -26,7 +29,8 @@ void Backlog::drain_into(RaceChecker& checker, StreamId stream) {
   std::span<const Access> accesses = accesses_;
   for (const Step& step : steps_) {
     if (const auto* launch = std::get_if<Launch>(&step)) {
-      checker.launch(accesses.first(launch->accesses), launch->reaches_block_ends, launch->actor, clock);
+      checker.launch(accesses.first(launch->accesses), launch->reaches_block_ends, launch->actor,
+                     clock);
       accesses = accesses.subspan(launch->accesses);
     } else if (const auto* allocation = std::get_if<Allocation>(&step)) {
       checker.apply(allocation->event, allocation->sequence);

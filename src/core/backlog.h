@@ -7,8 +7,8 @@
 
 namespace streamsan {
 
-// While a single stream has work in flight, nothing can race. Its launches and allocations then wait
-// here: a batch is far kinder to the caches, and a sync makes most of it needless.
+// While a single stream has work in flight, nothing can race. Its launches and allocations then
+// wait here: a batch is far kinder to the caches, and a sync makes most of it needless.
 class Backlog {
  public:
   [[nodiscard]] bool empty() const { return steps_.empty(); }
@@ -19,7 +19,9 @@ class Backlog {
     accesses_.insert(accesses_.end(), event.accesses.begin(), event.accesses.end());
     last_launch_ = actor.moment;
   }
-  void add(const Allocated& event, std::uint64_t sequence) { steps_.emplace_back(Allocation{event, sequence}); }
+  void add(const Allocated& event, std::uint64_t sequence) {
+    steps_.emplace_back(Allocation{event, sequence});
+  }
   void add(const FreeRequested& event) { steps_.emplace_back(event); }
   void add(const FreeCompleted& event) { steps_.emplace_back(event); }
 

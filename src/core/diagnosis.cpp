@@ -52,9 +52,9 @@ void explain_early_free(Finding& finding, const Owner& owner, StreamId user, con
   } else if (is_set(owner.recorded_stream) && owner.recorded_stream != user) {
     const std::string recorded_at = symbols.location(owner.recorded_at);
     finding.cause = "record-stream-wrong-stream";
-    finding.note = fmt::format("record_stream at {} names {}, but the tensor is in use on {}",
-                               recorded_at, symbols.label(owner.recorded_stream).phrase,
-                               using_stream);
+    finding.note =
+        fmt::format("record_stream at {} names {}, but the tensor is in use on {}", recorded_at,
+                    symbols.label(owner.recorded_stream).phrase, using_stream);
     finding.fix = fmt::format("call record_stream({}) on this tensor at {},\nor {}", using_stream,
                               recorded_at, wait);
   } else {
@@ -126,10 +126,10 @@ bool explain_wrong_stream(Finding& finding, const Actor& launch, const Actor& ot
                           const Symbols& symbols) {
   if (launch.source.ignored_stream != other.stream) return false;
   finding.cause = "launch-on-wrong-stream";
-  finding.note = fmt::format("native code at {} launched on {}, while PyTorch's current one was {}",
-                             symbols.location(launch.source.stack),
-                             symbols.label(launch.stream).phrase,
-                             symbols.label(other.stream).phrase);
+  finding.note =
+      fmt::format("native code at {} launched on {}, while PyTorch's current one was {}",
+                  symbols.location(launch.source.stack), symbols.label(launch.stream).phrase,
+                  symbols.label(other.stream).phrase);
   finding.fix = fmt::format(
       "launch it on PyTorch's current stream (in C++, at::cuda::getCurrentCUDAStream()),\nor {}",
       finding.fix);
@@ -158,7 +158,8 @@ Finding diagnose(const Race& race, const Symbols& symbols) {
   } else {
     explain_missing_wait(finding, race, symbols);
   }
-  if (is_set(race.actor.stream) && !explain_wrong_stream(finding, race.actor, earlier.actor, symbols)) {
+  if (is_set(race.actor.stream) &&
+      !explain_wrong_stream(finding, race.actor, earlier.actor, symbols)) {
     explain_wrong_stream(finding, earlier.actor, race.actor, symbols);
   }
   return finding;
@@ -170,10 +171,11 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols) {
       .kind = Kind::hazard,
       .certain = use.access.extent != Extent::uncertain,
       .cause = "unordered-free",
-      .message = fmt::format("memory was freed while another stream still {}s it",
-                             verb(use.access.mode)),
+      .message =
+          fmt::format("memory was freed while another stream still {}s it", verb(use.access.mode)),
       .note = "this was safe only because the allocator happened to pick another block",
-      .parties = {party(use.access, use.actor, symbols), party("alloc", hazard.allocation, symbols)},
+      .parties = {party(use.access, use.actor, symbols),
+                  party("alloc", hazard.allocation, symbols)},
       .memory = memory(hazard.owner, use.access, symbols.describe(use.access.tensor), symbols)};
   explain_early_free(finding, hazard.owner, use.actor.stream, hazard.allocation, symbols);
   return finding;

@@ -75,7 +75,8 @@ std::string File::read_all(std::size_t limit) {
   std::string all;
   for (std::string chunk; !(chunk = read(1 << 16)).empty();) {
     all += chunk;
-    if (all.size() > limit) throw Error(fmt::format("{} is larger than {} MiB", path_, limit >> 20));
+    if (all.size() > limit)
+      throw Error(fmt::format("{} is larger than {} MiB", path_, limit >> 20));
   }
   return all;
 }

@@ -78,7 +78,7 @@ struct Coverage {
 
 struct CoverageCounter {
   const char* name;
-  std::uint64_t Coverage::*member;
+  std::uint64_t Coverage::* member;
 };
 inline constexpr std::array kCoverageCounters{
     CoverageCounter{"launches", &Coverage::launches},

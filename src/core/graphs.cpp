@@ -143,7 +143,8 @@ bool Graphs::replay(const GraphLaunched& event, std::uint64_t sequence) {
   Actor actor{.moment = stream.last_launch, .stream = event.stream, .sequence = sequence};
   for (const CapturedAccess& captured : graph.accesses) {
     actor.source = {captured.source.op, event.source.stack, captured.source.stack};
-    if (still_owns_memory(graph, captured, actor)) process_.access(captured.access, actor, stream.clock);
+    if (still_owns_memory(graph, captured, actor))
+      process_.access(captured.access, actor, stream.clock);
   }
   return graph.accesses_known;
 }

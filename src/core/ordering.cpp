@@ -72,7 +72,8 @@ Ordering::Stream& Ordering::advance(StreamId id) {
 
 bool Ordering::is_alone(const Stream& stream) const {
   return std::ranges::all_of(slots_, [&](const auto& other) {
-    return other.get() == &stream || other->last_launch.epoch == 0 || host_.includes(other->last_launch);
+    return other.get() == &stream || other->last_launch.epoch == 0 ||
+           host_.includes(other->last_launch);
   });
 }
 

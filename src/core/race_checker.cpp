@@ -25,8 +25,8 @@ void RaceChecker::access(const Access& access, const Actor& actor, const VectorC
   shadow_.prune(ordering_.host());
 }
 
-void RaceChecker::launch(std::span<const Access> accesses, bool reaches_block_ends, const Actor& actor,
-                         const VectorClock& clock) {
+void RaceChecker::launch(std::span<const Access> accesses, bool reaches_block_ends,
+                         const Actor& actor, const VectorClock& clock) {
   for (const Access& each : accesses) {
     if (!reaches_block_ends) {
       access(each, actor, clock);

@@ -78,7 +78,7 @@ class ShadowMemory {
 
   Regions regions_;
   HashMap<Address, Regions::iterator> by_begin_;  // most accesses start at a block's first byte
-  std::vector<Node> spare_nodes_;  // blocks are split and joined all the time
+  std::vector<Node> spare_nodes_;                 // blocks are split and joined all the time
   std::size_t prune_at_ = kSmallestPrune;
 };
 

@@ -86,7 +86,8 @@ bool Suppressions::matches(const Finding& finding) const {
 
 bool is_known_pytorch_race(const Finding& finding) {
   const auto is_fill_in = [](const Party& party, const std::string& place) {
-    return party.op == "aten::fill_" && !party.stack.empty() && frame_matches(place, party.stack[0]);
+    return party.op == "aten::fill_" && !party.stack.empty() &&
+           frame_matches(place, party.stack[0]);
   };
   return finding.parties.size() == 2 &&
          is_fill_in(finding.parties[0], "torch/cuda/graphs.py:capture_begin") &&

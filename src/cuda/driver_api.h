@@ -10,7 +10,8 @@ namespace streamsan::cuda {
 struct DriverApi {
   SharedLibrary library{"libcuda.so.1"};
 
-#define STREAMSAN_DRIVER_FUNCTION(name) decltype(::name)* name = library.require<decltype(::name)>(#name)
+#define STREAMSAN_DRIVER_FUNCTION(name) \
+  decltype(::name)* name = library.require<decltype(::name)>(#name)
   STREAMSAN_DRIVER_FUNCTION(cuCtxGetDevice);
   STREAMSAN_DRIVER_FUNCTION(cuDeviceGetCount);
   STREAMSAN_DRIVER_FUNCTION(cuDeviceGetName);

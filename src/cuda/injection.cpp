@@ -20,7 +20,8 @@ void attach_to_libtorch() {
   Dl_info self{};
   dladdr(reinterpret_cast<void*>(&attach_to_libtorch), &self);
   const std::string soname = "libstreamsan_torch.so";
-  const SharedLibrary library(soname, std::filesystem::path(self.dli_fname).replace_filename(soname));
+  const SharedLibrary library(soname,
+                              std::filesystem::path(self.dli_fname).replace_filename(soname));
   library.require<void()>("streamsan_attach_to_libtorch")();
 }
 

@@ -61,13 +61,15 @@ Handle read_layout(CUfunction function, Signature& signature) {
   auto* kernel = reinterpret_cast<CUkernel>(function);
   signature.known = read_layout(kernel, api.cuKernelGetParamInfo, signature.parameters);
   CUlibrary library = nullptr;
-  if (signature.known && api.cuKernelGetLibrary != nullptr) api.cuKernelGetLibrary(&library, kernel);
+  if (signature.known && api.cuKernelGetLibrary != nullptr)
+    api.cuKernelGetLibrary(&library, kernel);
   return handle_of(library);
 }
 
 std::shared_ptr<const Signature> signature_of(const KernelLaunch& launch) {
   Registry& known = registry();
-  if (const std::lock_guard lock(known.mutex); const auto* found = lookup(known.signatures, launch.function)) {
+  if (const std::lock_guard lock(known.mutex);
+      const auto* found = lookup(known.signatures, launch.function)) {
     return *found;
   }
   const std::string symbol = launch.symbol != nullptr ? launch.symbol : "kernel";
@@ -133,10 +135,13 @@ void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch) {
     if (value != nullptr) append_pointers(parameter, value, pointers);
   }
   const bool known = signature->known && (readable || signature->parameters.empty());
-  driver::bare_kernel_launched(stream, {signature->name, known, signature->is_collective, pointers});
+  driver::bare_kernel_launched(stream,
+                               {signature->name, known, signature->is_collective, pointers});
 }
 
-void module_loaded(Handle module, const void* image) { add_module(module, ptx_of(image_at(image))); }
+void module_loaded(Handle module, const void* image) {
+  add_module(module, ptx_of(image_at(image)));
+}
 
 void module_file_loaded(Handle module, const char* path) {
   constexpr std::size_t kMaxModuleBytes = 1 << 30;

@@ -64,7 +64,8 @@ void add_module_hooks(Hooks& hooks) {
 
 void add_graph_hooks(Hooks& hooks) {
   hooks.after([](auto* p, const Call& call) { driver::capture_began(call.stream(p->hStream)); },
-              STREAM_FUNCTION(cuStreamBeginCapture_v2), STREAM_FUNCTION(cuStreamBeginCaptureToGraph));
+              STREAM_FUNCTION(cuStreamBeginCapture_v2),
+              STREAM_FUNCTION(cuStreamBeginCaptureToGraph));
   hooks.after_any_result(
       [](auto* p, const Call& call) {
         const bool has_graph = call.succeeded() && p->phGraph != nullptr;

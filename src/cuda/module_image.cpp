@@ -20,7 +20,7 @@ template <class Header>
 Header header_at(std::string_view bytes, std::uint64_t offset) {
   Header header{};
   const std::string_view found = slice(bytes, offset, sizeof header);
-  if (found.size() == sizeof header) std::memcpy(&header, found.data(), sizeof header);
+  if (found.size() == sizeof header) std::memcpy(&header, found.data(), found.size());
   return header;
 }
 

@@ -15,14 +15,14 @@ namespace streamsan {
 namespace {
 
 constexpr std::array<std::string_view, 12> kInternalLibraries{
-    "libstreamsan", "libcu",   "libnccl", "libnv",      "libtorch",  "libc10",
+    "libstreamsan", "libcu",    "libnccl", "libnv",      "libtorch",  "libc10",
     "libc.so",      "ld-linux", "libgomp", "libpthread", "libstdc++", "libgcc"};
 constexpr std::array<std::string_view, 8> kInternalFolders{
-    "/usr/include/",  "/include/c++/",   "/include/ATen/",       "/include/c10/",
+    "/usr/include/",   "/include/c++/", "/include/ATen/",        "/include/c10/",
     "/include/torch/", "/include/crt/", "/include/cuda_runtime", ".cudafe1.stub.c"};
 // A static CUDA runtime is part of the program's own file.
 constexpr std::array<std::string_view, 4> kInternalFunctions{"cuda", "__cuda", "libcudart_static",
-                                                            "_start"};
+                                                             "_start"};
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -86,8 +86,9 @@ Stack symbolize(std::uintptr_t address, const Dl_info& module) {
 
 bool is_internal(const Frame& frame) {
   const auto in_folder = [&](std::string_view folder) { return contains(frame.file, folder); };
-  return frame.line > 0 ? std::ranges::any_of(kInternalFolders, in_folder)
-                        : frame.function.empty() || starts_with_any(frame.function, kInternalFunctions);
+  return frame.line > 0
+             ? std::ranges::any_of(kInternalFolders, in_folder)
+             : frame.function.empty() || starts_with_any(frame.function, kInternalFunctions);
 }
 
 // nvcc launches through a stub, and a host function that has the kernel's name and line.

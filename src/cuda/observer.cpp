@@ -27,7 +27,8 @@ class DriverProbe final : public Probe {
     std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                           CU_POINTER_ATTRIBUTE_RANGE_SIZE};
     std::array<void*, 3> values{&type, &begin, &bytes};
-    driver_api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address);
+    driver_api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(),
+                                        address);
     if (type == 0) return {};
     return {{begin, begin + bytes},
             type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device};

@@ -96,7 +96,8 @@ class KernelReader {
       if (token == "[") operands.back().is_address = true;
       if (token == "," && depth == 0) operands.emplace_back();
       // "%v.x" is a part of the vector "%v".
-      if (PtxTokens::is_name(token)) operands.back().names.push_back(token.substr(0, token.find('.')));
+      if (PtxTokens::is_name(token))
+        operands.back().names.push_back(token.substr(0, token.find('.')));
     }
     return operands;
   }

@@ -9,7 +9,8 @@ using Dimension = Footprint::Dimension;
 Address address(CUdeviceptr pointer) { return pointer; }
 Address address(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
-Footprint box(Address begin, std::uint64_t width, Dimension rows = {1, 0}, Dimension layers = {1, 0}) {
+Footprint box(Address begin, std::uint64_t width, Dimension rows = {1, 0},
+              Dimension layers = {1, 0}) {
   std::array dimensions{rows, layers};
   return Footprint::strided(begin, width, dimensions).value_or(Footprint{});
 }
@@ -24,9 +25,11 @@ StreamHandle stream_of(const Parameters* p, const Call& call) {
 }
 
 template <class Parameters>
-void report_copy(const Parameters* p, const Call& call, const Footprint& to, const Footprint& from) {
+void report_copy(const Parameters* p, const Call& call, const Footprint& to,
+                 const Footprint& from) {
   constexpr bool kIsAsync = requires { p->hStream; };
-  driver::copied(stream_of(p, call), to, from, kIsAsync ? driver::Form::async : driver::Form::plain);
+  driver::copied(stream_of(p, call), to, from,
+                 kIsAsync ? driver::Form::async : driver::Form::plain);
 }
 
 void report_linear_copy(const auto* p, const Call& call, auto to, auto from) {
@@ -54,7 +57,8 @@ void report_pitched_copy(const auto* p, const Call& call) {
   Side from{c.srcMemoryType, c.srcHost, c.srcDevice, c.srcXInBytes, c.srcY, c.srcPitch};
   std::size_t layers = 1;
   if constexpr (requires { c.Depth; }) {
-    std::tie(to.z, to.height, from.z, from.height) = std::tie(c.dstZ, c.dstHeight, c.srcZ, c.srcHeight);
+    std::tie(to.z, to.height, from.z, from.height) =
+        std::tie(c.dstZ, c.dstHeight, c.srcZ, c.srcHeight);
     layers = c.Depth;
   }
   report_copy(p, call, to.footprint(c.WidthInBytes, c.Height, layers),
@@ -88,10 +92,10 @@ void add_transfer_hooks(Hooks& hooks) {
       DEFAULT_STREAM_FUNCTION(cuMemcpyDtoD_v2), STREAM_FUNCTION(cuMemcpyDtoDAsync_v2),
       DEFAULT_STREAM_FUNCTION(cuMemcpyPeer), STREAM_FUNCTION(cuMemcpyPeerAsync));
   hooks.after([](auto* p, const Call& call) { report_pitched_copy(p, call); },
-              DEFAULT_STREAM_FUNCTION(cuMemcpy2D_v2), DEFAULT_STREAM_FUNCTION(cuMemcpy2DUnaligned_v2),
-              STREAM_FUNCTION(cuMemcpy2DAsync_v2), DEFAULT_STREAM_FUNCTION(cuMemcpy3D_v2),
-              STREAM_FUNCTION(cuMemcpy3DAsync_v2), DEFAULT_STREAM_FUNCTION(cuMemcpy3DPeer),
-              STREAM_FUNCTION(cuMemcpy3DPeerAsync));
+              DEFAULT_STREAM_FUNCTION(cuMemcpy2D_v2),
+              DEFAULT_STREAM_FUNCTION(cuMemcpy2DUnaligned_v2), STREAM_FUNCTION(cuMemcpy2DAsync_v2),
+              DEFAULT_STREAM_FUNCTION(cuMemcpy3D_v2), STREAM_FUNCTION(cuMemcpy3DAsync_v2),
+              DEFAULT_STREAM_FUNCTION(cuMemcpy3DPeer), STREAM_FUNCTION(cuMemcpy3DPeerAsync));
   hooks.after(
       [](auto* p, const Call& call) {
         for (std::size_t i = 0; i < p->count; ++i) {

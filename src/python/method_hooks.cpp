@@ -13,7 +13,9 @@
 namespace streamsan::python {
 namespace {
 
-Owned attribute(PyObject* object, const char* name) { return own(PyObject_GetAttrString(object, name)); }
+Owned attribute(PyObject* object, const char* name) {
+  return own(PyObject_GetAttrString(object, name));
+}
 
 Owned imported(const char* module, const char* name) {
   return attribute(own(PyImport_ImportModule(module)).get(), name);
@@ -43,11 +45,14 @@ void hook_method(const char* type, const char* name, Hook /*hook*/) {
   static PyMethodDef original;
   static PyMethodDef replacement;
   const Owned method = attribute(imported("torch._C", type).get(), name);
-  if (Py_TYPE(method.get()) != &PyMethodDescr_Type) throw Error(std::string(name) + " is not built in");
+  if (Py_TYPE(method.get()) != &PyMethodDescr_Type)
+    throw Error(std::string(name) + " is not built in");
   PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(method.get())->d_method;
   replacement = original = *definition;
-  static constexpr PyCFunctionWithKeywords kWithKeywords = [](PyObject* self, PyObject* arguments, PyObject* keywords) {
-    const auto call = reinterpret_cast<PyCFunctionWithKeywords>(reinterpret_cast<void*>(original.ml_meth));
+  static constexpr PyCFunctionWithKeywords kWithKeywords = [](PyObject* self, PyObject* arguments,
+                                                              PyObject* keywords) {
+    const auto call =
+        reinterpret_cast<PyCFunctionWithKeywords>(reinterpret_cast<void*>(original.ml_meth));
     return Hook{}([&] { return call(self, arguments, keywords); }, self, arguments, keywords);
   };
   static constexpr PyCFunction kPlain = [](PyObject* self, PyObject* arguments) {
@@ -62,11 +67,12 @@ void hook_method(const char* type, const char* name, Hook /*hook*/) {
 // Calls `Hook{}(self, arguments, keywords)` after the method has succeeded.
 template <class Hook>
 void after_method(const char* type, const char* name, Hook /*hook*/) {
-  hook_method(type, name, [](auto original, PyObject* self, PyObject* arguments, PyObject* keywords) {
-    PyObject* result = original();
-    if (result != nullptr) quietly([&] { Hook{}(self, arguments, keywords); });
-    return result;
-  });
+  hook_method(type, name,
+              [](auto original, PyObject* self, PyObject* arguments, PyObject* keywords) {
+                PyObject* result = original();
+                if (result != nullptr) quietly([&] { Hook{}(self, arguments, keywords); });
+                return result;
+              });
 }
 
 // Null for none. `arguments` is the argument itself for a method that takes exactly one.
@@ -84,14 +90,17 @@ std::optional<StreamHandle> handle_of(PyObject* stream) {
   const auto type = static_cast<c10::DeviceType>(number_attribute(stream, "device_type"));
   if (type != c10::kCUDA) return std::nullopt;
   const auto device = static_cast<c10::DeviceIndex>(number_attribute(stream, "device_index"));
-  return pytorch::handle_of(c10::Stream::unpack3(number_attribute(stream, "stream_id"), device, type));
+  return pytorch::handle_of(
+      c10::Stream::unpack3(number_attribute(stream, "stream_id"), device, type));
 }
 
 void note_wait(PyObject* event, const char* handle_attribute, PyObject* stream) {
   if (number_attribute(event, handle_attribute) != 0) return;
   Owned current;
   if (stream == nullptr) {
-    if (PyObject_IsTrue(own(PyObject_CallNoArgs(imported("torch.cuda", "is_initialized").get())).get()) == 0) return;
+    if (PyObject_IsTrue(
+            own(PyObject_CallNoArgs(imported("torch.cuda", "is_initialized").get())).get()) == 0)
+      return;
     current = own(PyObject_CallNoArgs(imported("torch.cuda", "current_stream").get()));
   }
   if (const auto handle = handle_of(stream != nullptr ? stream : current.get())) {
@@ -128,8 +137,8 @@ void hook_stream_constructor() {
   };
 }
 
-constexpr char kCudaStream[] = "_CudaStreamBase";  // NOLINT(modernize-avoid-c-arrays)
-constexpr char kAnyStream[] = "Stream";            // NOLINT(modernize-avoid-c-arrays)
+constexpr char kCudaStream[] = "_CudaStreamBase";
+constexpr char kAnyStream[] = "Stream";
 
 }  // namespace
 
@@ -138,15 +147,18 @@ void hook_torch_methods() {
     note_host_read(self, "Tensor.tolist", Extent::exact);
   });
   after_method("TensorBase", "numpy", [](PyObject* self, PyObject*, PyObject*) {
-    if (note_host_read(self, "Tensor.numpy", Extent::uncertain)) framework::pinned_memory_exported();
+    if (note_host_read(self, "Tensor.numpy", Extent::uncertain))
+      framework::pinned_memory_exported();
   });
-  hook_method("_ImperativeEngine", "run_backward", [](auto original, PyObject*, PyObject*, PyObject*) {
-    const pytorch::BackwardCall call;
-    return original();
-  });
-  after_method("_CudaEventBase", "wait", [](PyObject* self, PyObject* arguments, PyObject* keywords) {
-    note_wait(self, "cuda_event", first_argument(arguments, keywords, "stream"));
-  });
+  hook_method("_ImperativeEngine", "run_backward",
+              [](auto original, PyObject*, PyObject*, PyObject*) {
+                const pytorch::BackwardCall call;
+                return original();
+              });
+  after_method("_CudaEventBase", "wait",
+               [](PyObject* self, PyObject* arguments, PyObject* keywords) {
+                 note_wait(self, "cuda_event", first_argument(arguments, keywords, "stream"));
+               });
   after_method("Event", "wait", [](PyObject* self, PyObject* arguments, PyObject* keywords) {
     note_wait(self, "event_id", first_argument(arguments, keywords, "stream"));
   });

@@ -128,7 +128,8 @@ std::array methods{
                PyObject* descriptions = nullptr;
                parse(arguments, "sO", &name, &descriptions);
                std::vector<Access> accesses;
-               for_each_item(descriptions, [&](PyObject* each) { accesses.push_back(access_of(each)); });
+               for_each_item(descriptions,
+                             [&](PyObject* each) { accesses.push_back(access_of(each)); });
                return PyBool_FromLong(open_declaration(name, std::move(accesses)) ? 1 : 0);
              }),
     function("close_declaration",
@@ -137,14 +138,17 @@ std::array methods{
                return none();
              }),
     function("collect_journals",
-             [](PyObject* arguments) { return text(to_json(Journal::collect(path_argument(arguments)))); }),
+             [](PyObject* arguments) {
+               return text(to_json(Journal::collect(path_argument(arguments))));
+             }),
     function("replay",
              [](PyObject* arguments) {
                PyObject* path = nullptr;
                PyObject* rules = nullptr;
                int log_accesses = 0;
                parse(arguments, "OOp", &path, &rules, &log_accesses);
-               const auto suppressions = rules == Py_None ? Suppressions{} : Suppressions::load(path_of(rules));
+               const auto suppressions =
+                   rules == Py_None ? Suppressions{} : Suppressions::load(path_of(rules));
                return text(to_json(replay(path_of(path), suppressions, log_accesses != 0)));
              }),
     function("write_empty_recording",
@@ -213,7 +217,7 @@ PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._native", nullptr, -1, meth
 }  // namespace
 }  // namespace streamsan::python
 
-PyMODINIT_FUNC PyInit__native() {  // NOLINT
+PyMODINIT_FUNC PyInit__native() {
   PyObject* module = PyModule_Create(&streamsan::python::module);
   if (module == nullptr) return nullptr;
   PyModule_AddStringConstant(module, "VERSION", STREAMSAN_VERSION);

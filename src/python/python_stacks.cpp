@@ -126,8 +126,9 @@ class PythonStacks final : public StackProvider {
     }
     // Code that takes the address of freed code rarely takes these from it too.
     walk([&](const PyCodeObject* code, std::uint64_t instruction) {
-      hash = mix(hash, word(code) + (word(code->co_filename) << 8) + (word(code->co_linetable) << 16) +
-                           code->co_firstlineno + (instruction << 47));
+      hash =
+          mix(hash, word(code) + (word(code->co_filename) << 8) + (word(code->co_linetable) << 16) +
+                        code->co_firstlineno + (instruction << 47));
     });
     return hash;
   }

@@ -40,9 +40,9 @@ void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
   const auto& call = static_cast<const Call&>(*context);
   const ThreadState& thread = this_thread();
   if (thread.launches == call.launches_before && thread.syncs == call.syncs_before) return;
-  const char* outcome = thread.syncs == call.syncs_before ? "never "
-                        : thread.launches != thread.launches_before_last_sync      ? "midway "
-                                                          : "at_end ";
+  const char* outcome = thread.syncs == call.syncs_before                     ? "never "
+                        : thread.launches != thread.launches_before_last_sync ? "midway "
+                                                                              : "at_end ";
   const std::lock_guard lock(mutex);
   observations.insert(outcome + call.description);
 }
@@ -50,8 +50,9 @@ void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
 std::array methods{
     function("start",
              [](PyObject*) {
-               at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave).needsInputs(true).scopes(
-                   {at::RecordScope::FUNCTION}));
+               at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
+                                         .needsInputs(true)
+                                         .scopes({at::RecordScope::FUNCTION}));
                return none();
              }),
     function("take_observations",
@@ -69,4 +70,4 @@ PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._survey", nullptr, -1, meth
 }  // namespace
 }  // namespace streamsan::python
 
-PyMODINIT_FUNC PyInit__survey() { return PyModule_Create(&streamsan::python::module); }  // NOLINT
+PyMODINIT_FUNC PyInit__survey() { return PyModule_Create(&streamsan::python::module); }

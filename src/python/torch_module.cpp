@@ -37,4 +37,4 @@ PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._torch", nullptr, -1, metho
 }  // namespace
 }  // namespace streamsan::python
 
-PyMODINIT_FUNC PyInit__torch() { return PyModule_Create(&streamsan::python::module); }  // NOLINT
+PyMODINIT_FUNC PyInit__torch() { return PyModule_Create(&streamsan::python::module); }

@@ -51,4 +51,4 @@ PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._virtual", nullptr, -1, met
 }  // namespace
 }  // namespace streamsan::python
 
-PyMODINIT_FUNC PyInit__virtual() { return PyModule_Create(&streamsan::python::module); }  // NOLINT
+PyMODINIT_FUNC PyInit__virtual() { return PyModule_Create(&streamsan::python::module); }

@@ -7,7 +7,8 @@
 
 namespace streamsan {
 
-// Gives this thread's next kernels these accesses. Gives false, and opens nothing, without a session.
+// Gives this thread's next kernels these accesses. Gives false, and opens nothing, without a
+// session.
 bool open_declaration(std::string_view name, std::vector<Access> accesses) noexcept;
 void close_declaration() noexcept;
 

@@ -149,8 +149,7 @@ void sync_began(const Awaited& awaited) noexcept {
 void sync_ended(bool succeeded) noexcept {
   when_active([&](ThreadState& thread) {
     const StackId stack = capture_stack(thread);
-    locked(thread,
-           [&](Recorder& recorder) { recorder.end_sync({thread.id, succeeded, stack}); });
+    locked(thread, [&](Recorder& recorder) { recorder.end_sync({thread.id, succeeded, stack}); });
   });
 }
 

@@ -11,8 +11,8 @@ namespace {
 template <class Action>
 void with_launch(StreamHandle stream, Action&& action) noexcept {
   when_active([&](ThreadState& thread) {
-    Launched launch{.source = {.stack = capture_stack(thread),
-                               .origin_stack = thread.backward.forward}};
+    Launched launch{
+        .source = {.stack = capture_stack(thread), .origin_stack = thread.backward.forward}};
     if (!thread.ops.empty()) {
       launch.source.op = thread.ops.back().name;
       launch.call = thread.ops.back().call;
@@ -81,8 +81,10 @@ void forget_graph(Recorder& recorder, Handle graph) {
 
 bool op_describes_launch() noexcept {
   bool describes = true;
-  when_active([&](ThreadState& thread) { 
- describes = !thread.ops.empty() && thread.ops.back().described != Described::by_kernel_arguments; });
+  when_active([&](ThreadState& thread) {
+    describes =
+        !thread.ops.empty() && thread.ops.back().described != Described::by_kernel_arguments;
+  });
   return describes;
 }
 
@@ -187,7 +189,8 @@ void allocated_on_stream(Range range, StreamHandle stream) noexcept {
   with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
     recorder.memory.add({range, MemoryKind::device});
     recorder.emit(Allocated{range, Pool::stream_ordered, launch.stream, launch.source.stack});
-    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations, launch.source.stack});
+    if (!thread.ops.empty())
+      thread.blocks.push_back({range, ++thread.allocations, launch.source.stack});
     thread.scratch.push_back({.mode = Mode::write, .footprint = Footprint(range)});
     launch.source.op = {};
     emit_launch(recorder, thread, launch, "cuMemAllocAsync");

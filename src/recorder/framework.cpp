@@ -8,7 +8,9 @@ namespace streamsan::framework {
 
 void set_attached(bool attached) { the_recorder().framework_attached = attached; }
 
-void set_current_stream_reader(Handle (*read)(DeviceIndex)) { the_recorder().current_stream = read; }
+void set_current_stream_reader(Handle (*read)(DeviceIndex)) {
+  the_recorder().current_stream = read;
+}
 
 void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
   when_active([&](ThreadState& thread) {
@@ -23,7 +25,8 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
 }
 
 void segment_found(Range range) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.add_mapping({range, MemoryKind::device}); });
+  with_recorder(
+      [&](Recorder& recorder, ThreadState&) { recorder.add_mapping({range, MemoryKind::device}); });
 }
 
 void block_found(Range range, Pool pool, StreamHandle stream) noexcept {
@@ -101,7 +104,8 @@ void host_accessed(NameId op, std::span<const Access> accesses) noexcept {
 
 void pinned_memory_exported() noexcept {
   with_recorder([](Recorder& recorder, ThreadState&) {
-    if (!recorder.session->options().guard_host) recorder.emit(GapNoted{Gap::pinned_buffer_exported});
+    if (!recorder.session->options().guard_host)
+      recorder.emit(GapNoted{Gap::pinned_buffer_exported});
   });
 }
 

@@ -83,7 +83,7 @@ void on_fault(int signal, siginfo_t* info, void* context) {
 
 // Asked before each copy, because the program can install a handler of its own at any time.
 void take_over_faults() {
-  struct sigaction action {};
+  struct sigaction action{};
   sigaction(SIGSEGV, nullptr, &action);
   if (action.sa_sigaction == &on_fault) return;
   displaced_action = action;

@@ -24,7 +24,8 @@ std::size_t page_bytes() {
 
 void HostGuard::protect(const Span& span) {
   std::erase_if(spans_, [&](const Span& old) {
-    return old.copy.slot == span.copy.slot && old.mode == span.mode && span.pages.contains(old.pages);
+    return old.copy.slot == span.copy.slot && old.mode == span.mode &&
+           span.pages.contains(old.pages);
   });
   if (spans_.size() == kMaxSpans) lift(spans_.front().pages);
   spans_.push_back(span);

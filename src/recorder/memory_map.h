@@ -24,8 +24,10 @@ class MemoryMap {
   void remove(Range range) {
     const Mapping* first = find(range.begin);
     const Mapping* last = find(range.end - 1);
-    const Mapping head = first != nullptr ? Mapping{{first->range.begin, range.begin}, first->kind} : Mapping{};
-    const Mapping tail = last != nullptr ? Mapping{{range.end, last->range.end}, last->kind} : Mapping{};
+    const Mapping head =
+        first != nullptr ? Mapping{{first->range.begin, range.begin}, first->kind} : Mapping{};
+    const Mapping tail =
+        last != nullptr ? Mapping{{range.end, last->range.end}, last->kind} : Mapping{};
     mappings_.erase(mappings_.lower_bound(first != nullptr ? first->range.begin : range.begin),
                     mappings_.lower_bound(range.end));
     for (const Mapping& rest : {head, tail}) {

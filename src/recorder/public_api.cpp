@@ -9,7 +9,8 @@ Declaration::Declaration(std::string_view name, std::span<const Buffer> buffers)
   when_active([&](ThreadState&) {
     std::vector<Access> accesses;
     for (const Buffer& buffer : buffers) {
-      const auto bytes = Footprint::strided(reinterpret_cast<Address>(buffer.data), buffer.bytes, {});
+      const auto bytes =
+          Footprint::strided(reinterpret_cast<Address>(buffer.data), buffer.bytes, {});
       if (!bytes) continue;
       accesses.push_back({.mode = buffer.written ? Mode::write : Mode::read, .footprint = *bytes});
     }

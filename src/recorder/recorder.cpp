@@ -10,10 +10,12 @@ Recorder& the_recorder() {
   return *kRecorder;
 }
 
-void count_dropped_event() noexcept try {
-  locked(this_thread(), [](Recorder& recorder) { recorder.emit(GapNoted{Gap::dropped_event}); });
-} catch (...) {
-  write_to_stderr("streamsan: an event was lost\n");
+void count_dropped_event() noexcept {
+  try {
+    locked(this_thread(), [](Recorder& recorder) { recorder.emit(GapNoted{Gap::dropped_event}); });
+  } catch (...) {
+    write_to_stderr("streamsan: an event was lost\n");
+  }
 }
 
 void Recorder::emit_new_definitions() {

@@ -12,9 +12,9 @@ namespace streamsan {
 
 Session::Session(Options options)
     : options_(std::move(options)),
-      analysis_(
-          options_.suppressions.empty() ? Suppressions{} : Suppressions::load(options_.suppressions),
-          [this](const Finding& finding) { announce(finding); }),
+      analysis_(options_.suppressions.empty() ? Suppressions{}
+                                              : Suppressions::load(options_.suppressions),
+                [this](const Finding& finding) { announce(finding); }),
       journal_(options_.run_directory),
       recording_(options_.record.empty() ? Recording::off : Recording::waiting) {}
 

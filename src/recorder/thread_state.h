@@ -67,8 +67,8 @@ struct ThreadState {
   void enter_op(NameId name, Described described, bool is_builtin) {
     // The thread's id in the low bits keeps calls apart without a shared counter.
     ops.push_back({.name = name,
- .described = described,
- .is_builtin = is_builtin,
+                   .described = described,
+                   .is_builtin = is_builtin,
                    .first_block = static_cast<std::uint32_t>(blocks.size()),
                    .call = CallId{(++calls << 16) | (number(id) & 0xffff)}});
     open_free = {};
@@ -102,7 +102,7 @@ struct ThreadState {
   std::uint64_t syncs = 0;
   std::uint64_t launches = 0;
   std::uint64_t launches_before_last_sync = 0;
-  bool does_work = false;    // unlike a library's watchdog
+  bool does_work = false;  // unlike a library's watchdog
   bool inside_pinned_allocation = false;
   bool inside_recorder = false;
   std::vector<Access> scratch;

@@ -12,8 +12,12 @@ namespace streamsan {
 template <class Given, class Wanted>
 concept Is = std::is_same_v<std::remove_const_t<Given>, Wanted>;
 
-auto fields(Is<Frame> auto& v) { return std::tie(v.file, v.function, v.line, v.internal, v.source); }
-auto fields(Is<Source> auto& v) { return std::tie(v.op, v.stack, v.origin_stack, v.ignored_stream); }
+auto fields(Is<Frame> auto& v) {
+  return std::tie(v.file, v.function, v.line, v.internal, v.source);
+}
+auto fields(Is<Source> auto& v) {
+  return std::tie(v.op, v.stack, v.origin_stack, v.ignored_stream);
+}
 auto fields(Is<Access> auto& v) { return std::tie(v.mode, v.extent, v.footprint, v.tensor); }
 
 auto fields(Is<FrameDefined> auto& e) { return std::tie(e.frame); }

@@ -107,9 +107,9 @@ std::string to_json(const Report& report) {
   for (const auto& counter : kCoverageCounters) {
     coverage[counter.name] = report.coverage.*counter.member;
   }
-  const Json json{{"version", kJsonVersion},     {"findings", findings},
-                  {"coverage", coverage},        {"processes", report.processes},
-                  {"halted", report.halted},     {"notes", report.notes},
+  const Json json{{"version", kJsonVersion},    {"findings", findings},
+                  {"coverage", coverage},       {"processes", report.processes},
+                  {"halted", report.halted},    {"notes", report.notes},
                   {"problems", report.problems}};
   // File names need not be UTF-8.
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -7,7 +7,7 @@
 
 namespace streamsan {
 
-// One line of the JSON that docs/reports.md describes.
+// One line of the JSON that docs/findings.md describes.
 std::string to_json(const Report& report);
 // Throws Error on anything that to_json could not have written.
 Report report_from_json(std::string_view text);

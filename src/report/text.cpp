@@ -72,7 +72,8 @@ std::string format_party(const Party& party, const Painter& paint) {
   }
   text += paint.row("", paint(detail, kFaint));
   if (!party.origin_stack.empty()) {
-    text += paint.row("", paint("stems from ", kFaint) + site_with_source(party.origin_stack, paint));
+    text +=
+        paint.row("", paint("stems from ", kFaint) + site_with_source(party.origin_stack, paint));
   }
   return text;
 }
@@ -91,9 +92,8 @@ std::string totals(const Report& report) {
   const auto count = [&](Category category) {
     return static_cast<std::uint64_t>(std::ranges::count(report.findings, category, category_of));
   };
-  std::vector<std::string> parts{count(Category::race) == 0
-                                     ? "no races"
-                                     : counted(count(Category::race), "race")};
+  std::vector<std::string> parts{
+      count(Category::race) == 0 ? "no races" : counted(count(Category::race), "race")};
   if (const auto possible = count(Category::possible)) {
     if (count(Category::race) == 0) parts = {"no certain races"};
     parts.push_back(counted(possible, "possible race"));
@@ -132,13 +132,14 @@ bool stderr_wants_colour() {
   if (is_set_in_environment("NO_COLOR")) return false;
   if (is_set_in_environment("FORCE_COLOR")) return true;
   const char* terminal = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+  return isatty(STDERR_FILENO) != 0 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
 std::string format_finding(const Finding& finding, bool colour) {
   const Painter paint{colour};
-  std::string text =
-      fmt::format("{}: {}{}\n", paint.title(finding), paint(finding.message, kBold), times(finding));
+  std::string text = fmt::format("{}: {}{}\n", paint.title(finding), paint(finding.message, kBold),
+                                 times(finding));
   for (const Party& party : finding.parties) text += format_party(party, paint);
   if (finding.memory) text += paint.row("memory", paint(describe(*finding.memory)));
   if (!finding.note.empty()) text += paint.row("cause", paint(finding.note));
@@ -165,7 +166,8 @@ std::string format_summary(const Report& report, bool colour) {
     for (const Party& party : finding.parties) {
       sides.push_back(paint(fmt::format("{} at {}", party.action, location(party.stack))));
     }
-    text += fmt::format("  {}: {}{}\n", paint.title(finding), fmt::join(sides, ", "), times(finding));
+    text +=
+        fmt::format("  {}: {}{}\n", paint.title(finding), fmt::join(sides, ", "), times(finding));
   }
   for (const auto& notes : {limits(report.coverage), report.notes}) {
     for (const std::string& note : notes) text += fmt::format("  note: {}\n", paint(note));

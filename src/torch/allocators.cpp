@@ -16,7 +16,9 @@ using caching::TraceEntry;
 
 std::atomic<bool> blocks_reported{false};
 
-Pool pool_of(c10::MempoolId_t id) { return id == c10::MempoolId_t{0, 0} ? Pool::caching : Pool::graph; }
+Pool pool_of(c10::MempoolId_t id) {
+  return id == c10::MempoolId_t{0, 0} ? Pool::caching : Pool::graph;
+}
 
 StreamHandle handle_of(const void* stream, c10::DeviceIndex device) {
   return {reinterpret_cast<Handle>(stream), static_cast<DeviceIndex>(device)};
@@ -81,7 +83,8 @@ class WatchedPinnedAllocator final : public at::HostAllocator {
   at::HostStats get_stats() override { return real_.get_stats(); }
   void reset_accumulated_stats() override { real_.reset_accumulated_stats(); }
   void reset_peak_stats() override { real_.reset_peak_stats(); }
-  void begin_allocate_to_pool(c10::MempoolId_t pool, std::function<bool(c10::Stream)> filter) override {
+  void begin_allocate_to_pool(c10::MempoolId_t pool,
+                              std::function<bool(c10::Stream)> filter) override {
     real_.begin_allocate_to_pool(pool, std::move(filter));
   }
   void end_allocate_to_pool(c10::MempoolId_t pool) override { real_.end_allocate_to_pool(pool); }

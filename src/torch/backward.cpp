@@ -9,7 +9,8 @@
 namespace streamsan::pytorch {
 namespace {
 
-// The engine carries this to its threads. PyTorch has no slot for tools, and leaves this one unused.
+// The engine carries this to its threads. PyTorch has no slot for tools, and leaves this one
+// unused.
 constexpr auto kCallerSlot = c10::DebugInfoKind::TEST_INFO_2;
 
 struct Caller final : c10::DebugInfoBase {
@@ -26,7 +27,8 @@ class ForwardLines {
 
   StackId get(std::uint64_t thread, std::int64_t sequence) {
     const std::uint64_t entry = slot(thread, sequence).load(std::memory_order_relaxed);
-    return (entry & ~kStackBits) == tag(thread, sequence) ? static_cast<StackId>(entry & kStackBits) : StackId{};
+    return (entry & ~kStackBits) == tag(thread, sequence) ? static_cast<StackId>(entry & kStackBits)
+                                                          : StackId{};
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
-// Gives backward ops, which run on autograd's threads, the lines of backward() and of their forward.
+// Gives backward ops, which run on autograd's threads, the lines of backward() and of their
+// forward.
 
 #include <ATen/record_function.h>
 

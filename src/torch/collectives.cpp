@@ -22,7 +22,8 @@ bool is_inside_nccl_group() {
   thread_local const auto* const kDepth = [] {
     void* library = dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
     const char* counter = "_ZN4c10d16ProcessGroupNCCL23ncclActiveGroupCounter_E";
-    return static_cast<const std::uint64_t*>(library != nullptr ? dlsym(library, counter) : nullptr);
+    return static_cast<const std::uint64_t*>(library != nullptr ? dlsym(library, counter)
+                                                                : nullptr);
   }();
   return kDepth != nullptr && *kDepth > 0;
 }

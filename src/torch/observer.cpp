@@ -20,7 +20,8 @@ RunningOps& running_ops(ThreadState& thread) {
 }
 
 Address device_block(const c10::IValue& value) {
-  return value.isTensor() ? storage_address(*value.toTensor().unsafeGetTensorImpl(), c10::kCUDA) : 0;
+  return value.isTensor() ? storage_address(*value.toTensor().unsafeGetTensorImpl(), c10::kCUDA)
+                          : 0;
 }
 
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
@@ -34,7 +35,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
       }
       if (digest->is_record_stream && device_block(arguments[0]) != 0 &&
           arguments[1].toStream().device_type() == c10::kCUDA) {
-        framework::record_stream_called(device_block(arguments[0]), handle_of(arguments[1].toStream()));
+        framework::record_stream_called(device_block(arguments[0]),
+                                        handle_of(arguments[1].toStream()));
       }
       ops.enter(thread, &call, *digest, arguments);
     } else {
@@ -57,8 +59,9 @@ const std::array<at::CallbackHandle, 2>& callbacks() {
     use_script_stacks();
     watch_pinned_allocator();
     // No outputs: the blocks that an op allocates say the same, and cost nothing to box.
-    const auto ops =
-        at::RecordFunctionCallback(&enter, &leave).needsInputs(true).scopes({at::RecordScope::FUNCTION});
+    const auto ops = at::RecordFunctionCallback(&enter, &leave)
+                         .needsInputs(true)
+                         .scopes({at::RecordScope::FUNCTION});
     return std::array{at::addGlobalCallback(ops), at::addGlobalCallback(backward_node_callback())};
   }();
   return kHandles;

@@ -25,14 +25,16 @@ class RemovalCounter final : public c10::OpRegistrationListener {
 
 bool holds_tensors(const c10::Type& type) {
   return type.kind() == c10::TypeKind::TensorType ||
-         std::ranges::any_of(type.containedTypes(), [](const auto& t) { return holds_tensors(*t); });
+         std::ranges::any_of(type.containedTypes(),
+                             [](const auto& t) { return holds_tensors(*t); });
 }
 
 // Nothing for an argument that is only viewed.
 std::optional<ArgumentRule> declared_rule(const c10::Argument& argument, Family family) {
   const c10::AliasInfo* alias = argument.alias_info();
-  const bool written = alias != nullptr && (alias->isWrite() ||
-                                            std::ranges::any_of(alias->containedTypes(), &c10::AliasInfo::isWrite));
+  const bool written =
+      alias != nullptr &&
+      (alias->isWrite() || std::ranges::any_of(alias->containedTypes(), &c10::AliasInfo::isWrite));
   if (alias != nullptr && !written) return std::nullopt;
   ArgumentRule rule{.mode = written ? Mode::write : Mode::read};
   if (family == Family::custom) {
@@ -65,7 +67,9 @@ OpDigest make_digest(const c10::OperatorHandle& op) {
     std::optional<ArgumentRule> rule = declared_rule(argument, digest.family);
     if (!rule) continue;
     rule->argument = i;
-    const auto index_of = [&](std::string_view other) { return schema.argumentIndexWithName(other); };
+    const auto index_of = [&](std::string_view other) {
+      return schema.argumentIndexWithName(other);
+    };
     if (correct(*rule, name, argument.name(), index_of)) digest.rules.push_back(*rule);
   }
   return digest;

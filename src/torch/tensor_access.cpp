@@ -11,8 +11,9 @@ namespace {
 std::array<NameId, c10::NumScalarTypes> dtype_names{};
 
 TensorLabel label_of(const c10::TensorImpl& tensor, c10::IntArrayRef sizes) {
-  TensorLabel label{.dtype = dtype_names.at(static_cast<std::size_t>(tensor.dtype().toScalarType())),
-                    .rank = static_cast<std::uint8_t>(sizes.size())};
+  TensorLabel label{
+      .dtype = dtype_names.at(static_cast<std::size_t>(tensor.dtype().toScalarType())),
+      .rank = static_cast<std::uint8_t>(sizes.size())};
   for (std::size_t i = 0; i < std::min(sizes.size(), TensorLabel::kMaxSizes); ++i) {
     label.sizes[i] = static_cast<std::uint32_t>(std::min<std::int64_t>(sizes[i], UINT32_MAX));
   }
@@ -40,7 +41,8 @@ void append_sparse_parts(const c10::TensorImpl& tensor, c10::DeviceType device, 
 void prepare_tensor_labels() {
   for (std::size_t i = 0; i < static_cast<std::size_t>(c10::ScalarType::Undefined); ++i) {
     try {
-      dtype_names[i] = intern_name(std::string(c10::getDtypeNames(static_cast<c10::ScalarType>(i)).first));
+      dtype_names[i] =
+          intern_name(std::string(c10::getDtypeNames(static_cast<c10::ScalarType>(i)).first));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it then goes by its size
     }
   }

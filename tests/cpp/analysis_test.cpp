@@ -25,8 +25,9 @@ class TwoStreams : public testing::Test, public Program {
 TEST_F(TwoStreams, AMissingWaitNamesBothLinesAndTheFix) {
   launch(side, {write(kBlock)});
   launch(main, {read(kBlock)});
-  EXPECT_EQ(only_finding().fix,
-            "make the default stream wait for stream \"loader\" after test.py:2 and before test.py:3");
+  EXPECT_EQ(
+      only_finding().fix,
+      "make the default stream wait for stream \"loader\" after test.py:2 and before test.py:3");
   EXPECT_EQ(only_finding().memory->allocated_at.at(0).line, 1U);
 }
 
@@ -99,13 +100,15 @@ TEST_F(TwoStreams, RecognisesASyncOfTheWrongStream) {
 TEST_F(TwoStreams, RecognisesALaunchOffTheCurrentStream) {
   launch(side, {write(kBlock)});
   const std::array accesses{read(kBlock)};
-  analysis.handle(Launched{main, {.stack = next_line(), .ignored_stream = side}, {}, true, accesses});
+  analysis.handle(
+      Launched{main, {.stack = next_line(), .ignored_stream = side}, {}, true, accesses});
   EXPECT_EQ(verdicts(), Verdicts{"race launch-on-wrong-stream"});
 }
 
 TEST_F(TwoStreams, TheLaunchesOfOneOpNeverRace) {
   const std::array accesses{write(kBlock)};
-  for (const StreamId each : {main, side}) analysis.handle(Launched{each, {}, CallId{7}, true, accesses});
+  for (const StreamId each : {main, side})
+    analysis.handle(Launched{each, {}, CallId{7}, true, accesses});
   EXPECT_EQ(verdicts(), Verdicts{});
 }
 
@@ -114,7 +117,8 @@ TEST_F(TwoStreams, AGuessIsCertainOnlyIfAllOfItIsCovered) {
   launch(main, {read({kBlock.begin, kBlock.begin + 8})});
   launch(main, {read(kBlock, Extent::guessed)});
   launch(main, {read(kBlock)});
-  EXPECT_EQ(verdicts(), (Verdicts{"possible missing-wait", "possible missing-wait", "race missing-wait"}));
+  EXPECT_EQ(verdicts(),
+            (Verdicts{"possible missing-wait", "possible missing-wait", "race missing-wait"}));
 }
 
 TEST_F(TwoStreams, FoldsRepeatsOfTheSameSites) {
@@ -136,7 +140,8 @@ TEST_F(TwoStreams, ReusedMemoryOffersAWaitAndRecordStream) {
   launch(main, {write({kBlock.begin, kBlock.begin + 64})});
   EXPECT_EQ(only_finding().cause, "memory-reuse");
   EXPECT_THAT(only_finding().fix, HasSubstr("wait for stream \"loader\" before test.py:5"));
-  EXPECT_THAT(only_finding().fix, HasSubstr("record_stream(stream \"loader\") on this tensor before test.py:3"));
+  EXPECT_THAT(only_finding().fix,
+              HasSubstr("record_stream(stream \"loader\") on this tensor before test.py:3"));
 }
 
 TEST_F(TwoStreams, RecognisesRecordStreamWithTheWrongStream) {
@@ -256,7 +261,8 @@ TEST_F(Captured, AReplayOnFreedMemoryIsReported) {
   replay(main);
   allocate(kBlock, main);
   replay(main);
-  EXPECT_EQ(verdicts(), (Verdicts{"hazard graph-uses-freed-memory", "race graph-uses-freed-memory"}));
+  EXPECT_EQ(verdicts(),
+            (Verdicts{"hazard graph-uses-freed-memory", "race graph-uses-freed-memory"}));
 }
 
 }  // namespace

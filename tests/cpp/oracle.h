@@ -13,7 +13,8 @@ namespace streamsan {
 
 using Bytes = std::set<Address>;
 
-inline Bytes bytes_of(Address begin, std::uint64_t run, const std::vector<Footprint::Dimension>& dimensions) {
+inline Bytes bytes_of(Address begin, std::uint64_t run,
+                      const std::vector<Footprint::Dimension>& dimensions) {
   Bytes bytes;
   for (std::uint64_t i = 0; i < run; ++i) bytes.insert(begin + i);
   for (const auto& dimension : dimensions) {
@@ -41,7 +42,9 @@ class Oracle {
     std::size_t node = 0;
   };
 
-  void add_stream(StreamId id, StreamKind kind, DeviceIndex device) { streams_[id] = {kind, device}; }
+  void add_stream(StreamId id, StreamKind kind, DeviceIndex device) {
+    streams_[id] = {kind, device};
+  }
 
   std::size_t act(StreamId id, Nodes after = {}) {
     Stream& stream = streams_.at(id);
@@ -61,7 +64,8 @@ class Oracle {
   }
 
   Nodes work_of(SyncTarget target, std::uint64_t id) const {
-    if (target == SyncTarget::event) return events_.contains(EventId{id}) ? events_.at(EventId{id}) : Nodes{};
+    if (target == SyncTarget::event)
+      return events_.contains(EventId{id}) ? events_.at(EventId{id}) : Nodes{};
     Nodes work;
     for (const auto& [other_id, other] : streams_) {
       bool covered = target == SyncTarget::device ? other.device == id : number(other_id) == id;
@@ -74,19 +78,19 @@ class Oracle {
     return work;
   }
   void host_waits_for(Nodes work) {
- work.insert(work.end(), host_.begin(), host_.end());
- host_ = {add_node(work)};
-}
+    work.insert(work.end(), host_.begin(), host_.end());
+    host_ = {add_node(work)};
+  }
 
   // One launch, or with no stream one access by the host.
   void touch(StreamId stream, std::vector<Touch> touches) {
     const std::size_t node = is_set(stream) ? act(stream) : 0;
-    const std::vector<char> before =
-        reachable_from(is_set(stream) ? Nodes{node} : host_);
+    const std::vector<char> before = reachable_from(is_set(stream) ? Nodes{node} : host_);
     for (Touch& now : touches) {
       now.node = node;
       for (const Touch& past : touches_) {
-        if (before[past.node] == 0 && (now.writes || past.writes) && share_a_byte(now.bytes, past.bytes)) {
+        if (before[past.node] == 0 && (now.writes || past.writes) &&
+            share_a_byte(now.bytes, past.bytes)) {
           races.emplace(past.line, now.line);
         }
       }
@@ -95,7 +99,8 @@ class Oracle {
   }
 
   void release(Range range) {
-    for (Touch& past : touches_) std::erase_if(past.bytes, [&](Address byte) { return range.contains(byte); });
+    for (Touch& past : touches_)
+      std::erase_if(past.bytes, [&](Address byte) { return range.contains(byte); });
   }
 
   std::set<std::pair<std::uint32_t, std::uint32_t>> races;  // earlier and later line
@@ -108,14 +113,15 @@ class Oracle {
   };
 
   static bool are_coupled(const Stream& a, const Stream& b) {
-    return a.device == b.device && a.kind != StreamKind::non_blocking && b.kind != StreamKind::non_blocking &&
+    return a.device == b.device && a.kind != StreamKind::non_blocking &&
+           b.kind != StreamKind::non_blocking &&
            (a.kind == StreamKind::legacy || b.kind == StreamKind::legacy);
   }
 
   std::size_t add_node(const Nodes& after) {
- predecessors_.push_back(after);
- return predecessors_.size() - 1;
-}
+    predecessors_.push_back(after);
+    return predecessors_.size() - 1;
+  }
 
   [[nodiscard]] std::vector<char> reachable_from(Nodes open) const {
     std::vector<char> seen(predecessors_.size());

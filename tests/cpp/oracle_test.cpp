@@ -26,7 +26,8 @@ class Trial {
     for (int i = 0; i < 3; ++i) add_side_stream();
     for (int i = 0; i < 3; ++i) events_.push_back(program.event());
     const double reuse = shape.reuses_memory ? 1 : 0;
-    std::discrete_distribution<int> choose{12, 2, 5, 5, 1.0 * shape.sync_weight, 0.5, 4 * reuse, 0.3 * reuse};
+    std::discrete_distribution<int> choose{12,  2,         5,          5, 1.0 * shape.sync_weight,
+                                           0.5, 4 * reuse, 0.3 * reuse};
     for (int i = 0; i < shape.steps; ++i) step(choose(random_));
   }
 
@@ -62,8 +63,8 @@ class Trial {
     oracle.add_stream(streams_.back(), kind, device);
   }
   void add_side_stream() {
-    constexpr std::array kKinds{StreamKind::non_blocking, StreamKind::non_blocking, StreamKind::blocking,
-                                StreamKind::per_thread};
+    constexpr std::array kKinds{StreamKind::non_blocking, StreamKind::non_blocking,
+                                StreamKind::blocking, StreamKind::per_thread};
     const StreamKind kind = kKinds[below(kKinds.size())];
     add_stream(kind, below(2));
   }
@@ -105,7 +106,8 @@ class Trial {
   }
 
   void replace_stream() {
-    const auto victim = streams_.begin() + 2 + static_cast<std::ptrdiff_t>(below(streams_.size() - 2));
+    const auto victim =
+        streams_.begin() + 2 + static_cast<std::ptrdiff_t>(below(streams_.size() - 2));
     program.analysis.handle(StreamDestroyed{*victim});
     streams_.erase(victim);
     add_side_stream();
@@ -146,9 +148,10 @@ class Trial {
   std::array<std::optional<Oracle::Nodes>, 2> open_syncs_;
 };
 
-// Pruning keeps only the latest of equivalent earlier accesses, so pairs are compared by their later
-// line and, where memory keeps its owner, by the stream of their earlier one.
-std::set<std::pair<StreamId, std::uint32_t>> victims(const Trial& trial, const Pairs& pairs, bool by_stream) {
+// Pruning keeps only the latest of equivalent earlier accesses, so pairs are compared by their
+// later line and, where memory keeps its owner, by the stream of their earlier one.
+std::set<std::pair<StreamId, std::uint32_t>> victims(const Trial& trial, const Pairs& pairs,
+                                                     bool by_stream) {
   std::set<std::pair<StreamId, std::uint32_t>> result;
   for (const auto& [earlier, later] : pairs) {
     result.emplace(by_stream ? trial.stream_of_line.at(earlier) : StreamId{}, later);

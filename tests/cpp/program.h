@@ -49,8 +49,12 @@ class Program {
   void touch_on_host(const std::vector<Access>& accesses) {
     analysis.handle(HostAccessed{{.stack = next_line()}, accesses});
   }
-  void record(EventId event, StreamId stream) { analysis.handle(EventRecorded{event, stream, next_line()}); }
-  void wait(StreamId stream, EventId event) { analysis.handle(EventWaited{event, stream, next_line()}); }
+  void record(EventId event, StreamId stream) {
+    analysis.handle(EventRecorded{event, stream, next_line()});
+  }
+  void wait(StreamId stream, EventId event) {
+    analysis.handle(EventWaited{event, stream, next_line()});
+  }
   void wait(StreamId waiter, StreamId target) {
     const EventId id = event();
     record(id, target);

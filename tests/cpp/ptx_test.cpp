@@ -22,7 +22,8 @@ std::string kernel(const std::string& body) {
       .reg .b64 %rd<9>; /* a comment with st.global.b32 [%a], 0; */
       .loc 1 7 0
       ld.param.b64 %a, [k_0]; ld.param.b64 %b, [k_1]; ld.param::entry.u64 %c, [k_2+0];
-    )" + body + "\n ret; }";
+    )" + body +
+         "\n ret; }";
 }
 
 Uses uses_in(const std::string& body) { return read_ptx(kernel(body)).at("k"); }
@@ -35,14 +36,16 @@ TEST(Ptx, TellsLoadsFromStores) {
 }
 
 TEST(Ptx, ALoadedIndexDoesNotMakeItsTableWritten) {
-  EXPECT_EQ(uses_in("ld.global.b64 %rd1, [%a]; add.s64 %rd2, %b, %rd1; atom.global.add.f32 %r1, [%rd2], %r2;"),
+  EXPECT_EQ(uses_in("ld.global.b64 %rd1, [%a]; add.s64 %rd2, %b, %rd1; atom.global.add.f32 %r1, "
+                    "[%rd2], %r2;"),
             (Uses{read, write, none}));
 }
 
 TEST(Ptx, FollowsAPointerAroundALoop) {
-  EXPECT_EQ(uses_in(R"($L1: st.global.b32 [%rd1], 0; add.s64 %rd1, %rd1, 4; setp.lt.u64 %p1, %rd1, %c;
+  EXPECT_EQ(
+      uses_in(R"($L1: st.global.b32 [%rd1], 0; add.s64 %rd1, %rd1, 4; setp.lt.u64 %p1, %rd1, %c;
                        @%p1 bra $L1; mov.b64 %rd1, %a; bra $L1;)"),
-            (Uses{write, none, none}));
+      (Uses{write, none, none}));
 }
 
 TEST(Ptx, KnowsAsynchronousCopies) {
@@ -58,7 +61,8 @@ TEST(Ptx, APointerThatEscapesIsUnknown) {
 }
 
 TEST(Ptx, AStoreThroughOneOfTwoPointersIsUnknown) {
-  EXPECT_EQ(uses_in("selp.b64 %rd1, %a, %b, %p1; st.global.b32 [%rd1], 0;"), (Uses{unknown, unknown, none}));
+  EXPECT_EQ(uses_in("selp.b64 %rd1, %a, %b, %p1; st.global.b32 [%rd1], 0;"),
+            (Uses{unknown, unknown, none}));
 }
 
 TEST(Ptx, InnerBlocksHaveTheirOwnRegisters) {
@@ -69,17 +73,20 @@ TEST(Ptx, InnerBlocksHaveTheirOwnRegisters) {
 
 TEST(Ptx, AKernelThatIsCutShortIsLeftOut) {
   const std::string text = kernel("ld.global.b32 %r1, [%a];");
-  for (std::size_t cut = 0; cut < text.size(); ++cut) EXPECT_TRUE(read_ptx(text.substr(0, cut)).empty());
+  for (std::size_t cut = 0; cut < text.size(); ++cut)
+    EXPECT_TRUE(read_ptx(text.substr(0, cut)).empty());
 }
 
 TEST(Ptx, TakesAnyText) {
-  const std::string intact = kernel("{ selp.b64 %rd1, %a, %b, %p1; } $L: @%p st.global.v2.b32 [%rd1], {%r1, %r2};");
+  const std::string intact =
+      kernel("{ selp.b64 %rd1, %a, %b, %p1; } $L: @%p st.global.v2.b32 [%rd1], {%r1, %r2};");
   const std::string marks("{}[](),;:@!.\"/*%\n\0\xff", 19);
   std::mt19937 random(1);
   std::size_t understood = 0;
   for (int i = 0; i < 10000; ++i) {
     std::string text = intact;
-    for (int left = 3; left > 0; --left) text[random() % text.size()] = marks[random() % marks.size()];
+    for (int left = 3; left > 0; --left)
+      text[random() % text.size()] = marks[random() % marks.size()];
     understood += read_ptx(ptx_of(text)).size() + read_ptx(text).size();
     EXPECT_EQ(ptx_of("\177ELF" + text), "");
   }

@@ -38,8 +38,11 @@ class Recorded : public testing::Test {
   }
   ~Recorded() override { end_session(); }
 
-  static void fill(StreamHandle stream, Range range = kDevice) { driver::filled(stream, Footprint(range)); }
-  static void copy(StreamHandle stream, Range to, Range from, driver::Form form = driver::Form::async) {
+  static void fill(StreamHandle stream, Range range = kDevice) {
+    driver::filled(stream, Footprint(range));
+  }
+  static void copy(StreamHandle stream, Range to, Range from,
+                   driver::Form form = driver::Form::async) {
     driver::copied(stream, Footprint(to), Footprint(from), form);
   }
   static void launch(StreamHandle stream, driver::Pointer pointer) {
@@ -51,7 +54,8 @@ class Recorded : public testing::Test {
   }
   static Categories found() {
     Categories categories;
-    for (const Finding& finding : current_report().findings) categories.push_back(category_of(finding));
+    for (const Finding& finding : current_report().findings)
+      categories.push_back(category_of(finding));
     return categories;
   }
 };
@@ -214,7 +218,8 @@ class Guarded : public Recorded {
 #endif
   }
 
-  void* memory = mmap(nullptr, page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* memory =
+      mmap(nullptr, page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   volatile char* bytes = static_cast<char*>(memory);
   Range page{reinterpret_cast<Address>(memory), reinterpret_cast<Address>(memory) + page_bytes()};
 };

@@ -19,7 +19,9 @@ using testing::ThrowsMessage;
 std::vector<Event> one_of_each() {
   static const std::array kAccesses = [] {
     Footprint::Dimension rows{4, 64};
-    return std::array{Access{Mode::write, Extent::guessed, Footprint::strided(0x1000, 8, {&rows, 1}).value(),
+    return std::array{Access{Mode::write,
+                             Extent::guessed,
+                             Footprint::strided(0x1000, 8, {&rows, 1}).value(),
                              {NameId{1}, 2, {4, 2}}},
                       read(kBlock)};
   }();
@@ -28,17 +30,32 @@ std::vector<Event> one_of_each() {
   const StackId line{1};
   const EventId event{3};
   const GraphId graph{4};
-  return {FrameDefined{{"a.py", "f", 7, true, "x = 1"}}, StackDefined{{FrameId{1}}},
-          NameDefined{"aten::add", "add(Tensor a)"}, StreamCreated{a, 1, StreamKind::blocking},
-          StreamDescribed{a, "loader", line}, EventCreated{event}, EventRecorded{event, a, line},
-          EventWaited{event, b, line}, DeviceEventRecorded{event, 1}, DeviceEventWaited{event, 1},
-          SyncBegan{ThreadId{1}, SyncTarget::event, 3}, SyncEnded{ThreadId{1}, true, line},
-          Allocated{kBlock, Pool::caching, a, line}, CaptureBegan{graph, a},
-          Launched{a, {NameId{1}, line, line, b}, CallId{9}, false, kAccesses}, CaptureEnded{graph},
-          GraphLaunched{graph, b, {.stack = line}}, HostAccessed{{.stack = line}, kAccesses},
-          RecordStreamCalled{kBlock.begin, b, line}, FreeRequested{kBlock.begin, line},
-          FreeGuarded{kBlock.begin, b}, FreeCompleted{kBlock.begin, true}, Released{kBlock},
-          GraphDestroyed{graph}, EventDestroyed{event}, StreamDestroyed{a},
+  return {FrameDefined{{"a.py", "f", 7, true, "x = 1"}},
+          StackDefined{{FrameId{1}}},
+          NameDefined{"aten::add", "add(Tensor a)"},
+          StreamCreated{a, 1, StreamKind::blocking},
+          StreamDescribed{a, "loader", line},
+          EventCreated{event},
+          EventRecorded{event, a, line},
+          EventWaited{event, b, line},
+          DeviceEventRecorded{event, 1},
+          DeviceEventWaited{event, 1},
+          SyncBegan{ThreadId{1}, SyncTarget::event, 3},
+          SyncEnded{ThreadId{1}, true, line},
+          Allocated{kBlock, Pool::caching, a, line},
+          CaptureBegan{graph, a},
+          Launched{a, {NameId{1}, line, line, b}, CallId{9}, false, kAccesses},
+          CaptureEnded{graph},
+          GraphLaunched{graph, b, {.stack = line}},
+          HostAccessed{{.stack = line}, kAccesses},
+          RecordStreamCalled{kBlock.begin, b, line},
+          FreeRequested{kBlock.begin, line},
+          FreeGuarded{kBlock.begin, b},
+          FreeCompleted{kBlock.begin, true},
+          Released{kBlock},
+          GraphDestroyed{graph},
+          EventDestroyed{event},
+          StreamDestroyed{a},
           GapNoted{Gap::uncompiled_region}};
 }
 
@@ -115,7 +132,8 @@ TEST(Records, AreSafeWhenMutated) {
   int analysed = 0;
   for (int i = 0; i < 5000; ++i) {
     std::string bytes = intact;
-    for (int left = 3; left > 0; --left) bytes[random() % bytes.size()] = static_cast<char>(random() % 6);
+    for (int left = 3; left > 0; --left)
+      bytes[random() % bytes.size()] = static_cast<char>(random() % 6);
     Analysis analysis;
     try {
       for (Decoder decoder(bytes); !decoder.done();) analysis.handle(decoder.next());

@@ -17,19 +17,22 @@ Report report_of_a_race(const std::string& stream_name) {
   program.allocate(kBlock, side);
   program.launch(side, {write(kBlock)});
   program.launch(program.stream(StreamKind::legacy), {read(kBlock)});
-  return {.findings = program.analysis.findings(), .coverage = program.analysis.coverage(), .processes = 1};
+  return {.findings = program.analysis.findings(),
+          .coverage = program.analysis.coverage(),
+          .processes = 1};
 }
 
 TEST(Report, ReadsAsDocumented) {
-  EXPECT_EQ(format_finding(report_of_a_race("loader").findings.at(0), false),
-            "race: a stream reads memory that another stream has yet to write\n"
-            "  write  test.py:2\n"
-            "         on stream \"loader\"\n"
-            "  read   test.py:3\n"
-            "         on the default stream\n"
-            "  memory 1024 bytes, allocated at test.py:1 on stream \"loader\"\n"
-            "  fix    make the default stream wait for stream \"loader\" after test.py:2 and before "
-            "test.py:3\n\n");
+  EXPECT_EQ(
+      format_finding(report_of_a_race("loader").findings.at(0), false),
+      "race: a stream reads memory that another stream has yet to write\n"
+      "  write  test.py:2\n"
+      "         on stream \"loader\"\n"
+      "  read   test.py:3\n"
+      "         on the default stream\n"
+      "  memory 1024 bytes, allocated at test.py:1 on stream \"loader\"\n"
+      "  fix    make the default stream wait for stream \"loader\" after test.py:2 and before "
+      "test.py:3\n\n");
 }
 
 TEST(Report, AUsersTextCannotSteerTheTerminal) {
@@ -54,7 +57,8 @@ TEST(Report, FoldsEqualFindingsOfSeveralProcesses) {
 }
 
 TEST(Report, NeverSaysNoRacesOfNoWork) {
-  EXPECT_EQ(format_summary({}, false), "streamsan: no CUDA work was seen, so nothing was checked\n");
+  EXPECT_EQ(format_summary({}, false),
+            "streamsan: no CUDA work was seen, so nothing was checked\n");
 }
 
 }  // namespace

@@ -15,11 +15,12 @@ bool suppresses_a_race(std::string_view text) {
 }
 
 TEST(Suppressions, MatchFunctionsFilesAndLines) {
-  for (const char* rule : {"race:step", "race:st*", "race:test.py", "race:home/*.py", "race:test.py:2",
-                           "race:test.py:step"}) {
+  for (const char* rule : {"race:step", "race:st*", "race:test.py", "race:home/*.py",
+                           "race:test.py:2", "race:test.py:step"}) {
     EXPECT_TRUE(suppresses_a_race(rule)) << rule;
   }
-  for (const char* rule : {"", "race:ste", "race:est.py", "race:test.py:3", "possible:*", "hazard:*"}) {
+  for (const char* rule :
+       {"", "race:ste", "race:est.py", "race:test.py:3", "possible:*", "hazard:*"}) {
     EXPECT_FALSE(suppresses_a_race(rule)) << rule;
   }
 }

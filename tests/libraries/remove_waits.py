@@ -101,7 +101,11 @@ def main(usage):
         for policy, (expected, known_races) in intact.items():
             values, races = run(usage, set(), site, policy)
             differs, is_new = not torch.equal(values, expected), bool(races - known_races)
-            changed, reported, missed = changed or differs, reported or is_new, missed or (differs and not is_new)
+            changed, reported, missed = (
+                changed or differs,
+                reported or is_new,
+                missed or (differs and not is_new),
+            )
         outcomes[site] = {"changed": changed, "reported": reported, "missed": missed}
     print(json.dumps(outcomes))
 

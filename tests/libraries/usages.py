@@ -76,7 +76,9 @@ def trainer():
 def generate(**options):
     model, prompt = small_llama().cuda().eval(), torch.randint(3, 128, (2, 8)).cuda()
     lengths = {"min_new_tokens": 4, "max_new_tokens": 4}
-    result = model.generate(prompt, **lengths, output_logits=True, return_dict_in_generate=True, **options)
+    result = model.generate(
+        prompt, **lengths, output_logits=True, return_dict_in_generate=True, **options
+    )
     return torch.stack(result.logits)
 
 
@@ -121,7 +123,7 @@ def fsdp_offloaded():
 
 def fsdp_with_a_twin(offload=False):
     """One rank skips most of FSDP's streams, so this one has a peer that mirrors it."""
-    import torch.testing._internal.distributed.fake_pg  # noqa: F401
+    import torch.testing._internal.distributed.fake_pg
 
     def all_gather(output_tensor, input_tensor, **_options):
         output_tensor.view(2, -1)[1].copy_(input_tensor)

@@ -65,6 +65,8 @@ class Runner:
     def __call__(self, *arguments, **variables):
         report = self.folder / "report.json"
         report.unlink(missing_ok=True)
-        outcome = streamsan("run", *self.flags, "--json", report, *arguments, cwd=self.folder, **variables)
+        outcome = streamsan(
+            "run", *self.flags, "--json", report, *arguments, cwd=self.folder, **variables
+        )
         outcome.report = json.loads(report.read_text()) if report.exists() else None
         return outcome

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+
 from running import STREAMSAN, TESTS, require_gpu
 
 CORPUS = TESTS / "corpus"

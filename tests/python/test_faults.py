@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import pytest
+
 from running import RACE, STREAMSAN, has_gpu, streamsan
 
 ENDINGS = {
@@ -13,8 +14,11 @@ ENDINGS = {
     "crash": ("import ctypes; ctypes.string_at(1)", -signal.SIGSEGV),
     "kill": ("import os; os.kill(os.getpid(), 9)", -signal.SIGKILL),
     "fork": ("import os\nif os.fork(): os.wait()", 66),
-    "daemon": ("import threading\ndef spin():\n while True: torch.ones(2, device='cuda')\n"
-               "threading.Thread(target=spin, daemon=True).start(); import os; os._exit(0)", 66),
+    "daemon": (
+        "import threading\ndef spin():\n while True: torch.ones(2, device='cuda')\n"
+        "threading.Thread(target=spin, daemon=True).start(); import os; os._exit(0)",
+        66,
+    ),
 }
 
 
@@ -32,7 +36,9 @@ def test_endings(ending, status, run):
 def test_an_interrupt_reaches_the_program(run):
     program = run.script(RACE, "import time; print(flush=True); time.sleep(100)")
     command = [*STREAMSAN, "run", *run.flags, program]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         stderr = process.communicate(timeout=60)[1]
@@ -92,7 +98,9 @@ def test_cupti_held_by_the_profiler(gpu):
     """
     failed = subprocess.run([STREAMSAN[0], gpu.script(program)], capture_output=True, text=True)
     assert "StreamsanError: CUPTI serves one tool at a time" in failed.stderr
-    assert_refused(gpu("program.py", CUDA_INJECTION64_PATH="/other/tool.so"), "a profiler holds CUPTI")
+    assert_refused(
+        gpu("program.py", CUDA_INJECTION64_PATH="/other/tool.so"), "a profiler holds CUPTI"
+    )
 
 
 def assert_refused(outcome, cause):
@@ -124,10 +132,15 @@ def test_no_driver_names_the_flag(virtual):
     assert_refused(streamsan("run", virtual.script("print('ran')")), "streamsan run --virtual")
 
 
-@pytest.mark.parametrize(("has_cuda", "cause"), [(True, "but 2.0.1 is installed"), (False, "CPU-only")])
+@pytest.mark.parametrize(
+    ("has_cuda", "cause"), [(True, "but 2.0.1 is installed"), (False, "CPU-only")]
+)
 def test_another_pytorch(has_cuda, cause, virtual):
     """`python -m` finds what is in the working directory first."""
-    files = {"torch/__init__.py": "", "torch-2.0.1.dist-info/METADATA": "Name: torch\nVersion: 2.0.1\n"}
+    files = {
+        "torch/__init__.py": "",
+        "torch-2.0.1.dist-info/METADATA": "Name: torch\nVersion: 2.0.1\n",
+    }
     for name, text in (files | ({"torch/lib/libc10_cuda.so": ""} if has_cuda else {})).items():
         (virtual.folder / name).parent.mkdir(exist_ok=True)
         (virtual.folder / name).write_text(text)

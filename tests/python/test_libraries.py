@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from running import TESTS
 
 LIBRARIES = TESTS / "libraries"
@@ -35,7 +36,9 @@ def test_no_false_race(usage, run):
 def test_the_race_in_the_offloaded_cache_is_found(run):
     """In transformers 5.17 the prefetch stream never waits for the stream that offloads."""
     outcome = run(LIBRARIES / "usages.py", "generate_offloaded")
-    functions = {tuple(a["stack"][0]["function"] for a in race["accesses"]) for race in outcome.races}
+    functions = {
+        tuple(a["stack"][0]["function"] for a in race["accesses"]) for race in outcome.races
+    }
     assert functions == {("offload", "prefetch"), ("update", "prefetch")}
 
 

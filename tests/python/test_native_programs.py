@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from running import TESTS
 
+from running import TESTS
 from streamsan import _environment
 
 NATIVE = TESTS / "native"
@@ -17,14 +17,32 @@ def build_command(source):
     package, torch = _environment.PACKAGE, _environment.torch_folder()
     if source.suffix == ".cpp":
         cuda = Path(shutil.which("nvcc")).resolve().parents[1]
-        libraries = ["-Wl,--no-as-needed", "-ltorch_cuda", "-ltorch_cpu", "-lc10_cuda", "-lc10", "-lcudart"]
-        folders = [f"-I{torch}/include", f"-I{cuda}/include", f"-L{cuda}/lib64", f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib"]
+        libraries = [
+            "-Wl,--no-as-needed",
+            "-ltorch_cuda",
+            "-ltorch_cpu",
+            "-lc10_cuda",
+            "-lc10",
+            "-lcudart",
+        ]
+        folders = [
+            f"-I{torch}/include",
+            f"-I{cuda}/include",
+            f"-L{cuda}/lib64",
+            f"-L{torch}/lib",
+            f"-Wl,-rpath,{torch}/lib",
+        ]
         return ["g++", "-std=c++20", "-g1", source, *folders, *libraries]
     command = ["nvcc", "-std=c++20", "-g", "-arch=native", source]
     if source.stem.startswith("per_thread"):
         command += ["--default-stream", "per-thread"]
     if source.stem.startswith("declared"):
-        command += [f"-I{package}/include", f"-L{package}", "-lstreamsan", f"-Xlinker=-rpath={package}"]
+        command += [
+            f"-I{package}/include",
+            f"-L{package}",
+            "-lstreamsan",
+            f"-Xlinker=-rpath={package}",
+        ]
     return command
 
 
@@ -34,7 +52,9 @@ def test_verdicts(name, gpu):
         pytest.skip("needs nvcc")
     source, program = NATIVE / name, gpu.folder / "program"
     subprocess.run([*build_command(source), "-o", program], check=True)
-    marked = [n for n, line in enumerate(source.read_text().splitlines(), 1) if "// conflict" in line]
+    marked = [
+        n for n, line in enumerate(source.read_text().splitlines(), 1) if "// conflict" in line
+    ]
 
     fixed = gpu("--guard-host", "--", program, "fixed")
     assert (fixed.status, fixed.report["findings"]) == (0, []), fixed.stderr
@@ -44,5 +64,7 @@ def test_verdicts(name, gpu):
     print(racy.stderr)
     (race,) = racy.report["findings"]
     sites = [next(f for f in access["stack"] if not f["internal"]) for access in race["accesses"]]
-    assert [(Path(site["file"]).name, site["line"]) for site in sites] == [(name, n) for n in marked]
+    assert [(Path(site["file"]).name, site["line"]) for site in sites] == [
+        (name, n) for n in marked
+    ]
     assert race["certainty"] == ("possible" if name == "kernel_after_kernel.cu" else "certain")

@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+
 from running import streamsan
 
 RANK = """

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+
 from running import TESTS, streamsan
 
 RECORDINGS = TESTS / "recordings"
@@ -13,8 +14,12 @@ SAMPLE = RECORDINGS / "lifetime_prefetcher.bug.rec"
 
 
 def summary(finding):
-    sites = [next(f for f in access["stack"] if not f["internal"]) for access in finding["accesses"]]
-    return " ".join([finding["certainty"], finding["kind"], finding["cause"], *(str(s["line"]) for s in sites)])
+    sites = [
+        next(f for f in access["stack"] if not f["internal"]) for access in finding["accesses"]
+    ]
+    return " ".join(
+        [finding["certainty"], finding["kind"], finding["cause"], *(str(s["line"]) for s in sites)]
+    )
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -29,9 +34,13 @@ def test_findings(name, tmp_path):
 def test_checking_loads_neither_pytorch_nor_cuda():
     program = f"""
 from streamsan.cli import main
-print(main(["check", {str(SAMPLE)!r}]), [name for name in ("libtorch", "libc10", "libcu") if name in open("/proc/self/maps").read()])
+status, loaded = main(["check", {str(SAMPLE)!r}]), open("/proc/self/maps").read()
+print(status, [name for name in ("libtorch", "libc10", "libcu") if name in loaded])
 """
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "66 []\n"
+    assert (
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
+        == "66 []\n"
+    )
 
 
 DAMAGES = {

@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+
 from running import RACE, STREAMSAN, TESTS, streamsan
 
 HAZARD = "import torch; torch.ones(1).cuda(); torch.cuda.Event().wait()\n"
@@ -14,11 +15,17 @@ HAZARD = "import torch; torch.ones(1).cuda(); torch.cuda.Event().wait()\n"
 def test_a_race_is_printed_when_found_and_summed_up(run):
     outcome = run(run.script(RACE, "import sys; print('later', file=sys.stderr); print('out')"))
     assert (outcome.status, outcome.stdout) == (66, "out\n")
-    assert re.search(r"race: .*x\.add_\(1\).*later.*1 race in 2 launches", outcome.stderr, re.DOTALL)
+    assert re.search(
+        r"race: .*x\.add_\(1\).*later.*1 race in 2 launches", outcome.stderr, re.DOTALL
+    )
     assert "\x1b" not in outcome.stderr
     assert outcome.report["version"] == 1
     frame = outcome.races[0]["accesses"][1]["stack"][0]
-    assert (frame["file"], frame["line"], frame["function"]) == (str(run.folder / "program.py"), 4, "<module>")
+    assert (frame["file"], frame["line"], frame["function"]) == (
+        str(run.folder / "program.py"),
+        4,
+        "<module>",
+    )
 
 
 def test_the_program_sees_its_own_arguments_and_sitecustomize(virtual):
@@ -28,7 +35,10 @@ def test_the_program_sees_its_own_arguments_and_sitecustomize(virtual):
         path = os.pathsep.join([str(virtual.folder), os.environ.get("PYTHONPATH", "")])
         outcome = virtual(*program, "--json", "--", "-m", "a b", PYTHONPATH=path)
         assert outcome.stdout == "['--json', '--', '-m', 'a b'] __main__ own\n"
-        assert (outcome.status, outcome.stderr) == (0, "streamsan: no CUDA work was seen, so nothing was checked\n")
+        assert (outcome.status, outcome.stderr) == (
+            0,
+            "streamsan: no CUDA work was seen, so nothing was checked\n",
+        )
 
 
 def test_fail_on_selects_the_exit_status(virtual):
@@ -49,17 +59,29 @@ def test_suppressions(virtual):
 
 
 def test_log_accesses(run):
-    program = "import torch; x = torch.ones(4).cuda(); y = x.view(2, 2).t() * 2; print(x.data_ptr(), y.data_ptr())"
+    program = """
+        import torch
+        x = torch.ones(4).cuda()
+        y = x.view(2, 2).t() * 2
+        print(x.data_ptr(), y.data_ptr())
+    """
     outcome = run("--log-accesses", run.script(program))
     x, y = (hex(int(address)) for address in outcome.stdout.split())
-    assert f"read [{x}] write [{y}] on the default stream: aten::mul.Tensor(Tensor self" in outcome.stderr
+    assert (
+        f"read [{x}] write [{y}] on the default stream: aten::mul.Tensor(Tensor self"
+        in outcome.stderr
+    )
     assert outcome.stderr.count("streamsan: read") == 2
 
 
 def test_colour_on_a_terminal():
     screen, terminal = pty.openpty()
     recording = TESTS / "recordings" / "lifetime_prefetcher.bug.rec"
-    subprocess.run([*STREAMSAN, "check", recording], stderr=terminal, env=os.environ | {"TERM": "xterm", "NO_COLOR": ""})
+    subprocess.run(
+        [*STREAMSAN, "check", recording],
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm", "NO_COLOR": ""},
+    )
     assert b"\x1b[1;31mrace\x1b[0m" in os.read(screen, 1 << 16)
 
 

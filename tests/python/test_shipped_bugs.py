@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+
 from running import TESTS
 
 # By pull request: the program, the last release with the bug, the first without, and the cause.

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from running import TESTS, Runner
 
 RACES = TESTS / "corpus" / "races"
@@ -21,16 +22,30 @@ def test_corpus_programs(program, name, virtual):
 
 def test_cupy(virtual):
     (virtual.folder / "cupy.py").write_text("")
-    assert "ImportError: streamsan: the virtual GPU cannot run CuPy" in virtual(virtual.script("import cupy")).stderr
+    assert (
+        "ImportError: streamsan: the virtual GPU cannot run CuPy"
+        in virtual(virtual.script("import cupy")).stderr
+    )
 
 
-@pytest.mark.parametrize(("runtime", "name"), [("shared", "the CUDA kernel scale"), ("static", "the CUDA calls of kernels.so")])
+@pytest.mark.parametrize(
+    ("runtime", "name"),
+    [("shared", "the CUDA kernel scale"), ("static", "the CUDA calls of kernels.so")],
+)
 def test_an_extension_that_ignores_errors_still_fails_the_run(runtime, name, virtual):
     if shutil.which("nvcc") is None:
         pytest.skip("needs nvcc")
     source = virtual.folder / "kernels.cu"
     source.write_text('__global__ void scale() {}\nextern "C" void launch() { scale<<<1, 1>>>(); }')
-    build = ["nvcc", "-shared", "-Xcompiler=-fPIC", f"-cudart={runtime}", source, "-o", "kernels.so"]
+    build = [
+        "nvcc",
+        "-shared",
+        "-Xcompiler=-fPIC",
+        f"-cudart={runtime}",
+        source,
+        "-o",
+        "kernels.so",
+    ]
     subprocess.run(build, cwd=virtual.folder, check=True)
     outcome = virtual(virtual.script("import ctypes, torch; ctypes.CDLL('./kernels.so').launch()"))
     assert outcome.status == 2
@@ -49,5 +64,7 @@ def test_a_sync_during_a_capture_fails(run):
 
 def test_visible_devices(tmp_path):
     run = Runner(tmp_path, ["--virtual-devices", "3"])
-    program = run.script("import torch; print(torch.cuda.device_count(), torch._C._cuda_getDeviceCount())")
+    program = run.script(
+        "import torch; print(torch.cuda.device_count(), torch._C._cuda_getDeviceCount())"
+    )
     assert run(program, CUDA_VISIBLE_DEVICES="2,0").stdout == "2 2\n"

@@ -1,4 +1,4 @@
-"""These tests use CUDA in their own process: run them on a GPU, or under streamsan run --virtual."""
+"""These tests use CUDA in their own process: run them on a GPU or the virtual one."""
 
 import gc
 

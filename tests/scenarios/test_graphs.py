@@ -86,7 +86,9 @@ def test_pytorchs_own_race_over_a_graphs_seed_is_real_and_counted(waits, side):
 
 
 def test_graphed_callables_train_like_eager():
-    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2)).cuda()
+    model = torch.nn.Sequential(
+        torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2)
+    ).cuda()
     eager, x = copy.deepcopy(model), rand(4, 8)
     with watched() as report:
         graphed = torch.cuda.make_graphed_callables(model, (rand(4, 8),))

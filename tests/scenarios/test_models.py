@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 from torch import nn
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 from torch.utils.data import DataLoader, TensorDataset
 from watching import rand, verdicts, watched
 

@@ -22,7 +22,9 @@ def on_cpu(value):
 
 def storage_on_cpu(tensor):
     copy = torch.empty(0, dtype=tensor.dtype)
-    return copy.set_(tensor.untyped_storage().cpu(), tensor.storage_offset(), tensor.shape, tensor.stride())
+    return copy.set_(
+        tensor.untyped_storage().cpu(), tensor.storage_offset(), tensor.shape, tensor.stride()
+    )
 
 
 def is_random(call):
@@ -58,7 +60,12 @@ def agrees(op):
         actual = op(*given[0], **given[1])
         try:
             torch.testing.assert_close(
-                tree_leaves(actual), tree_leaves(expected), check_device=False, equal_nan=True, atol=1e-4, rtol=1e-4
+                tree_leaves(actual),
+                tree_leaves(expected),
+                check_device=False,
+                equal_nan=True,
+                atol=1e-4,
+                rtol=1e-4,
             )
             verdict = True
         except AssertionError:

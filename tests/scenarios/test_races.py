@@ -81,7 +81,9 @@ WRITERS = {
     "list": lambda x: torch._foreach_add_([rand(), x], 1),
     "transposed view": lambda x: x.view(32, 32).t()[3:5].zero_(),
     "random": lambda x: x.normal_(),
-    "running mean": lambda x: torch.nn.functional.batch_norm(rand(4, 1024), x, rand(), training=True),
+    "running mean": lambda x: torch.nn.functional.batch_norm(
+        rand(4, 1024), x, rand(), training=True
+    ),
     "indexed": lambda x: x.index_fill_(0, torch.arange(2, device="cuda"), 1),
     "subclass": lambda x: TwoTensor(rand(), x).add_(1),
 }
@@ -207,7 +209,9 @@ NON_BLOCKING = {
     "index": lambda x: x[torch.arange(2, device="cuda")],
     "where": lambda x: torch.where(x > 0, x, 0),
     "sort": lambda x: x.sort(),
-    "sized repeat": lambda x: x.repeat_interleave(torch.ones_like(x, dtype=torch.long), output_size=1024),
+    "sized repeat": lambda x: x.repeat_interleave(
+        torch.ones_like(x, dtype=torch.long), output_size=1024
+    ),
 }
 
 

@@ -13,7 +13,17 @@ from watching import watched
 
 STREAMS = 4
 # Views of an 8 by 8 matrix, which also index a matrix of the elements' numbers.
-VIEWS = ["[:]", "[:4]", "[4:]", "[3:5]", "[:, ::2]", "[:, 1::2]", "[:, 6:]", "[1::3, 2:5]", ".t()[2]"]
+VIEWS = [
+    "[:]",
+    "[:4]",
+    "[4:]",
+    "[3:5]",
+    "[:, ::2]",
+    "[:, 1::2]",
+    "[:, 6:]",
+    "[1::3, 2:5]",
+    ".t()[2]",
+]
 READS = ["{}.sum()", "{}.clone()", "torch.stack([{}] * 2)", "{} * 2", "{}.double()"]
 WRITES = ["{}.zero_()", "{}.mul_(2)", "torch._foreach_add_([{}], 1)", "{}.uniform_()"]
 # {a} is the first user's stream, {b} the second's, and {c} a third.
@@ -68,7 +78,11 @@ def add_view_hand_over(program, rng, tensor, a, b, between):
 
 def add_pinned_hand_over(program, rng, tensor, a, _b, between):
     downloads, host_writes = rng.choices([False, True], k=2)
-    copy = f"host_{tensor}.copy_({tensor}, True)" if downloads else f"{tensor}.copy_(host_{tensor}, True)"
+    copy = (
+        f"host_{tensor}.copy_({tensor}, True)"
+        if downloads
+        else f"{tensor}.copy_(host_{tensor}, True)"
+    )
     earlier = program.add(f"with torch.cuda.stream({a}): {copy}")
     program.add(between)
     later = program.add(rng.choice(WRITES if host_writes else READS).format(f"host_{tensor}"))
@@ -93,12 +107,16 @@ def generate(seed, hand_overs):
     for index in range(hand_overs):
         a, b, c = (f"streams[{number}]" for number in rng.sample(range(STREAMS), 3))
         between = rng.choice(rng.choice([ORDERINGS, NON_ORDERINGS]))
-        add = rng.choices([add_view_hand_over, add_pinned_hand_over, add_block_hand_over], [4, 1, 1])[0]
+        add = rng.choices(
+            [add_view_hand_over, add_pinned_hand_over, add_block_hand_over], [4, 1, 1]
+        )[0]
         ordered = between in ORDERINGS
         if add is add_pinned_hand_over:
             ordered &= "{b}" not in between  # only a stream waits, and not the host
         program.add(f"early = {a}.record_event()")
-        earlier, later, conflicts = add(program, rng, f"t{index}", a, b, between.format(a=a, b=b, c=c))
+        earlier, later, conflicts = add(
+            program, rng, f"t{index}", a, b, between.format(a=a, b=b, c=c)
+        )
         if conflicts and not ordered:
             program.races.add((earlier, later))
     return program

@@ -96,8 +96,13 @@ def test_nvml_sees_the_devices():
     import pynvml
 
     pynvml.nvmlInit()
-    assert pynvml.nvmlDeviceGetCount() == torch.cuda._device_count_nvml() == torch.cuda.device_count()
-    assert pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0)) == torch.cuda.get_device_name()
+    assert (
+        pynvml.nvmlDeviceGetCount() == torch.cuda._device_count_nvml() == torch.cuda.device_count()
+    )
+    assert (
+        pynvml.nvmlDeviceGetName(pynvml.nvmlDeviceGetHandleByIndex(0))
+        == torch.cuda.get_device_name()
+    )
 
 
 @pytest.mark.virtual

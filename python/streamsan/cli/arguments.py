@@ -13,7 +13,9 @@ _EXIT_STATUS = (
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="streamsan", description="Find races between CUDA streams.")
+    parser = argparse.ArgumentParser(
+        prog="streamsan", description="Find races between CUDA streams."
+    )
     parser.add_argument("--version", action="version", version=f"streamsan {__version__}")
     commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
 
@@ -27,7 +29,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     _add_run_options(run)
     _add_report_options(run)
 
-    check = commands.add_parser("check", help="check recordings, on any machine", epilog=_EXIT_STATUS)
+    check = commands.add_parser(
+        "check", help="check recordings, on any machine", epilog=_EXIT_STATUS
+    )
     check.add_argument("recordings", nargs="+", type=Path, metavar="RECORDING")
     _add_report_options(check)
 

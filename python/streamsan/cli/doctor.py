@@ -12,7 +12,11 @@ def main(_options: argparse.Namespace) -> int:
     has_torch = _examine("PyTorch", _environment.require_torch)
     has_gpu = _examine("GPU", _describe_gpu) and _examine("CUPTI", _describe_cupti)
     print()
-    for command, works in (("run", has_torch and has_gpu), ("run --virtual", has_torch), ("check", True)):
+    for command, works in (
+        ("run", has_torch and has_gpu),
+        ("run --virtual", has_torch),
+        ("check", True),
+    ):
         print(f"streamsan {command}: {'ready' if works else 'would stop'}")
     return 0 if has_torch else FAILURE_STATUS
 

@@ -51,7 +51,9 @@ def _absolute(path: Path | None) -> str:
     return "" if path is None else str(path.absolute())
 
 
-def _environment_for(options: argparse.Namespace, virtual_devices: int, journals: str) -> dict[str, str]:
+def _environment_for(
+    options: argparse.Namespace, virtual_devices: int, journals: str
+) -> dict[str, str]:
     settings = {
         "run_directory": journals,
         "record": _absolute(options.record),

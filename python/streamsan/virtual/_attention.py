@@ -65,8 +65,6 @@ def flash(
     return *results, *lengths, _no_random_state(), _no_random_state(), query.new_empty(0)
 
 
-def flash_backward(
-    grad: Tensor, *arguments: Any, scale: float | None = None
-) -> tuple[Tensor, ...]:
+def flash_backward(grad: Tensor, *arguments: Any, scale: float | None = None) -> tuple[Tensor, ...]:
     saved, (dropout, is_causal) = arguments[:5], arguments[9:11]
     return tuple(_backward(grad, *saved, dropout, is_causal, scale=scale))

@@ -30,7 +30,6 @@ struct Memory {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 Result nvmlInit() { return kSuccess; }
@@ -41,9 +40,15 @@ const char* nvmlErrorString(Result result) {
   return result == kSuccess ? "Success" : "Not supported by streamsan's virtual GPU";
 }
 
-Result nvmlSystemGetDriverVersion(char* text, unsigned size) { return give_text(text, size, "580.0.0"); }
-Result nvmlSystemGetCudaDriverVersion(int* version) { return give(version, STREAMSAN_CUDA_MAJOR * 1000); }
-Result nvmlSystemGetCudaDriverVersion_v2(int* version) { return nvmlSystemGetCudaDriverVersion(version); }
+Result nvmlSystemGetDriverVersion(char* text, unsigned size) {
+  return give_text(text, size, "580.0.0");
+}
+Result nvmlSystemGetCudaDriverVersion(int* version) {
+  return give(version, STREAMSAN_CUDA_MAJOR * 1000);
+}
+Result nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  return nvmlSystemGetCudaDriverVersion(version);
+}
 
 Result nvmlDeviceGetCount_v2(unsigned* count) { return give(count, installed_devices()); }
 Result nvmlDeviceGetCount(unsigned* count) { return nvmlDeviceGetCount_v2(count); }
@@ -61,7 +66,9 @@ Result nvmlDeviceGetHandleByPciBusId_v2(const char* id, Device* device) {
 }
 
 Result nvmlDeviceGetIndex(Device device, unsigned* index) { return give(index, device - 1); }
-Result nvmlDeviceGetName(Device, char* text, unsigned size) { return give_text(text, size, kDeviceName); }
+Result nvmlDeviceGetName(Device, char* text, unsigned size) {
+  return give_text(text, size, kDeviceName);
+}
 Result nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
   return give_text(text, size, fmt::format("GPU-00000000-0000-0000-0000-{:012x}", device - 1));
 }
@@ -69,13 +76,14 @@ Result nvmlDeviceGetCudaComputeCapability(Device, int* major, int* minor) {
   give(major, kComputeMajor);
   return give(minor, kComputeMinor);
 }
-Result nvmlDeviceGetMemoryInfo(Device, Memory* memory) { return give(memory, {kDeviceBytes, kDeviceBytes, 0}); }
+Result nvmlDeviceGetMemoryInfo(Device, Memory* memory) {
+  return give(memory, {kDeviceBytes, kDeviceBytes, 0});
+}
 Result nvmlDeviceGetComputeRunningProcesses(Device, unsigned* count) { return give(count, 0); }
 
 // PyTorch insists on finding these.
 Result nvmlDeviceGetNvLinkRemoteDeviceType() { return kNotSupported; }
 Result nvmlDeviceGetNvLinkRemotePciInfo_v2() { return kNotSupported; }
 }
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace streamsan::virtual_gpu

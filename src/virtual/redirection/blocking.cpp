@@ -8,7 +8,7 @@ namespace streamsan::virtual_gpu {
 namespace {
 
 // Sorted by op.
-constexpr BlockingRule kRules[] = {  // NOLINT(modernize-avoid-c-arrays)
+constexpr BlockingRule kRules[] = {
 #include "virtual/redirection/blocking_rules.inc"
 };
 

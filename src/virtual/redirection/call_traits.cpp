@@ -7,10 +7,13 @@ namespace {
 
 const char* kind_of(c10::ScalarType type) {
   if (type == c10::kBool || type == c10::kByte) return "mask";
-  return c10::isIntegralType(type, false) ? "integer" : c10::isComplexType(type) ? "complex" : "float";
+  return c10::isIntegralType(type, false) ? "integer"
+         : c10::isComplexType(type)       ? "complex"
+                                          : "float";
 }
 
-void add_tensor_traits(const std::string& name, const at::Tensor& tensor, std::set<std::string>& traits) {
+void add_tensor_traits(const std::string& name, const at::Tensor& tensor,
+                       std::set<std::string>& traits) {
   constexpr std::int64_t kLarge = 1 << 12;
   constexpr std::array kRanks{":0d", ":1d", ":2d", ":batched"};
   traits.insert(name + ":" + kind_of(tensor.scalar_type()));
@@ -30,7 +33,8 @@ std::string describe(const c10::IValue& value) {
   if (value.isBool()) return value.toBool() ? "true" : "false";
   if (value.isString()) return value.toStringRef();
   if (value.isInt()) return value.toInt() == 0 ? "0" : value.toInt() < 0 ? "negative" : "positive";
-  if (value.isDouble()) return value.toDouble() == 0 ? "0" : value.toDouble() < 0 ? "negative" : "positive";
+  if (value.isDouble())
+    return value.toDouble() == 0 ? "0" : value.toDouble() < 0 ? "negative" : "positive";
   return "given";
 }
 
@@ -45,7 +49,8 @@ std::set<std::string> traits_of(const c10::FunctionSchema& schema,
     traits.insert(name + "=" + value);
     if (value != "none") traits.insert(name + "=given");
     if (schema.arguments()[i].is_out()) continue;
-    for_each_tensor(arguments[i], [&](const at::Tensor& tensor) { add_tensor_traits(name, tensor, traits); });
+    for_each_tensor(arguments[i],
+                    [&](const at::Tensor& tensor) { add_tensor_traits(name, tensor, traits); });
   }
   return traits;
 }

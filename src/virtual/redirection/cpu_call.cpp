@@ -12,8 +12,9 @@ namespace {
 at::Generator host_generator(const c10::IValue& given, c10::Device device, bool capturing) {
   at::Generator generator =
       given.isGenerator() ? given.toGenerator() : at::globalContext().defaultGenerator(device);
-  TORCH_CHECK(generator.device().is_cuda(), "Expected a 'cuda' device type for generator but found '",
-              generator.device().type(), "'");
+  TORCH_CHECK(generator.device().is_cuda(),
+              "Expected a 'cuda' device type for generator but found '", generator.device().type(),
+              "'");
   if (capturing) return at::detail::createCPUGenerator();
   constexpr std::uint64_t kSmallestStep = 4;
   const std::lock_guard lock(generator.mutex());
@@ -37,8 +38,8 @@ void CpuCall::run(torch::jit::Stack& stack, c10::Device device, bool capturing) 
     generator = host_generator(generator, device, capturing);
   }
   const at::DisableRecordFunctionGuard unobserved;
-  const c10::impl::ExcludeDispatchKeyGuard plain(c10::autograd_dispatch_keyset_with_ADInplaceOrView |
-                                                 c10::autocast_dispatch_keyset);
+  const c10::impl::ExcludeDispatchKeyGuard plain(
+      c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset);
   target_.callBoxed(stack);
 }
 

@@ -30,7 +30,8 @@ c10::Device device_of_call(c10::ArrayRef<c10::IValue> arguments) {
 bool may_stay_on_host(const c10::Argument& argument, const at::Tensor& tensor) {
   const bool written = argument.alias_info() != nullptr && argument.alias_info()->isWrite();
   return tensor.is_cpu() && !written &&
-         (tensor.dim() == 0 || argument.name() == "scalars" || argument.name().ends_with("_lengths"));
+         (tensor.dim() == 0 || argument.name() == "scalars" ||
+          argument.name().ends_with("_lengths"));
 }
 
 bool is_index_list(const c10::FunctionSchema& schema, const c10::Argument& argument) {
@@ -43,7 +44,8 @@ c10::Device place_call(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IVa
   const c10::Device device = device_of_call(arguments);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const c10::Argument& argument = schema.arguments()[i];
-    const bool indexes_cuda_tensor = is_index_list(schema, argument) && arguments[0].toTensor().is_cuda();
+    const bool indexes_cuda_tensor =
+        is_index_list(schema, argument) && arguments[0].toTensor().is_cuda();
     for_each_tensor(arguments[i], [&](const at::Tensor& tensor) {
       if (tensor.device() == device || (indexes_cuda_tensor && tensor.is_cpu())) return;
       TORCH_CHECK(may_stay_on_host(argument, tensor),

@@ -18,8 +18,9 @@ using Stack = torch::jit::Stack;
 // As in PyTorch, which then needs no kernel.
 bool becomes_memcpy(const at::Tensor& to, const at::Tensor& from) {
   if (to.device() != from.device()) return true;
-  return to.dtype() == from.dtype() && to.is_conj() == from.is_conj() && to.is_neg() == from.is_neg() &&
-         to.sizes() == from.sizes() && to.is_contiguous() && from.is_contiguous();
+  return to.dtype() == from.dtype() && to.is_conj() == from.is_conj() &&
+         to.is_neg() == from.is_neg() && to.sizes() == from.sizes() && to.is_contiguous() &&
+         from.is_contiguous();
 }
 
 void report_launch(const c10::FunctionSchema& schema, StreamHandle stream) {
@@ -72,7 +73,8 @@ RedirectedKernel::RedirectedKernel(const c10::OperatorHandle& op, const c10::Ope
   for (std::size_t i = 0; i < op.schema().arguments().size(); ++i) {
     const c10::AliasInfo* alias = op.schema().arguments()[i].alias_info();
     // Batch norm's statistics are written without a mark.
-    if ((alias != nullptr && alias->isWrite()) || op.schema().arguments()[i].name().starts_with("running_")) {
+    if ((alias != nullptr && alias->isWrite()) ||
+        op.schema().arguments()[i].name().starts_with("running_")) {
       written_arguments_.push_back(i);
     }
   }
@@ -95,7 +97,8 @@ void RedirectedKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKe
             std::make_move_iterator(stack->end()));
   torch::jit::drop(*stack, count);
   compute(op.schema(), own);
-  stack->insert(stack->end(), std::make_move_iterator(own.begin()), std::make_move_iterator(own.end()));
+  stack->insert(stack->end(), std::make_move_iterator(own.begin()),
+                std::make_move_iterator(own.end()));
 }
 
 void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) {
@@ -103,9 +106,11 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
   at::globalContext().lazyInitDevice(c10::kCUDA);
   const c10::cuda::CUDAGuard on_device(device);
   const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream();
-  const StreamHandle handle{reinterpret_cast<Handle>(stream.stream()), static_cast<DeviceIndex>(device.index())};
+  const StreamHandle handle{reinterpret_cast<Handle>(stream.stream()),
+                            static_cast<DeviceIndex>(device.index())};
   const bool capturing = is_capturing(handle.handle);
-  const Blocking blocking = blocking_of(blocking_rules_, schema, c10::ArrayRef<const c10::IValue>(stack.data(), stack.size()));
+  const Blocking blocking = blocking_of(
+      blocking_rules_, schema, c10::ArrayRef<const c10::IValue>(stack.data(), stack.size()));
   const auto for_each_written = [&](const Stack& arguments, auto&& visit) {
     for (const std::size_t i : written_arguments_) for_each_tensor(arguments[i], visit);
   };
@@ -114,11 +119,13 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
   stack.clear();
   Twins twins(device);
   for (const c10::IValue& argument : arguments) {
-    stack.push_back(map_tensors(argument, [&](const at::Tensor& tensor) { return twins.to_host(tensor); }));
+    stack.push_back(
+        map_tensors(argument, [&](const at::Tensor& tensor) { return twins.to_host(tensor); }));
     if (argument.isDevice()) stack.back() = c10::Device(c10::kCPU);
   }
   if (capturing) {
-    for_each_written(arguments, [&](const at::Tensor& t) { save_for_undo(handle.handle, bytes_of(t)); });
+    for_each_written(arguments,
+                     [&](const at::Tensor& t) { save_for_undo(handle.handle, bytes_of(t)); });
   }
   call_.run(stack, device, capturing);
   release_thread_pool_after_backward();
@@ -132,9 +139,10 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
     result = map_tensors(result, [&](const at::Tensor& tensor) { return twins.to_device(tensor); });
   }
   if (capturing) {
-    add_graph_node(handle.handle, [call = call_, device, given = frozen(arguments), results = frozen(stack)] {
-      replay(call, device, given, results);
-    });
+    add_graph_node(handle.handle,
+                   [call = call_, device, given = frozen(arguments), results = frozen(stack)] {
+                     replay(call, device, given, results);
+                   });
   }
 
   if (blocking != Blocking::never) {

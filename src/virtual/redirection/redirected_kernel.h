@@ -13,7 +13,8 @@ class RedirectedKernel final : public c10::OperatorKernel {
   // `target` is the op itself, or a stand-in with the same arguments.
   RedirectedKernel(const c10::OperatorHandle& op, const c10::OperatorHandle& target);
 
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack);
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                  torch::jit::Stack* stack);
 
  private:
   bool is_left_to_pytorch(c10::ArrayRef<c10::IValue> arguments) const;

@@ -16,14 +16,21 @@ namespace {
 using c10::DispatchKey;
 
 // Their CUDA kernels run only on the host: they manage memory, or choose a backend.
-const std::set<std::string> kKeptAsShipped{
-    "aten::empty",     "aten::empty_strided", "aten::set_",          "aten::resize_",
-    "aten::is_set_to", "aten::record_stream", "aten::_local_scalar_dense", "aten::_efficientzerotensor",
-    "aten::_resize_output_", "aten::_use_cudnn_ctc_loss", "aten::_use_miopen_ctc_loss"};
+const std::set<std::string> kKeptAsShipped{"aten::empty",
+                                           "aten::empty_strided",
+                                           "aten::set_",
+                                           "aten::resize_",
+                                           "aten::is_set_to",
+                                           "aten::record_stream",
+                                           "aten::_local_scalar_dense",
+                                           "aten::_efficientzerotensor",
+                                           "aten::_resize_output_",
+                                           "aten::_use_cudnn_ctc_loss",
+                                           "aten::_use_miopen_ctc_loss"};
 
 // These have no CUDA kernel to replace, but choose or launch one from a generic kernel.
-const std::set<std::string> kRedirectedWhole{"aten::copy_", "aten::convolution", "aten::_convolution",
-                                             "aten::convolution_backward"};
+const std::set<std::string> kRedirectedWhole{"aten::copy_", "aten::convolution",
+                                             "aten::_convolution", "aten::convolution_backward"};
 
 std::set<std::string>& redirected() {
   static auto* const kNames = new std::set<std::string>;
@@ -88,21 +95,23 @@ void consider(const c10::OperatorName& name) {
 }
 
 // The stand-in for efficient attention is the CPU's flash attention, as far as that goes.
-std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                              const std::optional<at::Tensor>& mask, double dropout, bool /*is_causal*/,
-                              std::optional<double> /*scale*/, bool /*enable_gqa*/) {
+std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key,
+                              const at::Tensor& value, const std::optional<at::Tensor>& mask,
+                              double dropout, bool /*is_causal*/, std::optional<double> /*scale*/,
+                              bool /*enable_gqa*/) {
   const auto fits = [&](const at::Tensor& tensor) {
-    return !tensor.is_nested() && tensor.dim() == 4 && tensor.numel() > 0 && tensor.stride(3) == 1 &&
-           tensor.size(0) == query.size(0) && tensor.size(1) == query.size(1) &&
-           tensor.size(3) == query.size(3);
+    return !tensor.is_nested() && tensor.dim() == 4 && tensor.numel() > 0 &&
+           tensor.stride(3) == 1 && tensor.size(0) == query.size(0) &&
+           tensor.size(1) == query.size(1) && tensor.size(3) == query.size(3);
   };
-  const bool fused = at::globalContext().userEnabledMemEfficientSDP() && dropout == 0 && fits(query) &&
-                     fits(key) && fits(value) && !(mask && mask->requires_grad());
-  return static_cast<std::int64_t>(fused ? at::SDPBackend::efficient_attention : at::SDPBackend::math);
+  const bool fused = at::globalContext().userEnabledMemEfficientSDP() && dropout == 0 &&
+                     fits(query) && fits(key) && fits(value) && !(mask && mask->requires_grad());
+  return static_cast<std::int64_t>(fused ? at::SDPBackend::efficient_attention
+                                         : at::SDPBackend::math);
 }
 
-// Each result is freed right after it is copied to the device. If malloc gave that memory back to the
-// system, the next op would fault all of it in again.
+// Each result is freed right after it is copied to the device. If malloc gave that memory back to
+// the system, the next op would fault all of it in again.
 void keep_heap_mapped() {
   constexpr int kLargestMmapThreshold = 32 << 20;
   mallopt(M_MMAP_THRESHOLD, kLargestMmapThreshold);

@@ -10,7 +10,8 @@ namespace streamsan::virtual_gpu {
 void release_thread_pool() {
   static auto* const kPause = [] {
     void* openmp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    return reinterpret_cast<int (*)(int)>(openmp != nullptr ? dlsym(openmp, "omp_pause_resource_all") : nullptr);
+    return reinterpret_cast<int (*)(int)>(
+        openmp != nullptr ? dlsym(openmp, "omp_pause_resource_all") : nullptr);
   }();
   constexpr int kKeepSettings = 1;
   if (kPause != nullptr) kPause(kKeepSettings);

@@ -17,7 +17,8 @@ c10::Storage host_alias_of(const c10::Storage& storage) {
 }
 
 at::Tensor tensor_on(c10::Storage storage, c10::DispatchKey key, const at::Tensor& model) {
-  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), key, model.dtype());
+  at::Tensor tensor =
+      at::detail::make_tensor<c10::TensorImpl>(std::move(storage), key, model.dtype());
   c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
   impl.set_sizes_and_strides(model.sizes(), model.strides(), model.storage_offset());
   impl._set_conj(model.is_conj());
@@ -55,19 +56,23 @@ Range bytes_of(const at::Tensor& tensor) {
   const auto begin = reinterpret_cast<Address>(tensor.const_data_ptr());
   std::int64_t last = 0;
   for (std::int64_t i = 0; i < tensor.dim(); ++i) last += (tensor.size(i) - 1) * tensor.stride(i);
-  return {begin, begin + (last + 1) * tensor.itemsize()};
+  return {begin, begin + static_cast<std::size_t>(last + 1) * tensor.itemsize()};
 }
 
 at::Tensor Twins::to_host(const at::Tensor& tensor) {
   if (!tensor.is_cuda()) return tensor;
-  TORCH_CHECK_NOT_IMPLEMENTED(tensor.layout() == c10::kStrided && !tensor.is_nested(),
-                              "streamsan: the virtual GPU cannot run this op on sparse or nested tensors");
-  if (auto* known = find_pair(tensors_, [&](auto& pair) { return pair.on_device.is_same(tensor); })) {
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      tensor.layout() == c10::kStrided && !tensor.is_nested(),
+      "streamsan: the virtual GPU cannot run this op on sparse or nested tensors");
+  if (auto* known =
+          find_pair(tensors_, [&](auto& pair) { return pair.on_device.is_same(tensor); })) {
     return known->on_host;
   }
   const c10::Storage& storage = tensor.storage();
-  auto* shared = find_pair(storages_, [&](auto& pair) { return pair.on_device.is_alias_of(storage); });
-  if (shared == nullptr) shared = &storages_.emplace_back(Pair<c10::Storage>{storage, host_alias_of(storage)});
+  auto* shared =
+      find_pair(storages_, [&](auto& pair) { return pair.on_device.is_alias_of(storage); });
+  if (shared == nullptr)
+    shared = &storages_.emplace_back(Pair<c10::Storage>{storage, host_alias_of(storage)});
   tensors_.push_back({tensor, tensor_on(shared->on_host, c10::DispatchKey::CPU, tensor)});
   return tensors_.back().on_host;
 }
@@ -84,7 +89,8 @@ void Twins::carry_back(const at::Tensor& tensor) {
     copy_bytes(tensor.storage(), twin.storage());
   }
   if (twin.sizes() != tensor.sizes() || twin.strides() != tensor.strides()) {
-    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(twin.sizes(), twin.strides(), twin.storage_offset());
+    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(twin.sizes(), twin.strides(),
+                                                        twin.storage_offset());
   }
 }
 
@@ -96,7 +102,8 @@ at::Tensor Twins::to_device(const at::Tensor& result) {
     return result.to(device_, result.scalar_type(), /*non_blocking=*/true);
   }
   const c10::Storage& storage = result.storage();
-  auto* shared = find_pair(storages_, [&](auto& pair) { return pair.on_host.is_alias_of(storage); });
+  auto* shared =
+      find_pair(storages_, [&](auto& pair) { return pair.on_host.is_alias_of(storage); });
   if (shared == nullptr) {
     const c10::Storage memory(c10::Storage::use_byte_size_t{}, storage.nbytes(),
                               c10::cuda::CUDACachingAllocator::get(), true);

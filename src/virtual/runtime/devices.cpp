@@ -62,7 +62,9 @@ cudaError_t give(Value* target, std::type_identity_t<Value> value) {
   return cudaSuccess;
 }
 
-CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(std::uintptr_t{8} * (device + 1)); }
+CUcontext context_of(int device) {
+  return reinterpret_cast<CUcontext>(std::uintptr_t{8} * (device + 1));
+}
 
 }  // namespace
 
@@ -119,7 +121,9 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPr
 }
 
 cudaError_t cudaDriverGetVersion(int* driverVersion) { return give(driverVersion, CUDART_VERSION); }
-cudaError_t cudaRuntimeGetVersion(int* runtimeVersion) { return give(runtimeVersion, CUDART_VERSION); }
+cudaError_t cudaRuntimeGetVersion(int* runtimeVersion) {
+  return give(runtimeVersion, CUDART_VERSION);
+}
 cudaError_t cudaProfilerStart() { return cudaSuccess; }
 cudaError_t cudaProfilerStop() { return cudaSuccess; }
 
@@ -137,7 +141,8 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 }
 
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) {
-  return static_cast<CUresult>(cudaDeviceGetAttribute(pi, static_cast<cudaDeviceAttr>(attrib), dev));
+  return static_cast<CUresult>(
+      cudaDeviceGetAttribute(pi, static_cast<cudaDeviceAttr>(attrib), dev));
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* active) {
@@ -151,7 +156,9 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxGetCurrent(CUcontext* pctx) { return cuDevicePrimaryCtxRetain(pctx, device_of_thread); }
+CUresult cuCtxGetCurrent(CUcontext* pctx) {
+  return cuDevicePrimaryCtxRetain(pctx, device_of_thread);
+}
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 }
 

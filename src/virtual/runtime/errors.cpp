@@ -37,7 +37,8 @@ ErrorText text_of(cudaError_t code) {
     case cudaErrorNotSupported:
       return {"cudaErrorNotSupported", "operation not supported"};
     case cudaErrorStreamCaptureUnsupported:
-      return {"cudaErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"};
+      return {"cudaErrorStreamCaptureUnsupported",
+              "operation not permitted when stream is capturing"};
     case cudaErrorStreamCaptureInvalidated:
       return {"cudaErrorStreamCaptureInvalidated",
               "operation failed due to a previous error during capture"};
@@ -72,7 +73,8 @@ cudaError_t cudaPeekAtLastError() { return last_error; }
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 
 const char* cudaGetErrorString(cudaError_t error) {
-  return error == explained_error && !explanation.empty() ? last_message() : text_of(error).description;
+  return error == explained_error && !explanation.empty() ? last_message()
+                                                          : text_of(error).description;
 }
 }
 

@@ -77,8 +77,8 @@ void save_for_undo(Handle stream, Range range) {
   with_capture(stream, [&](Capture& capture) {
     if (range.empty() || !capture.saved.emplace(range.begin, range.end).second) return;
     const GuardSuspension suspension(range);
-    capture.old_bytes.emplace_back(range,
-                                   std::string(reinterpret_cast<const char*>(range.begin), range.size()));
+    capture.old_bytes.emplace_back(
+        range, std::string(reinterpret_cast<const char*>(range.begin), range.size()));
   });
 }
 
@@ -125,7 +125,8 @@ extern "C" {
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
   const Handle origin = handle_of(stream);
-  if (origin <= kLegacyStream || is_capturing(origin)) return fail(cudaErrorStreamCaptureUnsupported);
+  if (origin <= kLegacyStream || is_capturing(origin))
+    return fail(cudaErrorStreamCaptureUnsupported);
   driver::capture_began(on_current_device(stream));
   const std::lock_guard lock(captures().mutex);
   captures().by_stream[origin] = std::make_shared<Capture>(Capture{origin, ++captures().begun});
@@ -148,10 +149,12 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* captureStatus_out,
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
+                                     cudaStreamCaptureStatus* captureStatus_out,
                                      unsigned long long* id_out, cudaGraph_t* graph_out,
                                      const cudaGraphNode_t** dependencies_out,
-                                     const cudaGraphEdgeData** edgeData_out, size_t* numDependencies_out) {
+                                     const cudaGraphEdgeData** edgeData_out,
+                                     size_t* numDependencies_out) {
   *captureStatus_out = cudaStreamCaptureStatusNone;
   with_capture(handle_of(stream), [&](Capture& capture) {
     *captureStatus_out = cudaStreamCaptureStatusActive;
@@ -165,7 +168,8 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatu
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
-  return cudaStreamGetCaptureInfo(stream, pCaptureStatus);
+  return cudaStreamGetCaptureInfo(stream, pCaptureStatus, nullptr, nullptr, nullptr, nullptr,
+                                  nullptr);
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {

@@ -49,7 +49,6 @@ thread_local Configuration next_launch;
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): nvcc calls these names
 extern "C" {
 
 void** __cudaRegisterFatBinary(void*) {
@@ -67,12 +66,14 @@ void __cudaRegisterFunction(void**, const char* host_function, char*, const char
   kernels().symbols[host_function] = symbol;
 }
 
-unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream) {
   next_launch = {grid, block, shared_bytes, stream};
   return 0;
 }
 
-cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes, cudaStream_t* stream) {
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
+                                       cudaStream_t* stream) {
   *grid = next_launch.grid;
   *block = next_launch.block;
   *shared_bytes = next_launch.shared_bytes;
@@ -108,12 +109,11 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void*) {
   return cudaSuccess;
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* numBlocks, const void*, int, size_t,
-                                                                   unsigned) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* numBlocks, const void*, int,
+                                                                   size_t, unsigned) {
   *numBlocks = 1;
   return cudaSuccess;
 }
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 }  // namespace streamsan::virtual_gpu

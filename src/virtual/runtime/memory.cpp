@@ -27,7 +27,8 @@ class Allocations {
   // Gives false if the device is full.
   bool add(const Entry& entry) {
     const std::lock_guard lock(mutex_);
-    if (entry.device != kHost && entry.range.size() > kDeviceBytes - used_[entry.device]) return false;
+    if (entry.device != kHost && entry.range.size() > kDeviceBytes - used_[entry.device])
+      return false;
     used_[entry.device] += entry.range.size();
     entries_[entry.range.begin] = entry;
     return true;
@@ -44,7 +45,8 @@ class Allocations {
   std::optional<Entry> containing(Address address) {
     const std::lock_guard lock(mutex_);
     const auto after = entries_.upper_bound(address);
-    if (after == entries_.begin() || !std::prev(after)->second.range.contains(address)) return std::nullopt;
+    if (after == entries_.begin() || !std::prev(after)->second.range.contains(address))
+      return std::nullopt;
     return std::prev(after)->second;
   }
 
@@ -64,18 +66,21 @@ Allocations& allocations() {
   return *kAllocations;
 }
 
-Range range_at(const void* begin, std::size_t bytes) { return {handle_of(begin), handle_of(begin) + bytes}; }
+Range range_at(const void* begin, std::size_t bytes) {
+  return {handle_of(begin), handle_of(begin) + bytes};
+}
 
 void* reserve(std::size_t bytes) {
-  void* memory =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
 cudaError_t allocate(void** memory, std::size_t bytes, int device) {
   *memory = bytes > 0 ? reserve(bytes) : nullptr;
   if (bytes == 0) return cudaSuccess;
-  if (*memory != nullptr && allocations().add({range_at(*memory, bytes), device})) return cudaSuccess;
+  if (*memory != nullptr && allocations().add({range_at(*memory, bytes), device}))
+    return cudaSuccess;
   if (*memory != nullptr) munmap(std::exchange(*memory, nullptr), bytes);
   return fail(cudaErrorMemoryAllocation);
 }
@@ -94,7 +99,8 @@ cudaError_t release(void* memory) {
 }
 
 cudaError_t map(void** memory, std::size_t bytes, MemoryKind kind) {
-  const cudaError_t result = allocate(memory, bytes, kind == MemoryKind::pinned ? kHost : current_device());
+  const cudaError_t result =
+      allocate(memory, bytes, kind == MemoryKind::pinned ? kHost : current_device());
   if (result == cudaSuccess) driver::mapped({range_at(*memory, bytes), kind});
   return result;
 }
@@ -104,7 +110,9 @@ cudaError_t map(void** memory, std::size_t bytes, MemoryKind kind) {
 extern "C" {
 
 cudaError_t cudaMalloc(void** devPtr, size_t size) { return map(devPtr, size, MemoryKind::device); }
-cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) { return map(pHost, size, MemoryKind::pinned); }
+cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) {
+  return map(pHost, size, MemoryKind::pinned);
+}
 cudaError_t cudaMallocHost(void** ptr, size_t size) { return cudaHostAlloc(ptr, size, 0); }
 
 cudaError_t cudaFree(void* devPtr) {
@@ -146,7 +154,8 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 // The cudaMallocAsync backend. A device's one pool keeps nothing back.
 cudaError_t cudaMallocAsync(void** devPtr, size_t size, cudaStream_t hStream) {
   const cudaError_t result = allocate(devPtr, size, current_device());
-  if (result == cudaSuccess) driver::allocated_on_stream(range_at(*devPtr, size), on_current_device(hStream));
+  if (result == cudaSuccess)
+    driver::allocated_on_stream(range_at(*devPtr, size), on_current_device(hStream));
   return result;
 }
 
@@ -162,7 +171,8 @@ cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* memPool, int device) {
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr, void* value) {
   if (attr < cudaMemPoolAttrReservedMemCurrent) return fail(cudaErrorNotSupported);
-  *static_cast<std::uint64_t*>(value) = allocations().used(static_cast<int>(handle_of(memPool) - 1));
+  *static_cast<std::uint64_t*>(value) =
+      allocations().used(static_cast<int>(handle_of(memPool) - 1));
   return cudaSuccess;
 }
 
@@ -170,7 +180,8 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { ret
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
 
 // Expandable segments. Reserved addresses are usable at once, so a handle stands for nothing.
-CUresult cuMemAddressReserve(CUdeviceptr* ptr, size_t size, size_t, CUdeviceptr, unsigned long long) {
+CUresult cuMemAddressReserve(CUdeviceptr* ptr, size_t size, size_t, CUdeviceptr,
+                             unsigned long long) {
   *ptr = handle_of(reserve(size));
   return *ptr != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -180,15 +191,17 @@ CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* prop,
-                     unsigned long long) {
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
+                     const CUmemAllocationProp* prop, unsigned long long) {
   *handle = prop->location.id;
-  return size <= kDeviceBytes - allocations().used(prop->location.id) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+  return size <= kDeviceBytes - allocations().used(prop->location.id) ? CUDA_SUCCESS
+                                                                      : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t, CUmemGenericAllocationHandle handle,
                   unsigned long long) {
-  if (!allocations().add({{ptr, ptr + size}, static_cast<int>(handle)})) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!allocations().add({{ptr, ptr + size}, static_cast<int>(handle)}))
+    return CUDA_ERROR_OUT_OF_MEMORY;
   driver::mapped({{ptr, ptr + size}, MemoryKind::device});
   return CUDA_SUCCESS;
 }
@@ -200,7 +213,9 @@ CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemSetAccess(CUdeviceptr, size_t, const CUmemAccessDesc*, size_t) { return CUDA_SUCCESS; }
+CUresult cuMemSetAccess(CUdeviceptr, size_t, const CUmemAccessDesc*, size_t) {
+  return CUDA_SUCCESS;
+}
 CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
 }
 

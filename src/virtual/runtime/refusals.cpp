@@ -20,8 +20,9 @@ CUresult missing_driver_function() { return refuse_in_driver("a direct call of t
 // A CUDA runtime other than ours starts by asking the driver for its functions.
 CUresult refuse_foreign_runtime(const void* caller) {
   Dl_info module{};
-  const std::string file =
-      dladdr(caller, &module) != 0 ? std::filesystem::path(module.dli_fname).filename() : "a library";
+  const std::string file = dladdr(caller, &module) != 0
+                               ? std::filesystem::path(module.dli_fname).filename()
+                               : "a library";
   // NVIDIA's libraries probe the driver when they load, and report their own failures.
   const bool is_vendors = file.starts_with("libcu") || file.starts_with("libnv");
   if (is_vendors && !file.starts_with("libcudart")) return CUDA_ERROR_NOT_SUPPORTED;
@@ -36,11 +37,11 @@ int refuse_nccl() {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr, unsigned,
-                                             unsigned long long, cudaDriverEntryPointQueryResult* driverStatus) {
+                                             unsigned long long,
+                                             cudaDriverEntryPointQueryResult* driverStatus) {
   *funcPtr = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), symbol);
   if (*funcPtr == nullptr) *funcPtr = reinterpret_cast<void*>(&missing_driver_function);
   if (driverStatus != nullptr) *driverStatus = cudaDriverEntryPointSuccess;
@@ -52,7 +53,8 @@ CUresult cuGetErrorString(CUresult error, const char** pStr) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGetProcAddress_v2(const char*, void** pfn, int, cuuint64_t, CUdriverProcAddressQueryResult*) {
+CUresult cuGetProcAddress_v2(const char*, void** pfn, int, cuuint64_t,
+                             CUdriverProcAddressQueryResult*) {
   *pfn = nullptr;
   return refuse_foreign_runtime(__builtin_return_address(0));
 }
@@ -80,6 +82,5 @@ int ncclCommInitRankConfig() { return refuse_nccl(); }
 int ncclCommInitRankScalable() { return refuse_nccl(); }
 const char* ncclGetLastError() { return last_message(); }
 }
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace streamsan::virtual_gpu

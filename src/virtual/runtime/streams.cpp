@@ -14,7 +14,7 @@ struct CUstream_st {  // NOLINT(readability-identifier-naming)
   int priority = 0;
 };
 
-struct CUevent_st {  // NOLINT(readability-identifier-naming)
+struct CUevent_st {                       // NOLINT(readability-identifier-naming)
   std::atomic<std::uint64_t> ordinal{0};  // among all records
   std::atomic<int> polls{0};
   std::chrono::steady_clock::time_point time;
@@ -33,7 +33,8 @@ std::atomic<std::uint64_t> records_complete_for_libraries{0};
 
 bool is_enough_polling(std::atomic<int>& polls) { return ++polls % kPollsToComplete == 0; }
 
-// An allocator polls only its oldest event, so its backlog must complete at one go or grow for ever.
+// An allocator polls only its oldest event, so its backlog must complete at one go or grow for
+// ever.
 bool is_complete_for_libraries(std::uint64_t ordinal) {
   static std::atomic<int> polls{0};
   if (ordinal > records_complete_for_libraries && is_enough_polling(polls)) {
@@ -44,9 +45,9 @@ bool is_complete_for_libraries(std::uint64_t ordinal) {
 
 cudaError_t poll(const Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal) {
   const Query query = driver::classify_query(awaited);
-  const bool complete = query == Query::already_ordered ||
-                        (query == Query::by_library ? is_complete_for_libraries(ordinal)
-                                                    : is_enough_polling(polls));
+  const bool complete =
+      query == Query::already_ordered ||
+      (query == Query::by_library ? is_complete_for_libraries(ordinal) : is_enough_polling(polls));
   if (complete) driver::query_succeeded(awaited);
   return complete ? cudaSuccess : cudaErrorNotReady;
 }
@@ -79,7 +80,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned flags) {
   return cudaStreamCreateWithPriority(pStream, flags, 0);
 }
 
-cudaError_t cudaStreamCreate(cudaStream_t* pStream) { return cudaStreamCreateWithFlags(pStream, 0); }
+cudaError_t cudaStreamCreate(cudaStream_t* pStream) {
+  return cudaStreamCreateWithFlags(pStream, 0);
+}
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   if (is_default(stream)) return fail(cudaErrorInvalidResourceHandle);
@@ -111,8 +114,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaDeviceSynchronize() {
   const cudaError_t error = forbid_in_any_capture();
-  return error != cudaSuccess ? error
-                              : wait_for({SyncTarget::device, 0, on_current_device(nullptr).device});
+  return error != cudaSuccess
+             ? error
+             : wait_for({SyncTarget::device, 0, on_current_device(nullptr).device});
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
@@ -131,8 +135,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userD
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* userData,
-                                  unsigned) {
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
+                                  void* userData, unsigned) {
   callback(stream, cudaSuccess, userData);
   return cudaSuccess;
 }
@@ -166,7 +170,9 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return wait_for(awaited(event)); }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) { return poll(awaited(event), event->polls, event->ordinal); }
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return poll(awaited(event), event->polls, event->ordinal);
+}
 
 cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
   if (cudaEventQuery(end) != cudaSuccess) return cudaErrorNotReady;

@@ -45,16 +45,18 @@ cudaError_t cudaMemcpy(void* dst, const void* src, size_t count, cudaMemcpyKind)
   return copy({dst}, {src}, count, 1, nullptr, driver::Form::plain);
 }
 
-cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind,
+                            cudaStream_t stream) {
   return copy({dst}, {src}, count, 1, stream, driver::Form::async);
 }
 
-cudaError_t cudaMemcpyPeerAsync(void* dst, int, const void* src, int, size_t count, cudaStream_t stream) {
+cudaError_t cudaMemcpyPeerAsync(void* dst, int, const void* src, int, size_t count,
+                                cudaStream_t stream) {
   return copy({dst}, {src}, count, 1, stream, driver::Form::async);
 }
 
-cudaError_t cudaMemcpy2DAsync(void* dst, size_t dpitch, const void* src, size_t spitch, size_t width,
-                              size_t height, cudaMemcpyKind, cudaStream_t stream) {
+cudaError_t cudaMemcpy2DAsync(void* dst, size_t dpitch, const void* src, size_t spitch,
+                              size_t width, size_t height, cudaMemcpyKind, cudaStream_t stream) {
   return copy({dst, dpitch}, {src, spitch}, width, height, stream, driver::Form::async);
 }
 
