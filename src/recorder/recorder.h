@@ -66,8 +66,8 @@ void count_dropped_event() noexcept;
 // program.
 template <class Action>
 void when_active(Action&& action) noexcept {
-  if (!the_recorder().active.load(std::memory_order_relaxed)) return;
   try {
+    if (!the_recorder().active.load(std::memory_order_relaxed)) return;
     ThreadState& thread = this_thread();
     if (!thread.inside_recorder) action(thread);
   } catch (...) {

@@ -5,3 +5,9 @@ target_link_libraries(streamsan_tests PRIVATE streamsan GTest::gmock GTest::gtes
 # Optimising the tests would take far longer than running them.
 target_compile_options(streamsan_tests PRIVATE -O0)
 add_test(NAME streamsan_tests COMMAND streamsan_tests)
+
+if(TARGET streamsan_pytorch)
+  # The tests build this as a user would. The target only tells the linter how.
+  add_library(libtorch_program OBJECT EXCLUDE_FROM_ALL ../native/libtorch_side_stream.cpp)
+  target_link_libraries(libtorch_program PRIVATE streamsan_pytorch)
+endif()
