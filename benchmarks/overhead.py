@@ -1,6 +1,7 @@
 """Step times plain, under streamsan and under PyTorch's own sanitizer. Needs a GPU.
 
 The processes stay alive and take turns, so that all of them see the same state of the machine.
+A ratio is the median over pairs of turns, with its quartiles.
 """
 
 import argparse
@@ -35,23 +36,29 @@ class Worker:
         return float(self.process.stdout.readline())
 
 
-def measure(workload: str, groups: list[list[Worker]], rounds: int) -> list[float]:
-    """The median step time of each group."""
-    for worker in [worker.begin(workload) for group in groups for worker in group]:
+def measure(
+    workload: str, plain: list[Worker], checked: list[Worker], peers: list[Worker], rounds: int
+) -> str:
+    def turn(worker: Worker) -> float:
+        return worker.begin(workload).milliseconds()
+
+    for worker in [worker.begin(workload) for worker in plain + checked + peers]:
         worker.milliseconds()  # building and warming up, all at once
-    times: list[list[float]] = [[] for _ in groups]
-    for _ in range(rounds):
-        for workers in zip(*groups, strict=True):
-            for worker, taken in zip(workers, times, strict=True):
-                taken.append(worker.begin(workload).milliseconds())
-    return [statistics.median(taken) for taken in times]
+    pairs = [(turn(a), turn(b)) for _ in range(rounds) for a, b in zip(plain, checked, strict=True)]
+    base = statistics.median(without for without, _ in pairs)
+    low, middle, high = statistics.quantiles(under / without for without, under in pairs)
+    line = f"{workload:<20} {base:6.2f} ms  streamsan {middle:.3f}x ({low:.2f} to {high:.2f})"
+    line += "".join(f"  TORCH_CUDA_SANITIZER {turn(peer) / base:.1f}x" for peer in peers)
+    for worker in plain + checked + peers:
+        worker.begin("")  # frees the workload
+    return line
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=WORKLOADS + FURTHER_WORKLOADS)
     parser.add_argument("--processes", type=int, default=2, help="of each kind")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--no-peer", action="store_true", help="leave out PyTorch's sanitizer")
     options = parser.parse_args()
 
@@ -61,11 +68,8 @@ def main() -> None:
         checked = [Worker("-m", "streamsan", "run", "--json", str(path)) for path in reports]
         peers = [] if options.no_peer else [Worker(TORCH_CUDA_SANITIZER="1")]
         for workload in options.workloads:
-            base, ours = measure(workload, [plain, checked], options.rounds)
-            line = f"{workload:<20} {base:7.2f} ms  streamsan {ours / base:.3f}x"
-            for peer in peers if workload in WORKLOADS else []:
-                line += f"  TORCH_CUDA_SANITIZER {peer.begin(workload).milliseconds() / base:.1f}x"
-            print(line, flush=True)
+            peers_for_it = peers if workload in WORKLOADS else []
+            print(measure(workload, plain, checked, peers_for_it, options.rounds), flush=True)
         for worker in plain + checked + peers:
             worker.process.communicate()
         findings = sum(len(json.loads(path.read_text())["findings"]) for path in reports)

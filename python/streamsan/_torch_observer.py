@@ -46,6 +46,7 @@ def _keep_profiler_off_cupti() -> None:
     prepare = torch.autograd.profiler._prepare_profiler
 
     def prepare_without_cuda(config: Any, activities: set[Any], *more: Any, **named: Any) -> None:
+        _torch.show_all_ops()
         activity = torch.profiler.ProfilerActivity
         if _native.session_is_active() and activity.CUDA in activities:
             activities.remove(activity.CUDA)

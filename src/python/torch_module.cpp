@@ -6,6 +6,7 @@
 #include "python/binding.h"
 #include "python/method_hooks.h"
 #include "torch/allocators.h"
+#include "torch/hidden_ops.h"
 #include "torch/observer.h"
 
 namespace streamsan::python {
@@ -22,6 +23,11 @@ std::array methods{
     function("stop_observing",
              [](PyObject*) {
                pytorch::stop_observing();
+               return none();
+             }),
+    function("show_all_ops",
+             [](PyObject*) {
+               pytorch::show_ops(true);
                return none();
              }),
     function("watch_device_allocator",

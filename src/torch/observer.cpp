@@ -7,6 +7,7 @@
 #include "recorder/recorder.h"
 #include "torch/allocators.h"
 #include "torch/backward.h"
+#include "torch/hidden_ops.h"
 #include "torch/running_ops.h"
 #include "torch/script_stacks.h"
 #include "torch/tensor_access.h"
@@ -26,8 +27,10 @@ Address device_block(const c10::IValue& value) {
 
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   when_active([&](ThreadState& thread) {
+    if (thread.ops.empty()) show_ops_if_others_observe();
     RunningOps& ops = running_ops(thread);
     if (const OpDigest* digest = ops.digests.digest_of(call)) {
+      if (digest->needless_op) hide(*digest->needless_op);
       const auto arguments = call.inputs();
       // Without Python to say so, a tensor on the device is the proof that CUDA is initialised.
       if (!is_device_allocator_watched() && std::ranges::any_of(arguments, &device_block)) {
@@ -78,6 +81,7 @@ void stop_observing() {
   for (const at::CallbackHandle handle : callbacks()) at::disableCallback(handle);
   framework::set_attached(false);
   forget_device_blocks();
+  show_ops(false);
 }
 
 }  // namespace streamsan::pytorch

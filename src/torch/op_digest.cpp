@@ -75,6 +75,19 @@ OpDigest make_digest(const c10::OperatorHandle& op) {
   return digest;
 }
 
+bool is_needless(const c10::OperatorHandle& op, const OpDigest& digest) {
+  const c10::FunctionSchema& schema = op.schema();
+  if (digest.family != Family::aten || digest.is_record_stream) return false;
+  if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
+    return !op.hasKernelForDispatchKey(c10::DispatchKey::CUDA) && !digest.touches_host_data;
+  }
+  // A factory's kernel has no tensor to read either, but it does write.
+  const bool has_tensors = std::ranges::any_of(
+      schema.arguments(), [](const c10::Argument& each) { return holds_tensors(*each.type()); });
+  if (!has_tensors) return schema.name().starts_with("aten::empty");
+  return digest.rules.empty() && !is_view_with_backward_work(schema.name());
+}
+
 const OpDigest* shared_digest(const at::RecordFunction& call) {
   struct Digests {
     c10::RegistrationHandleRAII listener =
@@ -87,6 +100,7 @@ const OpDigest* shared_digest(const at::RecordFunction& call) {
   const auto op = name ? c10::Dispatcher::singleton().findSchema(*name) : std::nullopt;
   if (!op) return nullptr;
   OpDigest digest = make_digest(*op);
+  if (is_needless(*op, digest)) digest.needless_op = std::make_shared<c10::OperatorHandle>(*op);
   const std::lock_guard lock(kDigests->mutex);
   return &kDigests->by_schema.try_emplace(digest.name, std::move(digest)).first->second;
 }

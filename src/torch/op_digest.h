@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "core/access.h"
@@ -9,6 +10,10 @@
 namespace at {
 struct RecordFunction;
 }  // namespace at
+
+namespace c10 {
+class OperatorHandle;
+}  // namespace c10
 
 namespace streamsan::pytorch {
 
@@ -38,6 +43,7 @@ struct OpDigest {
   bool is_record_stream = false;
   bool touches_host_data = false;  // itself, and not only through the ops that it calls
   std::vector<ArgumentRule> rules;
+  std::shared_ptr<const c10::OperatorHandle> needless_op;  // set if its calls tell us nothing
 };
 
 // One per thread, so that a call costs one lookup and no lock.

@@ -68,6 +68,13 @@ bool matches_any(std::string_view patterns, std::string_view name) {
 
 bool touches_no_data(std::string_view op) { return matches_any(kOpsWithoutData, op); }
 
+bool is_view_with_backward_work(std::string_view op) {
+  return matches_any(
+      "aten::slice aten::select aten::*split* aten::unbind aten::expand aten::unfold "
+      "aten::diagonal",
+      op);
+}
+
 bool correct(ArgumentRule& rule, std::string_view op, std::string_view argument,
              const std::function<std::optional<int>(std::string_view)>& index_of) {
   for (const Correction& correction : kCorrections) {

@@ -11,6 +11,8 @@
 namespace streamsan::pytorch {
 
 bool touches_no_data(std::string_view op);
+// Its backward launches kernels, whose reports need the forward line.
+bool is_view_with_backward_work(std::string_view op);
 
 // Gives false if the argument is not touched at all. `index_of` finds another argument by name.
 bool correct(ArgumentRule& rule, std::string_view op, std::string_view argument,

@@ -79,9 +79,10 @@ def test_the_profiler_is_told_why_it_gets_no_cuda_events(run):
     program = """
         import torch
         kinds = torch.profiler.ProfilerActivity
+        x = torch.ones(4, device="cuda").view(2, 2)
         with torch.profiler.profile(activities=[kinds.CPU, kinds.CUDA]) as profile:
-            torch.ones(4, device="cuda")
-        print("aten::ones" in [event.name for event in profile.events()])
+            x.view(4).neg()
+        print({"aten::view", "aten::neg"} <= {event.name for event in profile.events()})
         torch.cuda.synchronize()
     """
     outcome = run(run.script(program, RACE))
