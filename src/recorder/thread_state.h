@@ -37,6 +37,7 @@ struct OpScope {
 struct BackwardScope {
   StackId caller{};   // of backward(), if that call is on another thread
   StackId forward{};  // of the op that made the node
+  std::vector<std::pair<const void*, StackId>> outer_nodes;  // to restore, by the open range
 };
 
 // Collectives whose kernel NCCL launches only when their group ends.

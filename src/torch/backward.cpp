@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 #include <c10/util/ThreadLocalDebugInfo.h>
+#include <torch/csrc/autograd/function.h>
 
 #include "recorder/recorder.h"
 #include "recorder/stacks.h"
@@ -51,21 +52,6 @@ bool requires_grad(const c10::IValue& value) {
   return value.isTensorList() && std::ranges::any_of(value.toListRef(), &requires_grad);
 }
 
-struct OuterNode final : at::ObserverContext {
-  StackId forward{};
-};
-
-std::unique_ptr<at::ObserverContext> enter_node(const at::RecordFunction& node) {
-  auto outer = std::make_unique<OuterNode>();
-  outer->forward = std::exchange(this_thread().backward.forward,
-                                 forward_lines.get(node.forwardThreadId(), node.seqNr()));
-  return outer;
-}
-
-void leave_node(const at::RecordFunction& /*node*/, at::ObserverContext* outer) {
-  if (outer != nullptr) this_thread().backward.forward = static_cast<OuterNode*>(outer)->forward;
-}
-
 }  // namespace
 
 BackwardCall::BackwardCall() {
@@ -79,7 +65,13 @@ BackwardCall::BackwardCall() {
 
 BackwardCall::~BackwardCall() = default;
 
-void adopt_backward_caller(ThreadState& thread) {
+void enter_range(ThreadState& thread, const at::RecordFunction& range) {
+  if (!std::string_view(range.name()).starts_with("autograd::engine::evaluate_function")) return;
+  if (const auto node = torch::autograd::get_current_node()) {
+    thread.backward.outer_nodes.emplace_back(&range, thread.backward.forward);
+    thread.backward.forward =
+        forward_lines.get(node->thread_id(), static_cast<std::int64_t>(node->sequence_nr()));
+  }
   const auto* caller = dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kCallerSlot));
   // The calling thread has those frames on its own stack.
   if (caller != nullptr && caller->thread != thread.id) thread.backward.caller = caller->stack;
@@ -88,11 +80,6 @@ void adopt_backward_caller(ThreadState& thread) {
 void remember_forward(ThreadState& thread, const at::RecordFunction& call) {
   if (call.seqNr() < 0 || std::ranges::none_of(call.inputs(), &requires_grad)) return;
   forward_lines.put(at::RecordFunction::currentThreadId(), call.seqNr(), capture_stack(thread));
-}
-
-at::RecordFunctionCallback backward_node_callback() {
-  return at::RecordFunctionCallback(&enter_node, &leave_node)
-      .scopes({at::RecordScope::BACKWARD_FUNCTION});
 }
 
 }  // namespace streamsan::pytorch

@@ -25,11 +25,18 @@ class BackwardCall {
   std::unique_ptr<c10::DebugInfoGuard> guard_;
 };
 
-// At the start of a range that is not an op, as the engine opens one around each node.
-void adopt_backward_caller(ThreadState& thread);
+// For each range that is not an op. The engine opens one around each node, which is cheaper to
+// recognise than to observe nodes as well.
+void enter_range(ThreadState& thread, const at::RecordFunction& range);
+
+inline void leave_range(ThreadState& thread, const at::RecordFunction& range) {
+  BackwardScope& scope = thread.backward;
+  if (scope.outer_nodes.empty() || scope.outer_nodes.back().first != &range) return;
+  scope.forward = scope.outer_nodes.back().second;
+  scope.outer_nodes.pop_back();
+}
+
 // At the start of any range.
 void remember_forward(ThreadState& thread, const at::RecordFunction& call);
-
-at::RecordFunctionCallback backward_node_callback();
 
 }  // namespace streamsan::pytorch

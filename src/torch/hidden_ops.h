@@ -11,7 +11,6 @@ class OperatorHandle;
 namespace streamsan::pytorch {
 
 void hide(const c10::OperatorHandle& op);
-// Cheap enough for each outermost op.
 void show_ops_if_others_observe();
 void show_ops(bool for_ever);
 

@@ -15,6 +15,8 @@
 namespace streamsan::pytorch {
 namespace {
 
+constexpr std::uint64_t kCallsPerLookAround = 64;
+
 RunningOps& running_ops(ThreadState& thread) {
   if (!thread.operands) thread.operands = std::make_unique<RunningOps>();
   return static_cast<RunningOps&>(*thread.operands);
@@ -27,7 +29,7 @@ Address device_block(const c10::IValue& value) {
 
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   when_active([&](ThreadState& thread) {
-    if (thread.ops.empty()) show_ops_if_others_observe();
+    if (thread.calls % kCallsPerLookAround == 0) show_ops_if_others_observe();
     RunningOps& ops = running_ops(thread);
     if (const OpDigest* digest = ops.digests.digest_of(call)) {
       if (digest->needless_op) hide(*digest->needless_op);
@@ -43,7 +45,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
       }
       ops.enter(thread, &call, *digest, arguments);
     } else {
-      adopt_backward_caller(thread);
+      enter_range(thread, call);
     }
     remember_forward(thread, call);
   });
@@ -54,31 +56,31 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
 void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   ThreadState& thread = this_thread();
   if (thread.operands) running_ops(thread).leave(thread, &call);
+  leave_range(thread, call);
 }
 
-const std::array<at::CallbackHandle, 2>& callbacks() {
-  static const auto kHandles = [] {
+at::CallbackHandle callback() {
+  static const auto kHandle = [] {
     prepare_tensor_labels();
     use_script_stacks();
     watch_pinned_allocator();
     // No outputs: the blocks that an op allocates say the same, and cost nothing to box.
-    const auto ops = at::RecordFunctionCallback(&enter, &leave)
-                         .needsInputs(true)
-                         .scopes({at::RecordScope::FUNCTION});
-    return std::array{at::addGlobalCallback(ops), at::addGlobalCallback(backward_node_callback())};
+    return at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
+                                     .needsInputs(true)
+                                     .scopes({at::RecordScope::FUNCTION}));
   }();
-  return kHandles;
+  return kHandle;
 }
 
 }  // namespace
 
 void start_observing() {
-  for (const at::CallbackHandle handle : callbacks()) at::reenableCallback(handle);
+  at::reenableCallback(callback());
   framework::set_attached(true);
 }
 
 void stop_observing() {
-  for (const at::CallbackHandle handle : callbacks()) at::disableCallback(handle);
+  at::disableCallback(callback());
   framework::set_attached(false);
   forget_device_blocks();
   show_ops(false);
