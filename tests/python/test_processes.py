@@ -4,10 +4,17 @@ import pytest
 
 from running import streamsan
 
-RANK = """
+JOIN = """
 import os, torch, torch.distributed as dist
 dist.init_process_group("gloo", init_method="file://" + os.path.abspath("rendezvous"),
                         rank=int(os.environ["RANK"]), world_size=2)
+"""
+LEAVE = """
+dist.barrier()
+dist.destroy_process_group()
+"""
+
+RANK = """
 x = torch.ones(1024, device="cuda")
 dist.all_reduce(x)
 assert x[0].item() == 2
@@ -15,8 +22,20 @@ x.mul_(2)
 with torch.cuda.stream(torch.cuda.Stream()):
     x.add_(1)
 torch.cuda.synchronize()
-dist.barrier()
-dist.destroy_process_group()
+"""
+
+SYNC_BATCH_NORM = """
+torch.manual_seed(0)
+whole = torch.rand(6, 3, 4, requires_grad=True)
+own = [slice(0, 2), slice(2, 6)][dist.get_rank()]
+part = whole[own].detach().cuda().requires_grad_()
+plain, synced = torch.nn.BatchNorm1d(3), torch.nn.SyncBatchNorm(3).cuda()
+for norm, batch in (plain, whole), (synced, part):
+    norm(batch).sin().sum().backward()
+dist.all_reduce(synced.weight.grad)
+ours = part.grad, synced.weight.grad, synced.running_var
+expected = whole.grad[own], plain.weight.grad, plain.running_var
+torch.testing.assert_close(ours, expected, check_device=False, atol=1e-4, rtol=1e-4)
 """
 
 CHILDREN = """
@@ -42,10 +61,25 @@ def assert_one_race_of_two_processes(outcome, run):
     assert "(2 times)" in streamsan("check", *recordings).stderr
 
 
-def test_torchrun_gives_one_report(run):
+def under_torchrun(run, program, *options):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
-    arguments = ["--record", "run.rec", "--", *torchrun, "--local-addr=127.0.0.1", run.script(RANK)]
-    assert_one_race_of_two_processes(run(*arguments, GLOO_SOCKET_IFNAME="lo"), run)
+    arguments = [
+        *options,
+        "--",
+        *torchrun,
+        "--local-addr=127.0.0.1",
+        run.script(JOIN, program, LEAVE),
+    ]
+    return run(*arguments, GLOO_SOCKET_IFNAME="lo")
+
+
+def test_torchrun_gives_one_report(run):
+    assert_one_race_of_two_processes(under_torchrun(run, RANK, "--record", "run.rec"), run)
+
+
+def test_sync_batch_norm_over_two_ranks_equals_batch_norm_over_all(virtual):
+    outcome = under_torchrun(virtual, SYNC_BATCH_NORM)
+    assert (outcome.status, outcome.report["findings"]) == (0, []), outcome.stderr
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])

@@ -26,6 +26,24 @@ def test_host_scalars_and_indices_are_allowed():
     assert (x * torch.tensor(2))[torch.tensor([3, 1])].tolist() == [6, 2]
 
 
+def test_half_precision_ops_that_the_cpu_lacks():
+    values, out = rand(1, 1, 4, 4, 4), torch.empty(0, device="cuda", dtype=torch.half)
+    expected = torch.nn.functional.avg_pool3d(values, 2).half()
+    torch.testing.assert_close(torch.nn.functional.avg_pool3d(values.half(), 2), expected)
+    torch.ops.aten.avg_pool3d.out(values.half(), [2] * 3, out=out)
+    torch.testing.assert_close(out, expected)
+
+
+def test_an_encoder_infers_with_a_padding_mask():
+    layer = torch.nn.TransformerEncoderLayer(8, 2, batch_first=True)
+    encoder, tokens = torch.nn.TransformerEncoder(layer, 2).eval(), torch.rand(2, 4, 8)
+    padding = torch.tensor([[False, False, True, True], [False, False, False, True]])
+    with torch.no_grad():
+        expected = encoder(tokens, src_key_padding_mask=padding)
+        output = encoder.cuda()(tokens.cuda(), src_key_padding_mask=padding.cuda()).cpu()
+    torch.testing.assert_close(output[~padding], expected[~padding], atol=1e-4, rtol=1e-4)
+
+
 def test_out_is_resized():
     out = torch.empty(0, device="cuda")
     assert torch.ones(2, 3, device="cuda", out=out).tolist() == [[1] * 3] * 2

@@ -24,6 +24,7 @@ def start() -> None:
     _virtual.redirect_ops()
     _redirect_later_ops()
     _turn_off_cudnn()
+    torch.backends.mha.set_fastpath_enabled(False)  # it runs kernels on nested tensors
     _lend_cores_to_backward()
     _leave_regions_uncompiled()
     # With no GPU to wait for, Python can end while autograd's thread still needs it, which aborts.

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from streamsan.virtual import _attention, _recurrent
+from streamsan.virtual import _attention, _recurrent, _sync_batch_norm
 
 aten = torch.ops.aten
 
@@ -86,6 +86,11 @@ STAND_INS: dict[str, Callable[..., Any]] = {
     "aten::bmm.dtype": _with_result_type(torch.bmm),
     "aten::addmm.dtype": _with_result_type(torch.addmm),
     "aten::baddbmm.dtype": _with_result_type(torch.baddbmm),
+    "aten::batch_norm_stats": _sync_batch_norm.stats,
+    "aten::batch_norm_gather_stats_with_counts": _sync_batch_norm.gather_stats,
+    "aten::batch_norm_elemt": _sync_batch_norm.normalize,
+    "aten::batch_norm_backward_reduce": _sync_batch_norm.backward_sums,
+    "aten::batch_norm_backward_elemt": _sync_batch_norm.backward,
     "aten::_thnn_fused_lstm_cell": _recurrent.lstm_cell,
     "aten::_thnn_fused_lstm_cell_backward_impl": _recurrent.lstm_cell_backward,
     "aten::_thnn_fused_gru_cell": _recurrent.gru_cell,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "virtual/runtime/device_model.h"
 
 namespace streamsan::virtual_gpu {
@@ -80,6 +82,10 @@ Result nvmlDeviceGetMemoryInfo(Device, Memory* memory) {
   return give(memory, {kDeviceBytes, kDeviceBytes, 0});
 }
 Result nvmlDeviceGetComputeRunningProcesses(Device, unsigned* count) { return give(count, 0); }
+
+Result nvmlDeviceGetUtilizationRates(Device, std::array<unsigned, 2>* rates) {
+  return give(rates, {});
+}
 
 // PyTorch insists on finding these.
 Result nvmlDeviceGetNvLinkRemoteDeviceType() { return kNotSupported; }

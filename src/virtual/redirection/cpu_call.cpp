@@ -5,6 +5,7 @@
 #include <ATen/record_function.h>
 
 #include "core/hash_map.h"
+#include "virtual/redirection/twins.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -21,6 +22,44 @@ at::Generator host_generator(const c10::IValue& given, c10::Device device, bool 
   const std::uint64_t offset = generator.get_offset();
   generator.set_offset(offset + kSmallestStep);
   return at::detail::createCPUGenerator(mix(mix(1, generator.current_seed()), offset));
+}
+
+bool is_narrow(const at::Tensor& tensor) {
+  return tensor.scalar_type() == c10::kHalf || tensor.scalar_type() == c10::kBFloat16;
+}
+
+std::optional<c10::ScalarType> narrow_type_in(const torch::jit::Stack& stack) {
+  std::optional<c10::ScalarType> type;
+  for (const c10::IValue& value : stack) {
+    for_each_tensor(value, [&](const at::Tensor& tensor) {
+      if (is_narrow(tensor)) type = tensor.scalar_type();
+    });
+  }
+  return type;
+}
+
+void call_in_float32(const c10::OperatorHandle& op, c10::ScalarType narrow,
+                     torch::jit::Stack& stack) {
+  std::vector<std::pair<at::Tensor, at::Tensor>> written;  // each with its wide copy
+  for (std::size_t i = 0; i < stack.size(); ++i) {
+    const c10::AliasInfo* alias = op.schema().arguments()[i].alias_info();
+    stack[i] = map_tensors(stack[i], [&](const at::Tensor& tensor) {
+      if (!is_narrow(tensor)) return tensor;
+      at::Tensor wide = tensor.to(c10::kFloat);
+      if (alias != nullptr && alias->isWrite()) written.emplace_back(tensor, wide);
+      return wide;
+    });
+  }
+  op.callBoxed(stack);
+  for (const auto& [tensor, wide] : written) tensor.resize_(wide.sizes()).copy_(wide);
+  for (c10::IValue& result : stack) {
+    result = map_tensors(result, [&](const at::Tensor& tensor) {
+      for (const auto& [given, wide] : written) {
+        if (wide.is_same(tensor)) return given;
+      }
+      return tensor.scalar_type() == c10::kFloat ? tensor.to(narrow) : tensor;
+    });
+  }
 }
 
 }  // namespace
@@ -40,7 +79,15 @@ void CpuCall::run(torch::jit::Stack& stack, c10::Device device, bool capturing) 
   const at::DisableRecordFunctionGuard unobserved;
   const c10::impl::ExcludeDispatchKeyGuard plain(
       c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset);
-  target_.callBoxed(stack);
+  const std::optional<c10::ScalarType> narrow = narrow_type_in(stack);
+  if (!narrow) return target_.callBoxed(stack);
+  torch::jit::Stack arguments = stack;
+  try {
+    target_.callBoxed(stack);
+  } catch (const c10::NotImplementedError&) {
+    call_in_float32(target_, *narrow, arguments);
+    stack = std::move(arguments);
+  }
 }
 
 }  // namespace streamsan::virtual_gpu

@@ -12,7 +12,7 @@ namespace {
 
 // Resizable, so that a kernel can grow an `out=`: it then moves to the heap, and is carried back.
 c10::Storage host_alias_of(const c10::Storage& storage) {
-  return {c10::Storage::use_byte_size_t{}, storage.nbytes(),
+  return {c10::Storage::use_byte_size_t{}, storage.sym_nbytes(),
           c10::DataPtr(storage.mutable_data(), c10::kCPU), c10::GetCPUAllocator(), true};
 }
 
@@ -105,7 +105,7 @@ at::Tensor Twins::to_device(const at::Tensor& result) {
   auto* shared =
       find_pair(storages_, [&](auto& pair) { return pair.on_host.is_alias_of(storage); });
   if (shared == nullptr) {
-    const c10::Storage memory(c10::Storage::use_byte_size_t{}, storage.nbytes(),
+    const c10::Storage memory(c10::Storage::use_byte_size_t{}, storage.sym_nbytes(),
                               c10::cuda::CUDACachingAllocator::get(), true);
     copy_bytes(memory, storage);
     made_bytes_ |= result.numel() > 0;

@@ -32,6 +32,7 @@ CUresult refuse_foreign_runtime(const void* caller) {
 int refuse_nccl() {
   constexpr int kInvalidUsage = 5;
   refuse("NCCL: use the gloo backend, which takes CUDA tensors too");
+  cudaGetLastError();  // NCCL's failure is not the next kernel's
   return kInvalidUsage;
 }
 
