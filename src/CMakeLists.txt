@@ -58,6 +58,11 @@ if(TORCH_DIR)
   target_link_libraries(_torch PRIVATE streamsan_torch)
   ship(_torch)
 
+  add_library(streamsan_ops SHARED)
+  add_part(streamsan_ops ops)
+  target_link_libraries(streamsan_ops PRIVATE streamsan_dependencies streamsan_pytorch)
+  ship(streamsan_ops)
+
   add_stand_in(streamsan_virtual_cuda virtual/runtime libcuda.so.1)
   add_stand_in(streamsan_virtual_nvml virtual/nvml libnvidia-ml.so.1)
   Python_add_library(_virtual MODULE WITH_SOABI python/virtual_module.cpp)

@@ -29,7 +29,9 @@ class ScriptStacks final : public StackProvider {
   void append_frames(bool inside_op, Stack& stack) override {
     const std::size_t first = stack.size();
     for (const auto& entry : entries(inside_op)) {
-      if (const auto place = entry.range.file_line_col()) {
+      // A module that was loaded remembers the lines that it was scripted from.
+      const auto range = entry.range.findSourceRangeThatGenerated().value_or(entry.range);
+      if (const auto place = range.file_line_col()) {
         const auto& [file, line, column] = *place;
         stack.push_back({file, entry.filename, static_cast<std::uint32_t>(line)});
       }
