@@ -140,11 +140,6 @@ void stop_observing() {
   if (state.subscriber != nullptr) state.unsubscribe(std::exchange(state.subscriber, nullptr));
 }
 
-bool is_observing() {
-  const std::lock_guard lock(subscription().mutex);
-  return subscription().subscriber != nullptr;
-}
-
 DriverFacts examine_driver() {
   const DriverApi& api = require_driver();
   DriverFacts facts;

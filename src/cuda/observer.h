@@ -9,7 +9,6 @@ namespace streamsan::cuda {
 // if the process has no copy yet. Throws Error with the cause.
 void start_observing(const std::string& cupti_path);
 void stop_observing();
-bool is_observing();
 
 struct DriverFacts {
   int version = 0;  // 13000 for CUDA 13.0

@@ -197,8 +197,6 @@ std::array methods{
                cuda::stop_observing();
                return none();
              }),
-    function("is_observing_driver",
-             [](PyObject*) { return PyBool_FromLong(cuda::is_observing() ? 1 : 0); }),
     function("examine_driver",
              [](PyObject*) {
                const cuda::DriverFacts facts = cuda::examine_driver();

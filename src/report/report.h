@@ -8,7 +8,6 @@
 namespace streamsan {
 
 inline constexpr int kFindingExitStatus = 66;
-inline constexpr int kFailureExitStatus = 2;
 
 // The outcome of checking one or more processes.
 struct Report {

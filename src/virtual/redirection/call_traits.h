@@ -9,7 +9,7 @@
 namespace streamsan::virtual_gpu {
 
 // Facts about a call's arguments that can decide whether it blocks the host, such as
-// "indices:bool", "accumulate=true" or "weight=none".
+// "indices:mask", "accumulate=true" or "weight=none".
 std::set<std::string> traits_of(const c10::FunctionSchema& schema,
                                 c10::ArrayRef<const c10::IValue> arguments);
 
