@@ -27,6 +27,7 @@ if(STREAMSAN_SANITIZE)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 if(STREAMSAN_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   include(cmake/pytorch.cmake)

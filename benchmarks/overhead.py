@@ -1,4 +1,4 @@
-"""Step times plain, under streamsan and under PyTorch's own sanitizer. Needs a GPU.
+"""Step times plain, under streamsan's tools and under PyTorch's own. Needs a GPU.
 
 The processes stay alive and take turns, so that all of them see the same state of the machine.
 A ratio is the median over pairs of turns, with its quartiles.
@@ -15,6 +15,8 @@ from pathlib import Path
 
 WORKLOADS = ["gpt2_train", "resnet50_train", "gpt2_decode", "tiny_adds"]
 FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train"]
+SLOW_PEER = "torch_sanitizer"
+TOOLS = ["streamsan", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
 
 
 class Worker:
@@ -36,22 +38,38 @@ class Worker:
         return float(self.process.stdout.readline())
 
 
-def measure(
-    workload: str, plain: list[Worker], checked: list[Worker], peers: list[Worker], rounds: int
-) -> str:
+def measure(workload: str, plain: list[Worker], tools: dict[str, list[Worker]], rounds: int) -> str:
     def turn(worker: Worker) -> float:
         return worker.begin(workload).milliseconds()
 
-    for worker in [worker.begin(workload) for worker in plain + checked + peers]:
+    workers = plain + [worker for each in tools.values() for worker in each]
+    for worker in [worker.begin(workload) for worker in workers]:
         worker.milliseconds()  # building and warming up, all at once
-    pairs = [(turn(a), turn(b)) for _ in range(rounds) for a, b in zip(plain, checked, strict=True)]
-    base = statistics.median(without for without, _ in pairs)
-    low, middle, high = statistics.quantiles(under / without for without, under in pairs)
-    line = f"{workload:<20} {base:6.2f} ms  streamsan {middle:.3f}x ({low:.2f} to {high:.2f})"
-    line += "".join(f"  TORCH_CUDA_SANITIZER {turn(peer) / base:.1f}x" for peer in peers)
-    for worker in plain + checked + peers:
+    bases: list[float] = []
+    ratios: dict[str, list[float]] = {name: [] for name in tools}
+    for index in list(range(len(plain))) * rounds:
+        bases.append(turn(plain[index]))
+        for name, each in tools.items():
+            if name != SLOW_PEER or not ratios[name]:
+                ratios[name].append(turn(each[index % len(each)]) / bases[-1])
+    line = f"{workload:<20} {statistics.median(bases):6.2f} ms"
+    for name, each in ratios.items():
+        low, middle, high = statistics.quantiles(each * 2 if len(each) == 1 else each)
+        line += f"  {name} {middle:.3f}x ({low:.2f} to {high:.2f})"
+    for worker in workers:
         worker.begin("")  # frees the workload
     return line
+
+
+def start(tool: str, processes: int, folder: str) -> list[Worker]:
+    if tool == SLOW_PEER:
+        return [Worker(TORCH_CUDA_SANITIZER="1")]
+    if tool == "streamsan":
+        return [
+            Worker("-m", "streamsan", "run", "--json", f"{folder}/{i}.json")
+            for i in range(processes)
+        ]
+    return [Worker(WORKLOAD_TOOL=tool) for _ in range(processes)]
 
 
 def main() -> None:
@@ -59,21 +77,19 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=WORKLOADS + FURTHER_WORKLOADS)
     parser.add_argument("--processes", type=int, default=2, help="of each kind")
     parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--no-peer", action="store_true", help="leave out PyTorch's sanitizer")
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=["streamsan", SLOW_PEER])
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        reports = [Path(folder, f"{index}.json") for index in range(options.processes)]
-        plain = [Worker() for _ in reports]
-        checked = [Worker("-m", "streamsan", "run", "--json", str(path)) for path in reports]
-        peers = [] if options.no_peer else [Worker(TORCH_CUDA_SANITIZER="1")]
+        plain = start("nothing", options.processes, folder)
+        tools = {tool: start(tool, options.processes, folder) for tool in options.tools}
         for workload in options.workloads:
-            peers_for_it = peers if workload in WORKLOADS else []
-            print(measure(workload, plain, checked, peers_for_it, options.rounds), flush=True)
-        for worker in plain + checked + peers:
+            chosen = {k: v for k, v in tools.items() if k != SLOW_PEER or workload in WORKLOADS}
+            print(measure(workload, plain, chosen, options.rounds), flush=True)
+        for worker in plain + [worker for each in tools.values() for worker in each]:
             worker.process.communicate()
-        findings = sum(len(json.loads(path.read_text())["findings"]) for path in reports)
-        print(f"findings: {findings}")
+        for path in Path(folder).iterdir():
+            print(f"findings: {len(json.loads(path.read_text())['findings'])}")
 
 
 if __name__ == "__main__":

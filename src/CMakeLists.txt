@@ -30,6 +30,8 @@ add_library(streamsan SHARED
 foreach(folder core recording report recorder)
   add_part(streamsan ${folder})
 endforeach()
+embed_page(${CMAKE_CURRENT_SOURCE_DIR}/report/page ${CMAKE_CURRENT_BINARY_DIR}/page.inc)
+target_include_directories(streamsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(streamsan PUBLIC streamsan_dependencies PRIVATE ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 # Exit handlers and driver callbacks point into it.
 target_link_options(streamsan PRIVATE LINKER:-z,nodelete)
@@ -79,7 +81,8 @@ if(TORCH_DIR)
 endif()
 
 if(STREAMSAN_PYTHON)
-  Python_add_library(_native MODULE WITH_SOABI python/native_module.cpp python/python_stacks.cpp)
+  Python_add_library(_native MODULE WITH_SOABI python/native_module.cpp python/python_stacks.cpp
+    python/next_instruction.cpp python/report_functions.cpp python/sync_mode_functions.cpp)
   target_link_libraries(_native PRIVATE streamsan)
   target_compile_definitions(_native PRIVATE
     STREAMSAN_VERSION="${PROJECT_VERSION}" STREAMSAN_TORCH_VERSION="${TORCH_VERSION}"

@@ -2,8 +2,24 @@
 
 from streamsan._annotations import declare, name
 from streamsan._check import check
-from streamsan._errors import RaceError, StreamsanError
+from streamsan._errors import RaceError, StreamsanError, SyncError, SyncWarning
 from streamsan._native import VERSION as __version__  # noqa: N811
+from streamsan._nvtx import annotate
 from streamsan._report import Report
+from streamsan._sync_mode import get_sync_mode, set_sync_mode, sync_mode
 
-__all__ = ["RaceError", "Report", "StreamsanError", "__version__", "check", "declare", "name"]
+__all__ = [
+    "RaceError",
+    "Report",
+    "StreamsanError",
+    "SyncError",
+    "SyncWarning",
+    "__version__",
+    "annotate",
+    "check",
+    "declare",
+    "get_sync_mode",
+    "name",
+    "set_sync_mode",
+    "sync_mode",
+]

@@ -17,16 +17,18 @@ def check(
     suppressions: Path | None = None,
     record: Path | None = None,
     guard_host: bool = False,
+    syncs: bool = False,
 ) -> Iterator[Report]:
     """Check the CUDA work of all threads until the block is left, and then fill in the report.
 
+    `syncs` adds the lines that block the host to the findings.
     Inside `streamsan run` or another `check()`, the outer one's options hold.
     """
     report = Report()
     with contextlib.ExitStack() as stack:
         if not _native.session_is_active():
-            stack.enter_context(_session(suppressions, record, guard_host))
-        elif suppressions or record or guard_host:
+            stack.enter_context(_session(suppressions, record, guard_host, syncs))
+        elif suppressions or record or guard_host or (syncs and not _seeks_syncs()):
             raise StreamsanError("this process is being checked already: give these options there")
         before = _native.current_report()
         try:
@@ -37,8 +39,14 @@ def check(
         raise RaceError(report)
 
 
+def _seeks_syncs() -> bool:
+    return bool(json.loads(_native.current_report())["syncs_sought"])
+
+
 @contextlib.contextmanager
-def _session(suppressions: Path | None, record: Path | None, guard_host: bool) -> Iterator[None]:
+def _session(
+    suppressions: Path | None, record: Path | None, guard_host: bool, syncs: bool
+) -> Iterator[None]:
     _environment.require_torch()
     _environment.require_gpu()
     from streamsan import _torch_observer
@@ -47,6 +55,7 @@ def _session(suppressions: Path | None, record: Path | None, guard_host: bool) -
         "suppressions": os.fspath(suppressions or ""),
         "record": os.fspath(record or ""),
         "guard_host": guard_host,
+        "report_syncs": syncs,
     }
     with contextlib.ExitStack() as stack:
         try:

@@ -11,6 +11,7 @@ PACKAGE = Path(__file__).parent
 LIBRARY = PACKAGE / "libstreamsan.so"
 OPTIONS_VARIABLE = "STREAMSAN_OPTIONS"
 INJECTION_VARIABLE = "CUDA_INJECTION64_PATH"
+users_of_cupti: set[str] = set()  # beside a session
 _REINSTALL = "reinstall streamsan with pip's --no-build-isolation and --no-cache-dir"
 
 
@@ -71,6 +72,21 @@ def observe_driver() -> None:
         _native.start_observing_driver(cupti_path())
     except RuntimeError as error:
         raise StreamsanError(str(error)) from None
+
+
+def observe_blocking_calls() -> None:
+    """Without a GPU nothing can block, so there is nothing to do."""
+    try:
+        require_gpu()
+    except StreamsanError:
+        if _native.CUDA_MAJOR:
+            return
+        raise
+    try:
+        _native.observe_blocking_calls(cupti_path())
+    except RuntimeError as error:
+        raise StreamsanError(str(error)) from None
+    users_of_cupti.add("sync mode")
 
 
 def require_cupti() -> None:

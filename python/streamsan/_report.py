@@ -40,6 +40,11 @@ class Report:
         return [finding for finding in self.findings if category_of(finding) == "race"]
 
     @property
+    def syncs(self) -> list[Finding]:
+        """The lines that blocked the host, the costliest first, if syncs were sought."""
+        return [finding for finding in self.findings if finding["kind"] == "sync"]
+
+    @property
     def coverage(self) -> dict[str, int]:
         return dict(self.to_dict()["coverage"])
 

@@ -6,24 +6,42 @@ import json
 import os
 import sys
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from streamsan import _environment, _native
+from streamsan import _environment, _native, _nvtx
 from streamsan._import_hooks import after_import
+from streamsan._sync_mode import set_sync_mode
 
 
 def start() -> None:
     options = os.environ[_environment.OPTIONS_VARIABLE]
+    settings = json.loads(options)
+    if settings.get("checks", True):
+        _check(options, settings)
+    if settings.get("nvtx"):
+        after_import("torch", functools.partial(_annotate, settings["nvtx"]))
+
+
+def _check(options: str, settings: dict[str, Any]) -> None:
     _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.start_session(options)
     atexit.register(_native.end_session)
     _end_session_before_raw_exit()
-    is_virtual = json.loads(options)["virtual_devices"] > 0
+    is_virtual = settings["virtual_devices"] > 0
     if is_virtual:
         from streamsan.virtual import _runtime
 
         _runtime.load()
     after_import("torch", functools.partial(_attach, is_virtual))
+    if settings["sync_mode"]:
+        set_sync_mode(settings["sync_mode"], allow_explicit=settings["allow_explicit_syncs"])
+
+
+def _annotate(nvtx: dict[str, Any], _torch: ModuleType) -> None:
+    try:
+        atexit.register([_nvtx.open_ranges(**nvtx)].clear)
+    except Exception as error:
+        print(f"streamsan: ops get no NVTX ranges: {error}", file=sys.stderr)
 
 
 def _end_session_before_raw_exit() -> None:

@@ -4,6 +4,7 @@ import functools
 import os
 import tempfile
 import warnings
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -15,19 +16,39 @@ _environment.require_matching_torch(torch.__version__)
 from streamsan import _torch  # noqa: E402
 
 _PROFILER_NOTE = (
-    "torch.profiler gets no CUDA events while streamsan checks the program, "
+    "torch.profiler gets no CUDA events while streamsan observes the program, "
     "because CUPTI serves one tool at a time"
 )
 
 
 def start() -> None:
     _prepare_once()
+    prepare_for_producers()
     _torch.start_observing()
     torch.cuda._lazy_call(_torch.watch_device_allocator)
 
 
 def stop() -> None:
     _torch.stop_observing()
+
+
+def serve_sync_modes() -> None:
+    _prepare_once()
+    _torch.serve_sync_modes()
+
+
+@functools.cache
+def prepare_for_producers() -> ModuleType:
+    """The table of producers holds tensors weakly, which swapping them forbids."""
+    swap = torch._C._swap_tensor_impl
+
+    def forget_and_swap(first: Any, second: Any) -> None:
+        _torch.forget_producer(first)
+        _torch.forget_producer(second)
+        swap(first, second)
+
+    torch._C._swap_tensor_impl = forget_and_swap
+    return _torch
 
 
 @functools.cache
@@ -40,15 +61,26 @@ def _prepare_once() -> None:
     for generated_code in ("<eval_with_key>", "<string>:launcher"):
         _native.add_internal_prefix(generated_code)
     _keep_profiler_off_cupti()
+    _show_ops_to_profilers()
+
+
+def _show_ops_to_profilers() -> None:
+    enable = torch.autograd.profiler._enable_profiler
+
+    def show_and_enable(*arguments: Any, **named: Any) -> Any:
+        _torch.show_all_ops()
+        return enable(*arguments, **named)
+
+    torch.autograd.profiler._enable_profiler = show_and_enable
 
 
 def _keep_profiler_off_cupti() -> None:
     prepare = torch.autograd.profiler._prepare_profiler
 
     def prepare_without_cuda(config: Any, activities: set[Any], *more: Any, **named: Any) -> None:
-        _torch.show_all_ops()
         activity = torch.profiler.ProfilerActivity
-        if _native.session_is_active() and activity.CUDA in activities:
+        holds_cupti = _native.session_is_active() or _environment.users_of_cupti
+        if holds_cupti and activity.CUDA in activities:
             activities.remove(activity.CUDA)
             activities.add(activity.CPU)
             _native.add_note(_PROFILER_NOTE)

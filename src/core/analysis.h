@@ -9,26 +9,31 @@
 
 namespace streamsan {
 
-template <class Type, class... Types>
-inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);
-
 // Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
 class Analysis {
  public:
   explicit Analysis(Suppressions suppressions = {}, FindingLog::Listener listener = {})
       : log_(symbols_, std::move(suppressions), std::move(listener)) {}
+  // Makes no findings, and gives the conflicts to `sink` instead.
+  explicit Analysis(ConflictSink& sink) : log_(symbols_, {}, {}), sink_(sink) {}
 
   template <class Concrete>
   void handle(const Concrete& event) {
     ++sequence_;
-    if constexpr (!kCanPassBacklog<Concrete>) drain_backlog();
-    apply(event);
+    if constexpr (!kOrdersNothing<Concrete>) {
+      if constexpr (!kCanPassBacklog<Concrete>) drain_backlog();
+      apply(event);
+    }
   }
   void handle(const Event& event);
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return log_.findings(); }
   [[nodiscard]] Coverage coverage() const;
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
+  [[nodiscard]] const FindingLog& log() const { return log_; }
+  FindingLog& log() { return log_; }
+  // The latest event's place among all, from 1.
+  [[nodiscard]] std::uint64_t sequence() const { return sequence_; }
 
   // The block, live or freed, that holds the address. Null if no known allocator handed it out.
   const Region* block_at(Address address);
@@ -36,8 +41,12 @@ class Analysis {
   std::optional<Moment> last_launch(StreamId stream);
   bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
   bool host_is_after(Moment moment) { return process_.ordering().host().includes(moment); }
+  VectorClock awaited_by(ThreadId thread) { return process_.ordering().awaited_by(thread); }
 
  private:
+  template <class Concrete>
+  static constexpr bool kOrdersNothing =
+      kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed>;
   // The events that neither read nor change what the backlog will, or that see to it themselves.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =
@@ -85,8 +94,9 @@ class Analysis {
 
   Symbols symbols_;
   FindingLog log_;
-  RaceChecker process_{log_};
-  Graphs graphs_{process_, log_};
+  ConflictSink& sink_ = log_;
+  RaceChecker process_{sink_};
+  Graphs graphs_{process_, sink_};
   Backlog backlog_;
   StreamId lone_stream_{};    // the only one with work in flight
   bool may_be_alone_ = true;  // it takes a sync for a stream to become that

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/sync_causes.h"
+
 namespace streamsan {
 namespace {
 
@@ -189,6 +191,18 @@ Finding diagnose(const EmptyWait& hazard, const Symbols& symbols) {
           .fix = fmt::format("record the event on the producing stream before {}",
                              symbols.location(hazard.actor.source.stack)),
           .parties = {party("wait", hazard.actor, symbols)}};
+}
+
+Finding diagnose(const HostBlocked& sync, const Symbols& symbols) {
+  Party caller = party("sync", {.source = sync.source}, symbols);
+  const SyncCause& cause = cause_of_sync(sync.blocker, sync.hidden, caller.op);
+  if (caller.op.empty()) caller.op = name_of(sync.blocker);
+  return {.kind = Kind::sync,
+          .certain = true,
+          .cause = std::string(cause.name),
+          .message = std::string(cause.reason),
+          .fix = std::string(cause.remedy),
+          .parties = {std::move(caller)}};
 }
 
 bool is_certain(const StaleReplay& replay) { return replay.access.extent != Extent::uncertain; }

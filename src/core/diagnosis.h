@@ -11,6 +11,7 @@ Finding diagnose(const Race& race, const Symbols& symbols);
 Finding diagnose(const LuckyFree& hazard, const Symbols& symbols);
 Finding diagnose(const EmptyWait& hazard, const Symbols& symbols);
 Finding diagnose(const StaleReplay& replay, const Symbols& symbols);
+Finding diagnose(const HostBlocked& sync, const Symbols& symbols);
 
 bool is_certain(const StaleReplay& replay);
 

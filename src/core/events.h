@@ -80,6 +80,28 @@ struct SyncEnded {
   ThreadId thread{};
   bool completed = false;
   StackId stack{};
+  bool hidden = false;  // and so the subject of the thread's latest HostBlocked
+};
+
+enum class Blocker : std::uint8_t {
+  stream_sync,
+  event_sync,
+  device_sync,
+  upload,  // a copy that was asked to block
+  download,
+  pageable_upload,
+  pageable_download,
+  free,
+};
+
+// A call that waits for the GPU. Whether it also orders anything is said by SyncEnded.
+struct HostBlocked {
+  ThreadId thread{};
+  Blocker blocker = Blocker::stream_sync;
+  bool hidden = false;     // the program did not ask to wait
+  bool continues = false;  // the same op or statement has just blocked, so this adds only time
+  Source source;
+  std::uint64_t nanoseconds = 0;  // zero on the virtual GPU
 };
 
 enum class Pool : std::uint8_t {
@@ -155,12 +177,49 @@ struct GapNoted {
   Gap gap = Gap::dropped_event;
 };
 
+// The rest is for the timeline alone, and only made when one is asked for.
+struct TimingBegan {
+  std::uint32_t process = 0;
+  bool has_real_times = false;
+};
+// Who causes the events that follow, and when.
+struct ClockRead {
+  ThreadId thread{};
+  std::uint64_t time = 0;         // in nanoseconds since 1970
+  std::uint32_t correlation = 0;  // of the driver call
+};
+// The op that made a tensor. Zero if that is unknown.
+struct Producer {
+  std::uint64_t op = 0;
+  std::uint32_t output = 0;
+};
+struct OpBegan {
+  std::uint64_t op = 0;
+  NameId name{};
+  StackId stack{};
+  std::vector<Producer> inputs;  // for each tensor, those in lists too
+};
+struct OpEnded {
+  std::uint64_t op = 0;
+};
+// Comes long after its launch, and once for each node of a graph.
+struct WorkTimed {
+  std::uint32_t correlation = 0;
+  NameId kernel{};
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
 // An alternative's position is its tag in recordings: only append.
 using Event =
     std::variant<FrameDefined, StackDefined, NameDefined, StreamCreated, StreamDescribed,
                  StreamDestroyed, EventCreated, EventDestroyed, EventRecorded, EventWaited,
                  DeviceEventRecorded, DeviceEventWaited, SyncBegan, SyncEnded, Allocated,
                  RecordStreamCalled, FreeRequested, FreeGuarded, FreeCompleted, Released, Launched,
-                 HostAccessed, CaptureBegan, CaptureEnded, GraphLaunched, GraphDestroyed, GapNoted>;
+                 HostAccessed, CaptureBegan, CaptureEnded, GraphLaunched, GraphDestroyed, GapNoted,
+                 HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed>;
+
+template <class Type, class... Types>
+inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);
 
 }  // namespace streamsan

@@ -25,13 +25,20 @@ std::optional<Category> category_named(std::string_view name) {
 }
 
 Category category_of(const Finding& finding) {
+  if (finding.kind == Kind::sync) return Category::sync;
   if (finding.kind == Kind::hazard) return Category::hazard;
   return finding.certain ? Category::race : Category::possible;
 }
 
+std::string site_key(const Party& party) {
+  return site_key(party.stack, party.op) + "\n" + site_key(party.origin_stack, "");
+}
+
 std::string fold_key(const Finding& finding) {
   std::vector<std::string> sites;
-  if (finding.kind == Kind::hazard && finding.memory && !finding.parties.empty()) {
+  if (finding.kind == Kind::sync && !finding.parties.empty()) {
+    sites = {site_key(finding.parties[0]), finding.cause};
+  } else if (finding.kind == Kind::hazard && finding.memory && !finding.parties.empty()) {
     // The fault is the free, whichever allocation happens to come next.
     sites = {site_key(finding.parties[0].stack, finding.parties[0].op),
              site_key(finding.memory->freed_at, "")};
@@ -47,7 +54,38 @@ bool fold(Finding& kept, const Finding& repeat) {
   const bool upgraded = repeat.certain && !kept.certain;
   if (upgraded) kept = repeat;
   kept.count = count;
+  kept.blocked_nanoseconds += repeat.blocked_nanoseconds;
+  for (const PreventedRace& race : repeat.prevented) add_prevented_race(kept, race);
   return upgraded;
+}
+
+void add_prevented_race(Finding& sync, const PreventedRace& race) {
+  constexpr std::size_t kKept = 8;
+  if (race.parties.size() != 2) return;
+  auto& kept = sync.prevented;
+  const std::string key = fold_key({.parties = race.parties});
+  const auto same = std::ranges::find_if(
+      kept, [&](const PreventedRace& each) { return fold_key({.parties = each.parties}) == key; });
+  if (same == kept.end()) {
+    kept.push_back(race);
+  } else if (race.other_syncs.size() < same->other_syncs.size()) {
+    *same = race;
+  }
+  std::ranges::stable_sort(kept, {}, [](const PreventedRace& each) {
+    return std::pair(each.other_syncs.size(), !each.certain);
+  });
+  if (kept.size() > kKept) kept.pop_back();
+
+  const PreventedRace& worst = kept.front();
+  const auto side = [](const Party& party) {
+    return fmt::format("the {} at {}", party.action, short_location(party.stack));
+  };
+  const std::string pair = side(worst.parties[0]) + " before " + side(worst.parties[1]);
+  const char* opened = worst.certain ? "would open a race" : "may open a race";
+  sync.note = worst.other_syncs.empty()
+                  ? fmt::format("this sync is all that orders {}: removing it {}", pair, opened)
+                  : fmt::format("only this sync and the hidden one at {} order {}: removing all {}",
+                                fmt::join(worst.other_syncs, ", "), pair, opened);
 }
 
 }  // namespace streamsan

@@ -11,7 +11,7 @@
 
 namespace streamsan {
 
-enum class Kind : std::uint8_t { race, hazard };
+enum class Kind : std::uint8_t { race, hazard, sync };
 
 // What --fail-on and suppressions select findings by.
 enum class Category : std::uint8_t { race, possible, hazard, sync };
@@ -20,7 +20,7 @@ std::optional<Category> category_named(std::string_view name);
 
 // One side of a finding.
 struct Party {
-  std::string action;  // "read", "write", "use" (direction unknown), "alloc" or "wait"
+  std::string action;  // "read", "write", "use" (direction unknown), "alloc", "wait" or "sync"
   std::string op;
   StreamLabel stream;
   std::string tensor;
@@ -40,6 +40,16 @@ struct Memory {
   bool operator==(const Memory&) const = default;
 };
 
+// A race that removing a hidden sync would open.
+struct PreventedRace {
+  std::vector<Party> parties;
+  bool certain = false;
+  std::string fix;
+  std::vector<std::string> other_syncs;  // the lines of hidden syncs that prevent it too
+
+  bool operator==(const PreventedRace&) const = default;
+};
+
 struct Finding {
   Kind kind = Kind::race;
   bool certain = false;
@@ -50,17 +60,26 @@ struct Finding {
   std::vector<Party> parties;  // in program order
   std::optional<Memory> memory;
   std::uint64_t count = 1;
+  // For a sync.
+  std::uint64_t blocked_nanoseconds = 0;
+  std::vector<PreventedRace> prevented;
 
   bool operator==(const Finding&) const = default;
 };
 
 Category category_of(const Finding& finding);
 
+// Equal for parties on the same line.
+std::string site_key(const Party& party);
+
 // Equal for findings of one kind between the same sites, in whichever order.
 std::string fold_key(const Finding& finding);
 
 // Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.
 bool fold(Finding& kept, const Finding& repeat);
+
+// Also words the sync's note.
+void add_prevented_race(Finding& sync, const PreventedRace& race);
 
 // How much was seen. A report says no more than these numbers allow.
 struct Coverage {

@@ -15,7 +15,13 @@ void FindingLog::add(const Conflict& conflict, const Identity& identity, std::ui
   }
   const std::size_t index = known->second;
   if (index == kSuppressed) return;
-  if (std::exchange(last_counted_[index], sequence) != sequence) ++findings_[index].count;
+  if (std::exchange(last_counted_[index], sequence) != sequence) {
+    ++findings_[index].count;
+    if constexpr (std::is_same_v<Conflict, Race>) {
+      if (race_listener_)
+        race_listener_(findings_[index], conflict.earlier.actor.sequence, sequence);
+    }
+  }
   if (is_news && listener_) listener_(findings_[index]);
 }
 

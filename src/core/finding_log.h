@@ -18,9 +18,13 @@ class FindingLog final : public ConflictSink {
  public:
   // Called when a finding is new, and again if it turns from possible to certain.
   using Listener = std::function<void(const Finding&)>;
+  // Called each time that a race is counted, with its two events' places among all.
+  using RaceListener = std::function<void(const Finding&, std::uint64_t, std::uint64_t)>;
 
   FindingLog(const Symbols& symbols, Suppressions suppressions, Listener listener)
       : symbols_(symbols), suppressions_(std::move(suppressions)), listener_(std::move(listener)) {}
+
+  void on_each_race(RaceListener listener) { race_listener_ = std::move(listener); }
 
   void found(const Race& race) override;
   void found(const LuckyFree& hazard) override;
@@ -28,6 +32,8 @@ class FindingLog final : public ConflictSink {
   void found(const StaleReplay& replay) override;
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+  [[nodiscard]] const Suppressions& suppressions() const { return suppressions_; }
+  Suppressions& suppressions() { return suppressions_; }
   [[nodiscard]] std::uint64_t suppressed() const { return suppressed_.size(); }
   [[nodiscard]] std::uint64_t known_pytorch_races() const { return known_pytorch_races_.size(); }
 
@@ -49,6 +55,7 @@ class FindingLog final : public ConflictSink {
   const Symbols& symbols_;
   Suppressions suppressions_;
   Listener listener_;
+  RaceListener race_listener_;
   std::vector<Finding> findings_;
   std::vector<std::uint64_t> last_counted_;  // a launch counts once, however many tensors clash
   std::map<Identity, std::size_t> by_identity_;

@@ -18,4 +18,8 @@ std::string short_location(const Frame& frame) {
   return frame.function.empty() ? name : fmt::format("{} in {}", frame.function, name);
 }
 
+std::string short_location(const Stack& stack) {
+  return stack.empty() ? "unknown line" : short_location(*site_of(stack));
+}
+
 }  // namespace streamsan

@@ -24,5 +24,7 @@ const Frame* site_of(const Stack& stack);
 
 // "train.py:27"
 std::string short_location(const Frame& frame);
+// Of its site, or "unknown line".
+std::string short_location(const Stack& stack);
 
 }  // namespace streamsan

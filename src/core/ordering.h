@@ -57,6 +57,12 @@ class Ordering {
   // Whether the host is ordered after all that the sync would wait for.
   bool is_needless(const SyncBegan& sync) { return host_.includes(target_of(sync).clock); }
 
+  // What the thread's sync, which has begun and not ended, waits for.
+  [[nodiscard]] VectorClock awaited_by(ThreadId thread) const {
+    const Snapshot* target = lookup(syncs_in_flight_, thread);
+    return target != nullptr ? target->clock : VectorClock{};
+  }
+
   [[nodiscard]] const VectorClock& host() const { return host_; }
 
   // Destroyed streams whose work the host has caught up with, each given once.

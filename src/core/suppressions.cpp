@@ -73,15 +73,28 @@ Suppressions Suppressions::load(const std::string& path) {
   return parse(File::open(path).read_all(kMaxFileBytes), path);
 }
 
-bool Suppressions::matches(const Finding& finding) const {
+bool Suppressions::matches(const Finding& finding) {
   const Category category = category_of(finding);
-  return std::ranges::any_of(rules_, [&](const Rule& rule) {
+  bool matched = false;
+  for (Rule& rule : rules_) {
     const bool applies = rule.category == category ||
                          (rule.category == Category::race && category == Category::possible);
-    return applies && std::ranges::any_of(finding.parties, [&](const Party& party) {
-             return party_matches(rule.pattern, party);
-           });
-  });
+    if (applies && std::ranges::any_of(finding.parties, [&](const Party& party) {
+          return party_matches(rule.pattern, party);
+        })) {
+      matched = rule.used = true;
+    }
+  }
+  return matched;
+}
+
+std::vector<std::string> Suppressions::rules(bool only_used) const {
+  std::vector<std::string> texts;
+  for (const Rule& rule : rules_) {
+    if (rule.used || !only_used)
+      texts.push_back(fmt::format("{}:{}", name_of(rule.category), rule.pattern));
+  }
+  return texts;
 }
 
 bool is_known_pytorch_race(const Finding& finding) {

@@ -15,13 +15,21 @@ class Suppressions {
   static Suppressions parse(std::string_view text, std::string_view origin);
   static Suppressions load(const std::string& path);
 
-  [[nodiscard]] bool matches(const Finding& finding) const;
+  // Also marks the rules that match as used.
+  bool matches(const Finding& finding);
+
+  // Each as "category:pattern".
+  [[nodiscard]] std::vector<std::string> all_rules() const { return rules(false); }
+  [[nodiscard]] std::vector<std::string> used_rules() const { return rules(true); }
 
  private:
   struct Rule {
     Category category;
     std::string pattern;
+    bool used = false;
   };
+
+  [[nodiscard]] std::vector<std::string> rules(bool only_used) const;
 
   std::vector<Rule> rules_;
 };

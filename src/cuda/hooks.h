@@ -49,6 +49,7 @@ class Hooks {
     void (*on_entry)(const Call&) = nullptr;
     void (*on_exit)(const Call&) = nullptr;
     bool per_thread = false;
+    bool may_block = false;  // so a sync mode needs it too
   };
 
   // A handler is a lambda without captures that takes the function's parameters and the call.
@@ -63,6 +64,11 @@ class Hooks {
   template <class Handler, class... Parameters>
   void after(Handler /*handler*/, Function<Parameters>... functions) {
     ((at(functions).on_exit = &invoke_on_success<Handler, Parameters>), ...);
+  }
+
+  template <class... Parameters>
+  void may_block(Function<Parameters>... functions) {
+    ((at(functions).may_block = true), ...);
   }
 
   [[nodiscard]] const auto& all() const { return hooks_; }

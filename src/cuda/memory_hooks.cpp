@@ -1,4 +1,5 @@
 #include "cuda/hooks.h"
+#include "recorder/blocking_calls.h"
 #include "recorder/driver_work.h"
 
 namespace streamsan::cuda {
@@ -6,6 +7,23 @@ namespace {
 
 void map(Address begin, std::size_t bytes, MemoryKind kind) {
   driver::mapped({{begin, begin + bytes}, kind});
+}
+
+// These wait for the whole device, unless they are given nothing.
+template <class Freed, class... Functions>
+void add_free_hook(Hooks& hooks, Freed /*freed*/, Functions... functions) {
+  hooks.before(
+      [](auto* p, const Call&) {
+        driver::unmapped(Freed{}(p));
+        note_call_began();
+      },
+      functions...);
+  hooks.after(
+      [](auto* p, const Call&) {
+        if (Freed{}(p) != 0) note_free_returned();
+      },
+      functions...);
+  hooks.may_block(functions...);
 }
 
 }  // namespace
@@ -23,10 +41,12 @@ void add_memory_hooks(Hooks& hooks) {
   hooks.after([](auto* p, const Call&) { map(handle_of(p->p), p->bytesize, MemoryKind::pinned); },
               DRIVER_FUNCTION(cuMemHostRegister_v2));
 
-  hooks.before([](auto* p, const Call&) { driver::unmapped(p->dptr); },
-               DRIVER_FUNCTION(cuMemFree_v2), DRIVER_FUNCTION(cuIpcCloseMemHandle));
-  hooks.before([](auto* p, const Call&) { driver::unmapped(handle_of(p->p)); },
-               DRIVER_FUNCTION(cuMemFreeHost), DRIVER_FUNCTION(cuMemHostUnregister));
+  add_free_hook(
+      hooks, [](auto* p) { return p->dptr; }, DRIVER_FUNCTION(cuMemFree_v2),
+      DRIVER_FUNCTION(cuIpcCloseMemHandle));
+  add_free_hook(
+      hooks, [](auto* p) { return handle_of(p->p); }, DRIVER_FUNCTION(cuMemFreeHost),
+      DRIVER_FUNCTION(cuMemHostUnregister));
   hooks.before([](auto* p, const Call&) { driver::unmapped(p->ptr, p->size); },
                DRIVER_FUNCTION(cuMemUnmap));
 

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "cuda/activities.h"
 #include "cuda/driver_api.h"
 #include "cuda/hooks.h"
 #include "cuda/kernels.h"
@@ -33,12 +34,16 @@ class DriverProbe final : public Probe {
     return {{begin, begin + bytes},
             type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device};
   }
+
+  void flush() override { flush_timed_work(); }
 };
 
 struct Subscription {
   std::mutex mutex;
   CUpti_SubscriberHandle subscriber = nullptr;
-  decltype(cuptiUnsubscribe)* unsubscribe = nullptr;
+  std::optional<SharedLibrary> cupti;
+  bool wants_all = false;
+  bool wants_blocking = false;
   Hooks hooks;
   DriverProbe probe;
 
@@ -60,7 +65,11 @@ void CUPTIAPI on_driver_call(void* hooks, CUpti_CallbackDomain /*domain*/, CUpti
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
   const Hooks::Hook& hook = static_cast<const Hooks*>(hooks)->all()[id];
   const auto handler = data.callbackSite == CUPTI_API_ENTER ? hook.on_entry : hook.on_exit;
-  if (handler != nullptr) when_active([&](ThreadState&) { handler({data, hook.per_thread}); });
+  if (handler == nullptr) return;
+  when_watching_syncs([&](ThreadState& thread) {
+    thread.correlation = data.correlationId;
+    handler({data, hook.per_thread});
+  });
 }
 
 SharedLibrary load_cupti(const std::string& path) try {
@@ -92,6 +101,46 @@ const DriverApi& require_driver() try { return driver_api(); } catch (const Erro
   throw Error(fmt::format("there is no usable NVIDIA driver ({})", error.what()));
 }
 
+void enable_hooks(const Subscription& state) {
+  auto* enable = state.cupti->require<decltype(cuptiEnableCallback)>("cuptiEnableCallback");
+  for (CUpti_CallbackId id = 0; id < state.hooks.all().size(); ++id) {
+    const Hooks::Hook& hook = state.hooks.all()[id];
+    if (hook.on_entry == nullptr && hook.on_exit == nullptr) continue;
+    const bool wanted = state.wants_all || hook.may_block;
+    check(*state.cupti, enable(wanted ? 1 : 0, state.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+  }
+}
+
+void want(bool Subscription::* interest, const std::string& cupti_path) {
+  require_driver();
+  Subscription& state = subscription();
+  // Subscribing may initialise the driver, which calls the injection, which calls this.
+  thread_local bool subscribing = false;
+  if (subscribing) {
+    state.*interest = true;
+    return;
+  }
+  const std::lock_guard lock(state.mutex);
+  if (state.*interest) return;
+  if (state.subscriber == nullptr) {
+    const SharedLibrary& cupti = state.cupti.emplace(load_cupti(cupti_path));
+    auto* subscribe = cupti.require<decltype(cuptiSubscribe)>("cuptiSubscribe");
+    CUpti_SubscriberHandle subscriber = nullptr;
+    subscribing = true;
+    const CUptiResult result = subscribe(&subscriber, &on_driver_call, &state.hooks);
+    subscribing = false;
+    check(cupti, result);
+    state.subscriber = subscriber;
+    set_probe(&state.probe);
+    if (current_options().timeline && !start_timing_work(cupti)) {
+      add_note("CUPTI gives no activity records here, so the timeline lacks the device's times");
+    }
+  }
+  state.*interest = true;
+  if (interest == &Subscription::wants_all) forget_modules();
+  enable_hooks(state);
+}
+
 }  // namespace
 
 DeviceIndex Call::device() const {
@@ -106,38 +155,19 @@ DeviceIndex Call::device() const {
   return device;
 }
 
-void start_observing(const std::string& cupti_path) {
-  require_driver();
-  Subscription& state = subscription();
-  // Subscribing may initialise the driver, which calls the injection, which calls this.
-  thread_local bool subscribing = false;
-  if (subscribing) return;
-  const std::lock_guard lock(state.mutex);
-  if (state.subscriber != nullptr) return;
-  const SharedLibrary cupti = load_cupti(cupti_path);
-  auto* subscribe = cupti.require<decltype(cuptiSubscribe)>("cuptiSubscribe");
-  auto* enable = cupti.require<decltype(cuptiEnableCallback)>("cuptiEnableCallback");
-  state.unsubscribe = cupti.require<decltype(cuptiUnsubscribe)>("cuptiUnsubscribe");
+void start_observing(const std::string& cupti_path) { want(&Subscription::wants_all, cupti_path); }
 
-  CUpti_SubscriberHandle subscriber = nullptr;
-  subscribing = true;
-  const CUptiResult result = subscribe(&subscriber, &on_driver_call, &state.hooks);
-  subscribing = false;
-  check(cupti, result);
-  state.subscriber = subscriber;
-  set_probe(&state.probe);
-  forget_modules();
-  for (CUpti_CallbackId id = 0; id < state.hooks.all().size(); ++id) {
-    const Hooks::Hook& hook = state.hooks.all()[id];
-    if (hook.on_entry == nullptr && hook.on_exit == nullptr) continue;
-    check(cupti, enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
-  }
+void observe_blocking_calls(const std::string& cupti_path) {
+  want(&Subscription::wants_blocking, cupti_path);
 }
 
 void stop_observing() {
   Subscription& state = subscription();
   const std::lock_guard lock(state.mutex);
-  if (state.subscriber != nullptr) state.unsubscribe(std::exchange(state.subscriber, nullptr));
+  if (!std::exchange(state.wants_all, false)) return;
+  if (state.wants_blocking) return enable_hooks(state);
+  state.cupti->require<decltype(cuptiUnsubscribe)>("cuptiUnsubscribe")(
+      std::exchange(state.subscriber, nullptr));
 }
 
 DriverFacts examine_driver() {

@@ -9,6 +9,8 @@ namespace streamsan::cuda {
 // if the process has no copy yet. Throws Error with the cause.
 void start_observing(const std::string& cupti_path);
 void stop_observing();
+// Keeps the few calls that can block observed from now on, whatever else starts and stops.
+void observe_blocking_calls(const std::string& cupti_path);
 
 struct DriverFacts {
   int version = 0;  // 13000 for CUDA 13.0

@@ -87,6 +87,7 @@ void add_sync_hook(Hooks& hooks, Target /*target*/, Functions... functions) {
                functions...);
   hooks.after_any_result([](auto*, const Call& call) { driver::sync_ended(call.succeeded()); },
                          functions...);
+  hooks.may_block(functions...);
 }
 
 void add_sync_hooks(Hooks& hooks) {

@@ -1,4 +1,5 @@
 #include "cuda/hooks.h"
+#include "recorder/blocking_calls.h"
 #include "recorder/driver_work.h"
 
 namespace streamsan::cuda {
@@ -76,27 +77,40 @@ void report_fill(const Parameters* p, const Call& call) {
   }
 }
 
+// For a copy that can have the host on one side.
+template <class Handler, class... Functions>
+void add_copy_hook(Hooks& hooks, Handler handler, Functions... functions) {
+  hooks.before([](auto*, const Call&) { note_call_began(); }, functions...);
+  hooks.after(handler, functions...);
+  hooks.may_block(functions...);
+}
+
 }  // namespace
 
 void add_transfer_hooks(Hooks& hooks) {
-  hooks.after([](auto* p, const Call& call) { report_linear_copy(p, call, p->dst, p->src); },
-              DEFAULT_STREAM_FUNCTION(cuMemcpy), STREAM_FUNCTION(cuMemcpyAsync));
-  hooks.after(
+  add_copy_hook(
+      hooks, [](auto* p, const Call& call) { report_linear_copy(p, call, p->dst, p->src); },
+      DEFAULT_STREAM_FUNCTION(cuMemcpy), STREAM_FUNCTION(cuMemcpyAsync));
+  add_copy_hook(
+      hooks,
       [](auto* p, const Call& call) { report_linear_copy(p, call, p->dstDevice, p->srcHost); },
       DEFAULT_STREAM_FUNCTION(cuMemcpyHtoD_v2), STREAM_FUNCTION(cuMemcpyHtoDAsync_v2));
-  hooks.after(
+  add_copy_hook(
+      hooks,
       [](auto* p, const Call& call) { report_linear_copy(p, call, p->dstHost, p->srcDevice); },
       DEFAULT_STREAM_FUNCTION(cuMemcpyDtoH_v2), STREAM_FUNCTION(cuMemcpyDtoHAsync_v2));
   hooks.after(
       [](auto* p, const Call& call) { report_linear_copy(p, call, p->dstDevice, p->srcDevice); },
       DEFAULT_STREAM_FUNCTION(cuMemcpyDtoD_v2), STREAM_FUNCTION(cuMemcpyDtoDAsync_v2),
       DEFAULT_STREAM_FUNCTION(cuMemcpyPeer), STREAM_FUNCTION(cuMemcpyPeerAsync));
-  hooks.after([](auto* p, const Call& call) { report_pitched_copy(p, call); },
-              DEFAULT_STREAM_FUNCTION(cuMemcpy2D_v2),
-              DEFAULT_STREAM_FUNCTION(cuMemcpy2DUnaligned_v2), STREAM_FUNCTION(cuMemcpy2DAsync_v2),
-              DEFAULT_STREAM_FUNCTION(cuMemcpy3D_v2), STREAM_FUNCTION(cuMemcpy3DAsync_v2),
-              DEFAULT_STREAM_FUNCTION(cuMemcpy3DPeer), STREAM_FUNCTION(cuMemcpy3DPeerAsync));
-  hooks.after(
+  add_copy_hook(
+      hooks, [](auto* p, const Call& call) { report_pitched_copy(p, call); },
+      DEFAULT_STREAM_FUNCTION(cuMemcpy2D_v2), DEFAULT_STREAM_FUNCTION(cuMemcpy2DUnaligned_v2),
+      STREAM_FUNCTION(cuMemcpy2DAsync_v2), DEFAULT_STREAM_FUNCTION(cuMemcpy3D_v2),
+      STREAM_FUNCTION(cuMemcpy3DAsync_v2), DEFAULT_STREAM_FUNCTION(cuMemcpy3DPeer),
+      STREAM_FUNCTION(cuMemcpy3DPeerAsync));
+  add_copy_hook(
+      hooks,
       [](auto* p, const Call& call) {
         for (std::size_t i = 0; i < p->count; ++i) {
           report_copy(p, call, box(p->dsts[i], p->sizes[i]), box(p->srcs[i], p->sizes[i]));

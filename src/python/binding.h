@@ -35,6 +35,37 @@ inline PyObject* text(std::string_view utf8) {
   return PyUnicode_DecodeUTF8(utf8.data(), static_cast<Py_ssize_t>(utf8.size()), "replace");
 }
 
+inline std::string string_argument(PyObject* arguments) {
+  const char* value = nullptr;
+  parse(arguments, "s", &value);
+  return value;
+}
+
+inline std::string path_of(PyObject* object) {
+  PyObject* bytes = nullptr;
+  if (PyUnicode_FSConverter(object, &bytes) == 0) throw PythonError{};
+  return PyBytes_AsString(own(bytes).get());
+}
+
+inline std::string path_argument(PyObject* arguments) {
+  PyObject* path = nullptr;
+  parse(arguments, "O", &path);
+  return path_of(path);
+}
+
+template <class Visit>
+void for_each_item(PyObject* sequence, Visit&& visit) {
+  const Owned items = own(PySequence_Tuple(sequence));
+  for (Py_ssize_t i = 0; i < PyTuple_Size(items.get()); ++i) visit(PyTuple_GetItem(items.get(), i));
+}
+
+template <class Value>
+PyObject* capsule(std::unique_ptr<Value> value) {
+  return PyCapsule_New(value.release(), nullptr, [](PyObject* self) {
+    delete static_cast<Value*>(PyCapsule_GetPointer(self, nullptr));
+  });
+}
+
 // A module's function, whose C++ exceptions become RuntimeError.
 template <class Body>
 constexpr PyMethodDef function(const char* name, Body /*body*/) {

@@ -143,6 +143,8 @@ constexpr char kAnyStream[] = "Stream";
 }  // namespace
 
 void hook_torch_methods() {
+  static bool hooked = false;
+  if (std::exchange(hooked, true)) return;
   after_method("TensorBase", "tolist", [](PyObject* self, PyObject*, PyObject*) {
     note_host_read(self, "Tensor.tolist", Extent::exact);
   });

@@ -1,16 +1,13 @@
-// streamsan._native: the recorder and the reports. Reports cross the boundary as JSON.
+// streamsan._native: the session and the driver. Its other functions have files of their own.
 
 #include <array>
 
 #include "python/binding.h"
+#include "python/native_functions.h"
 #include "python/python_stacks.h"
 #include "recorder/control.h"
 #include "recorder/declarations.h"
-#include "recorder/journal.h"
-#include "recorder/replay.h"
-#include "recording/writer.h"
 #include "report/json.h"
-#include "report/text.h"
 
 #if STREAMSAN_HAVE_CUDA
 #include "cuda/observer.h"
@@ -18,37 +15,6 @@
 
 namespace streamsan::python {
 namespace {
-
-std::string string_argument(PyObject* arguments) {
-  const char* value = nullptr;
-  parse(arguments, "s", &value);
-  return value;
-}
-
-std::string path_of(PyObject* object) {
-  PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(object, &bytes) == 0) throw PythonError{};
-  return PyBytes_AsString(own(bytes).get());
-}
-
-std::string path_argument(PyObject* arguments) {
-  PyObject* path = nullptr;
-  parse(arguments, "O", &path);
-  return path_of(path);
-}
-
-std::pair<Report, Report> two_reports(PyObject* arguments) {
-  const char* first = nullptr;
-  const char* second = nullptr;
-  parse(arguments, "ss", &first, &second);
-  return {report_from_json(first), report_from_json(second)};
-}
-
-template <class Visit>
-void for_each_item(PyObject* sequence, Visit&& visit) {
-  const Owned items = own(PySequence_Tuple(sequence));
-  for (Py_ssize_t i = 0; i < PyTuple_Size(items.get()); ++i) visit(PyTuple_GetItem(items.get(), i));
-}
 
 // From (written, address, item bytes, dtype, [(size, stride in bytes), ...]).
 Access access_of(PyObject* description) {
@@ -81,13 +47,12 @@ std::array methods{
     function("start_session",
              [](PyObject* arguments) {
                const bool started = start_session(Options::parse(string_argument(arguments)));
-               use_python_stacks(true);
+               use_python_stacks();
                return PyBool_FromLong(started ? 1 : 0);
              }),
     function("end_session",
              [](PyObject*) {
                end_session();
-               use_python_stacks(false);
                return none();
              }),
     function("session_is_active",
@@ -137,59 +102,15 @@ std::array methods{
                close_declaration();
                return none();
              }),
-    function("collect_journals",
-             [](PyObject* arguments) {
-               return text(to_json(Journal::collect(path_argument(arguments))));
-             }),
-    function("replay",
-             [](PyObject* arguments) {
-               PyObject* path = nullptr;
-               PyObject* rules = nullptr;
-               int log_accesses = 0;
-               parse(arguments, "OOp", &path, &rules, &log_accesses);
-               const auto suppressions =
-                   rules == Py_None ? Suppressions{} : Suppressions::load(path_of(rules));
-               return text(to_json(replay(path_of(path), suppressions, log_accesses != 0)));
-             }),
-    function("write_empty_recording",
-             [](PyObject* arguments) {
-               RecordingWriter(path_argument(arguments)).close();
-               return none();
-             }),
-    function("check_suppressions",
-             [](PyObject* arguments) {
-               Suppressions::load(path_argument(arguments));
-               return none();
-             }),
-    function("merge_reports",
-             [](PyObject* arguments) {
-               auto [merged, other] = two_reports(arguments);
-               merged.merge(other);
-               return text(to_json(merged));
-             }),
-    function("report_since",
-             [](PyObject* arguments) {
-               const auto [now, earlier] = two_reports(arguments);
-               return text(to_json(now.since(earlier)));
-             }),
-    function("format_report",
-             [](PyObject* arguments) {
-               const char* json = nullptr;
-               int with_findings = 0;
-               int for_stderr = 0;
-               parse(arguments, "spp", &json, &with_findings, &for_stderr);
-               const Report report = report_from_json(json);
-               const bool colour = for_stderr != 0 && stderr_wants_colour();
-               std::string formatted;
-               for (const Finding& finding : report.findings) {
-                 if (with_findings != 0) formatted += format_finding(finding, colour);
-               }
-               return text(formatted + format_summary(report, colour));
-             }),
 #if STREAMSAN_HAVE_CUDA
     function("start_observing_driver",
              [](PyObject* arguments) {
                cuda::start_observing(path_argument(arguments));
+               return none();
+             }),
+    function("observe_blocking_calls",
+             [](PyObject* arguments) {
+               cuda::observe_blocking_calls(path_argument(arguments));
                return none();
              }),
     function("stop_observing_driver",
@@ -218,6 +139,8 @@ PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._native", nullptr, -1, meth
 PyMODINIT_FUNC PyInit__native() {
   PyObject* module = PyModule_Create(&streamsan::python::module);
   if (module == nullptr) return nullptr;
+  PyModule_AddFunctions(module, streamsan::python::report_functions());
+  PyModule_AddFunctions(module, streamsan::python::sync_mode_functions());
   PyModule_AddStringConstant(module, "VERSION", STREAMSAN_VERSION);
   PyModule_AddStringConstant(module, "TORCH_VERSION", STREAMSAN_TORCH_VERSION);
   PyModule_AddIntConstant(module, "CUDA_MAJOR", STREAMSAN_CUDA_MAJOR);

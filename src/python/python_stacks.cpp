@@ -14,6 +14,7 @@
 #include <atomic>
 
 #include "core/hash_map.h"
+#include "python/binding.h"
 #include "recorder/stacks.h"
 
 namespace streamsan::python {
@@ -149,10 +150,16 @@ class PythonStacks final : public StackProvider {
 
 }  // namespace
 
-void use_python_stacks(bool enabled) {
-  static auto* const kStacks = new PythonStacks;
-  if (enabled) CodeLifetimes::instance().watch();
-  set_stack_provider(Language::python, enabled ? kStacks : nullptr);
+void use_python_stacks() {
+  static PyMethodDef stop = function("stop_reading_stacks", [](PyObject*) {
+    set_stack_provider(Language::python, nullptr);
+    return none();
+  });
+  if (has_python()) return;
+  own(PyObject_CallMethod(own(PyImport_ImportModule("atexit")).get(), "register", "N",
+                          PyCFunction_New(&stop, nullptr)));
+  CodeLifetimes::instance().watch();
+  set_stack_provider(Language::python, new PythonStacks);
 }
 
 }  // namespace streamsan::python

@@ -2,7 +2,8 @@
 
 namespace streamsan::python {
 
-// Turn this off before the interpreter is finalised, which frees other threads' frames under them.
-void use_python_stacks(bool enabled);
+// With the GIL. Lasts until the interpreter's exit handlers run: it then frees other threads'
+// frames.
+void use_python_stacks();
 
 }  // namespace streamsan::python

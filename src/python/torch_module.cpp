@@ -1,13 +1,17 @@
 // streamsan._torch: the parts that are built against one version of PyTorch.
 
+#include <torch/csrc/autograd/python_variable.h>
+
 #include <array>
-#include <utility>
 
 #include "python/binding.h"
 #include "python/method_hooks.h"
+#include "streamsan/nvtx.h"
 #include "torch/allocators.h"
 #include "torch/hidden_ops.h"
 #include "torch/observer.h"
+#include "torch/producers.h"
+#include "torch/sync_framework.h"
 
 namespace streamsan::python {
 namespace {
@@ -15,8 +19,7 @@ namespace {
 std::array methods{
     function("start_observing",
              [](PyObject*) {
-               static bool hooked = false;
-               if (!std::exchange(hooked, true)) hook_torch_methods();
+               hook_torch_methods();
                pytorch::start_observing();
                return none();
              }),
@@ -35,6 +38,34 @@ std::array methods{
                pytorch::watch_device_allocator();
                return none();
              }),
+    function("serve_sync_modes",
+             [](PyObject*) {
+               hook_torch_methods();
+               streamsan_serve_sync_modes();
+               return none();
+             }),
+    // The ranges go on for as long as the result lives.
+    function("open_nvtx_ranges",
+             [](PyObject* arguments) {
+               int shapes = 0;
+               PyObject* scopes = nullptr;
+               parse(arguments, "pO", &shapes, &scopes);
+               NvtxOptions options{shapes != 0};
+               for_each_item(scopes, [&](PyObject* scope) {
+                 options.scopes.insert(static_cast<at::RecordScope>(PyLong_AsLong(scope)));
+               });
+               return capsule(std::make_unique<NvtxRanges>(std::move(options)));
+             }),
+    function("forget_producer",
+             [](PyObject* arguments) {
+               PyObject* tensor = nullptr;
+               parse(arguments, "O", &tensor);
+               if (PyObject_HasAttrString(tensor, "_cdata") != 0)
+                 pytorch::forget_producer(*THPVariable_Unpack(tensor).unsafeGetTensorImpl());
+               return none();
+             }),
+    function("producers_kept",
+             [](PyObject*) { return PyLong_FromSize_t(pytorch::producers_kept()); }),
     PyMethodDef{},
 };
 

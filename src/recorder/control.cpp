@@ -64,6 +64,11 @@ bool start_session(const Options& options) {
 }
 
 void end_session() {
+  Probe* probe = nullptr;
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    if (recorder.session->saw_cuda()) probe = recorder.probe;
+  });
+  if (probe != nullptr) probe->flush();
   with_recorder([](Recorder& recorder, ThreadState&) {
     recorder.active = false;
     recorder.host_guard.lift_all();
@@ -72,6 +77,12 @@ void end_session() {
 }
 
 bool session_is_active() { return the_recorder().active; }
+
+Options current_options() {
+  Options options;
+  locked(this_thread(), [&](Recorder& recorder) { options = recorder.session->options(); });
+  return options;
+}
 
 Report current_report() {
   Report report;
@@ -108,8 +119,20 @@ NameId intern_name(const std::string& name, const std::string& schema) {
 
 void name_stream(StreamHandle stream, const std::string& name) {
   ThreadState& thread = this_thread();
+  if (const auto listener = the_recorder().on_stream_named.load()) listener(stream.handle, name);
   const RecorderLock lock(thread);
   describe(the_recorder(), thread, stream, {.name = name});
+}
+
+void on_stream_named(void (*listener)(Handle stream, const std::string& name)) {
+  the_recorder().on_stream_named = listener;
+  const auto descriptions = [] {
+    const RecorderLock lock(this_thread());
+    return the_recorder().descriptions;
+  }();
+  for (const auto& [stream, description] : descriptions) {
+    if (!description.name.empty()) listener(stream.first, description.name);
+  }
 }
 
 void note_stream_made(StreamHandle stream) {

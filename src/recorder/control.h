@@ -15,6 +15,8 @@ bool start_session(const Options& options);
 // Safe to call again, and called at exit.
 void end_session();
 bool session_is_active();
+// The defaults if there is no session.
+Options current_options();
 Report current_report();
 
 void add_note(const std::string& note);
@@ -28,6 +30,8 @@ void add_internal_prefix(const std::string& prefix);
 // These work with or without a session.
 NameId intern_name(const std::string& name, const std::string& schema = {});
 void name_stream(StreamHandle stream, const std::string& name);
+// Tells the listener of each name, those given so far too.
+void on_stream_named(void (*listener)(Handle stream, const std::string& name));
 
 // Notes the calling line as the place where the program made the stream.
 void note_stream_made(StreamHandle stream);

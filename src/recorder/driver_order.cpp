@@ -1,5 +1,6 @@
 #include "recorder/driver_order.h"
 
+#include "recorder/blocking_calls.h"
 #include "recorder/recorder.h"
 #include "recorder/stacks.h"
 
@@ -40,6 +41,14 @@ bool is_librarys_query(Recorder& recorder, ThreadState& thread, const Awaited& a
   if (recorder.framework_attached && !thread.does_work && !has_python_frames()) return true;
   return awaited.target == SyncTarget::event &&
          recorder.handles.event(awaited.handle).holder == Holder::allocator;
+}
+
+void end_sync(bool succeeded, bool may_be_hidden) {
+  when_active([&](ThreadState& thread) {
+    const SyncEnded event{thread.id, succeeded, capture_stack(thread),
+                          may_be_hidden && thread.blocking.hidden};
+    locked(thread, [&](Recorder& recorder) { recorder.end_sync(event); });
+  });
 }
 
 void forget_event(Recorder& recorder, Handle event) {
@@ -144,13 +153,12 @@ void sync_began(const Awaited& awaited) noexcept {
     thread.open_free = {};
     begin_sync(recorder, thread, awaited);
   });
+  note_sync_began(awaited.target);
 }
 
 void sync_ended(bool succeeded) noexcept {
-  when_active([&](ThreadState& thread) {
-    const StackId stack = capture_stack(thread);
-    locked(thread, [&](Recorder& recorder) { recorder.end_sync({thread.id, succeeded, stack}); });
-  });
+  if (succeeded) note_sync_returned();
+  end_sync(succeeded, succeeded);
 }
 
 void query_succeeded(const Awaited& awaited) noexcept {
@@ -159,7 +167,7 @@ void query_succeeded(const Awaited& awaited) noexcept {
     counts = !is_librarys_query(recorder, thread, awaited);
     if (counts) begin_sync(recorder, thread, awaited);
   });
-  if (counts) sync_ended(true);
+  if (counts) end_sync(true, false);
 }
 
 Query classify_query(const Awaited& awaited) noexcept {

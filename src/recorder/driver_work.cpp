@@ -1,5 +1,6 @@
 #include "recorder/driver_work.h"
 
+#include "recorder/blocking_calls.h"
 #include "recorder/host_faults.h"
 #include "recorder/recorder.h"
 #include "recorder/stacks.h"
@@ -46,7 +47,7 @@ void add_transfer(ThreadState& thread, Mode mode, const Footprint& footprint) {
 void wait_for(Recorder& recorder, const ThreadState& thread, const Launched& launch) {
   ++recorder.order_version;
   recorder.emit(SyncBegan{thread.id, SyncTarget::stream, number(launch.stream)});
-  recorder.end_sync({thread.id, true, launch.source.stack});
+  recorder.end_sync({thread.id, true, launch.source.stack, thread.blocking.hidden});
 }
 
 void release(Recorder& recorder, Range range) {
@@ -136,6 +137,8 @@ void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept {
 void copied(StreamHandle stream, const Footprint& destination, const Footprint& source,
             Form form) noexcept {
   if (destination.range().empty() && source.range().empty()) return;
+  note_copy_returned(destination.range().begin, source.range().begin, source.range().size(),
+                     form == Form::async);
   with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
     const MemoryKind from = recorder.memory_kind(source.range().begin);
     const MemoryKind to = recorder.memory_kind(destination.range().begin);

@@ -1,52 +1,39 @@
 #include "recorder/interner.h"
 
-#include <filesystem>
-
-#include "core/error.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "core/source_file.h"
 
 namespace streamsan {
 namespace {
 
-constexpr std::size_t kMaxSourceBytes = 4 << 20;
-constexpr std::size_t kMaxSourceLineBytes = 200;
 // Code that is compiled anew in a loop has ever new fingerprints for the same lines.
 constexpr std::size_t kMaxFingerprints = 1 << 20;
-
-std::string read_line(const std::string& file, std::uint32_t line) try {
-  std::error_code unreadable;
-  if (line == 0 || !std::filesystem::is_regular_file(file, unreadable)) return {};
-  const std::string text = File::open(file).read_all(kMaxSourceBytes);
-  std::size_t begin = 0;
-  for (std::uint32_t i = 1; i < line; ++i) {
-    begin = text.find('\n', begin) + 1;
-    if (begin == 0) return {};
-  }
-  const auto whole = std::string_view(text).substr(begin, text.find('\n', begin) - begin);
-  return std::string(trim(whole).substr(0, kMaxSourceLineBytes));
-} catch (const Error&) {
-  return {};
-}
 
 }  // namespace
 
 NameId Interner::name(const std::string& name, const std::string& schema) {
   const auto [entry, is_new] =
       names_.try_emplace({name, schema}, static_cast<NameId>(names_.size() + 1));
-  if (is_new) definitions_.emplace_back(NameDefined{name, schema});
+  if (is_new) {
+    definitions_.emplace_back(NameDefined{name, schema});
+    texts_.push_back(&entry->first.first);
+  }
   return entry->second;
+}
+
+bool Interner::is_internal(const Frame& frame) const {
+  const std::string place = frame.file + ":" + frame.function;
+  return frame.internal || std::ranges::any_of(internal_prefixes_, [&](const auto& prefix) {
+           return place.starts_with(prefix);
+         });
 }
 
 FrameId Interner::frame(Frame frame) {
   const auto [entry, is_new] = frames_.try_emplace({frame.file, frame.function, frame.line},
                                                    static_cast<FrameId>(frames_.size() + 1));
   if (is_new) {
-    const std::string place = frame.file + ":" + frame.function;
-    frame.internal |= std::ranges::any_of(
-        internal_prefixes_, [&](const auto& prefix) { return place.starts_with(prefix); });
+    frame.internal = is_internal(frame);
     // Read now, so that a recording shows its lines on any machine.
-    if (!frame.internal) frame.source = read_line(frame.file, frame.line);
+    if (!frame.internal) frame.source = source_line(frame.file, frame.line);
     definitions_.emplace_back(FrameDefined{std::move(frame)});
   }
   return entry->second;

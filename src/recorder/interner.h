@@ -21,6 +21,12 @@ class Interner {
     return lookup(by_fingerprint_, fingerprint);
   }
 
+  // Empty for no name.
+  [[nodiscard]] std::string text_of(NameId name) const {
+    return is_set(name) ? *texts_.at(number(name) - 1) : std::string();
+  }
+  [[nodiscard]] bool is_internal(const Frame& frame) const;
+
   // Frames whose "file:function" starts like this are not the user's own.
   void add_internal_prefix(std::string prefix) { internal_prefixes_.push_back(std::move(prefix)); }
 
@@ -31,6 +37,7 @@ class Interner {
 
   std::vector<Event> definitions_;
   std::map<std::pair<std::string, std::string>, NameId> names_;
+  std::vector<const std::string*> texts_;
   std::map<std::tuple<std::string, std::string, std::uint32_t>, FrameId> frames_;
   std::map<std::vector<FrameId>, StackId> stacks_;
   std::vector<const std::vector<FrameId>*> frames_of_stack_;

@@ -21,6 +21,10 @@ class Journal {
   // True for only the first process of the run that asks with this key.
   [[nodiscard]] bool claim(const std::string& key) const;
 
+  // Lets the launcher find this process's recording. Without a path, it gives one in the directory.
+  [[nodiscard]] std::string enlist_recording(const std::string& path) const;
+  static std::vector<std::string> recordings(const std::string& directory);
+
   // The merged report of all the run's processes.
   static Report collect(const std::string& directory);
 

@@ -18,6 +18,10 @@ Options Options::parse(std::string_view text) try {
   read("log_accesses", options.log_accesses);
   read("print_findings", options.print_findings);
   read("guard_host", options.guard_host);
+  read("report_syncs", options.report_syncs);
+  read("allow_explicit_syncs", options.allow_explicit_syncs);
+  read("sync_mode", options.sync_mode);
+  read("timeline", options.timeline);
   read("virtual_devices", options.virtual_devices);
   if (json.contains("fail_on")) {
     options.fail_on.clear();

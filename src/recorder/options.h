@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/finding.h"
+#include "core/suppressions.h"
 
 namespace streamsan {
 
@@ -21,10 +21,17 @@ struct Options {
   bool log_accesses = false;
   bool print_findings = true;
   bool guard_host = false;
+  bool report_syncs = false;
+  bool allow_explicit_syncs = false;
+  unsigned sync_mode = 0;  // of the process
+  bool timeline = false;   // record ops and times too, in the run's directory if nowhere else
   unsigned virtual_devices = 0;
 
-  // Throws Error.
+  // Both throw Error.
   static Options parse(std::string_view json);
+  [[nodiscard]] Suppressions load_suppressions() const {
+    return suppressions.empty() ? Suppressions{} : Suppressions::load(suppressions);
+  }
 };
 
 }  // namespace streamsan

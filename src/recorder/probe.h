@@ -17,6 +17,8 @@ class Probe {
   virtual ~Probe() = default;
   virtual StreamFacts stream(StreamHandle stream) = 0;
   virtual Mapping memory(Address address) = 0;
+  // Has the driver report what it holds back, before the session ends.
+  virtual void flush() {}
 };
 
 }  // namespace streamsan

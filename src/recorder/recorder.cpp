@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include "core/error.h"
+#include "recorder/clock.h"
 
 namespace streamsan {
 
@@ -16,6 +17,11 @@ void count_dropped_event() noexcept {
   } catch (...) {
     write_to_stderr("streamsan: an event was lost\n");
   }
+}
+
+void Recorder::read_clock() {
+  const ThreadState& thread = this_thread();
+  session->emit(ClockRead{thread.id, nanoseconds_now(), thread.correlation});
 }
 
 void Recorder::emit_new_definitions() {

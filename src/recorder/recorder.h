@@ -19,6 +19,10 @@ namespace streamsan {
 struct Recorder {
   template <class Concrete>
   void emit(const Concrete& event) {
+    if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, HostBlocked, OpBegan,
+                           OpEnded>) {
+      if (session->options().timeline) read_clock();
+    }
     session->emit(event);
   }
   void emit_new_definitions();
@@ -38,10 +42,12 @@ struct Recorder {
 
   std::mutex mutex;
   std::atomic<bool> active{false};
+  std::atomic<int> sync_listeners{0};  // the threads with a sync mode, and the process
   std::unique_ptr<Session> session;
   Probe* probe = nullptr;
   std::atomic<bool> framework_attached{false};
   std::atomic<Handle (*)(DeviceIndex)> current_stream{nullptr};  // the framework's
+  std::atomic<void (*)(Handle, const std::string&)> on_stream_named{nullptr};
   std::atomic<bool> saw_pinned_memory{false};
   Interner interner;
   std::map<std::pair<Handle, DeviceIndex>, StreamDescribed> descriptions;  // outlive a session
@@ -54,6 +60,7 @@ struct Recorder {
   std::uint64_t order_version = 1;  // changes whenever two launches on a stream can be told apart
 
  private:
+  void read_clock();
   StreamId discover_stream(StreamHandle handle, const ThreadState& thread);
   template <class Question>
   auto ask_probe(Question&& question);
@@ -68,6 +75,22 @@ template <class Action>
 void when_active(Action&& action) noexcept {
   try {
     if (!the_recorder().active.load(std::memory_order_relaxed)) return;
+    ThreadState& thread = this_thread();
+    if (!thread.inside_recorder) action(thread);
+  } catch (...) {
+    count_dropped_event();
+  }
+}
+
+// The same, and also without a session while a sync mode is set.
+template <class Action>
+void when_watching_syncs(Action&& action) noexcept {
+  try {
+    const Recorder& recorder = the_recorder();
+    if (!recorder.active.load(std::memory_order_relaxed) &&
+        recorder.sync_listeners.load(std::memory_order_relaxed) == 0) {
+      return;
+    }
     ThreadState& thread = this_thread();
     if (!thread.inside_recorder) action(thread);
   } catch (...) {

@@ -1,13 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
-#include "core/suppressions.h"
+#include "recorder/options.h"
 #include "report/report.h"
+#include "report/timeline.h"
 
 namespace streamsan {
 
-// Analyses one recording. Throws Error if it cannot be read.
-Report replay(const std::string& path, const Suppressions& suppressions, bool log_accesses = false);
+// Gets the bytes read so far, of all the recordings.
+using Progress = std::function<void(std::uint64_t)>;
+
+// Both throw Error if a recording cannot be read.
+Report replay(const std::vector<std::string>& paths, const Options& options,
+              const Progress& progress = {});
+Timeline replay_timeline(const std::vector<std::string>& paths, const Options& options,
+                         const Progress& progress = {});
 
 }  // namespace streamsan

@@ -12,11 +12,14 @@ namespace streamsan {
 
 Session::Session(Options options)
     : options_(std::move(options)),
-      analysis_(options_.suppressions.empty() ? Suppressions{}
-                                              : Suppressions::load(options_.suppressions),
+      analyses_(options_, options_.load_suppressions(),
                 [this](const Finding& finding) { announce(finding); }),
       journal_(options_.run_directory),
-      recording_(options_.record.empty() ? Recording::off : Recording::waiting) {}
+      recording_(options_.record.empty() && !options_.timeline ? Recording::off
+                                                               : Recording::waiting) {
+  if (options_.timeline)
+    emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
+}
 
 // A full disk stops the recording, not the program.
 template <class Action>
@@ -34,11 +37,11 @@ void Session::note_cuda_use() {
   if (std::exchange(saw_cuda_, true) || recording_ != Recording::waiting) return;
   try_recording([&] {
     std::string path = options_.record;
-    if (!journal_.claim("recording")) {
+    if (!path.empty() && !journal_.claim("recording")) {
       path += fmt::format(".{}", getpid());
       add_note("another process was recorded to " + path);
     }
-    writer_.emplace(path);
+    writer_.emplace(journal_.enlist_recording(path));
     recording_ = Recording::on;
     for (const Event& event : std::exchange(early_events_, {})) writer_->write(event);
   });
@@ -47,9 +50,15 @@ void Session::note_cuda_use() {
 void Session::record(const Event& event) {
   if (recording_ == Recording::on) {
     try_recording([&] { writer_->write(event); });
-  } else if (!std::holds_alternative<HostAccessed>(event)) {  // which has nothing to race with yet
-    early_events_.push_back(event);
+    return;
   }
+  // A process that never uses CUDA must not pile these up.
+  const bool can_go = std::visit(
+      []<class Concrete>(const Concrete&) {
+        return kIsOneOf<Concrete, HostAccessed, ClockRead, OpBegan, OpEnded>;
+      },
+      event);
+  if (!can_go) early_events_.push_back(event);
 }
 
 void Session::after_launch(const Launched& launch) {
@@ -58,7 +67,7 @@ void Session::after_launch(const Launched& launch) {
   const bool repeats_call = is_set(launch.call) && launch.call == last_logged_call_;
   last_logged_call_ = launch.call;
   if (!repeats_call || !launch.accesses.empty()) {
-    write_to_stderr(format_launch(launch, analysis_.symbols()));
+    write_to_stderr(format_launch(launch, analysis().symbols()));
   }
 }
 
@@ -71,11 +80,13 @@ void Session::announce(const Finding& finding) {
   if (writer_) try_recording([&] { writer_->flush(); });
   tell_journal({.findings = {finding}});
   const Category category = category_of(finding);
-  if (options_.print_findings &&
+  const bool halts = options_.halt_on_error && std::ranges::count(options_.fail_on, category) > 0;
+  // Syncs are ranked at the end.
+  if (options_.print_findings && (category != Category::sync || halts) &&
       journal_.claim(fmt::format("{}{}", name_of(category), fold_key(finding)))) {
     write_to_stderr(format_finding(finding, stderr_wants_colour()));
   }
-  if (options_.halt_on_error && std::ranges::count(options_.fail_on, category) > 0) {
+  if (halts) {
     remarks_.halted = true;
     remarks_.notes.emplace_back("--halt-on-error stopped the program");
     conclude();
@@ -83,11 +94,11 @@ void Session::announce(const Finding& finding) {
   }
 }
 
-void Session::tell_journal(Report news) {
-  news.coverage = analysis_.coverage();
-  news.processes = news.coverage.launches > 0 ? 1 : 0;
+void Session::tell_journal(const Report& news) {
+  Report entry = analyses_.totals();
+  entry.merge(news);
   try {
-    journal_.add(news);
+    journal_.add(entry);
   } catch (const Error& error) {
     if (!news.findings.empty()) write_to_stderr(fmt::format("streamsan: {}\n", error.what()));
   }
@@ -104,10 +115,8 @@ void Session::add_problem(const std::string& problem) {
 }
 
 Report Session::report() const {
-  Report report = remarks_;
-  report.findings = analysis_.findings();
-  report.coverage = analysis_.coverage();
-  report.processes = report.coverage.launches > 0 ? 1 : 0;
+  Report report = analyses_.report();
+  report.merge(remarks_);
   return report;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis.h"
+#include "recorder/analyses.h"
 #include "recorder/journal.h"
 #include "recorder/options.h"
 #include "recording/writer.h"
@@ -21,7 +21,7 @@ class Session {
   template <class Concrete>
   void emit(const Concrete& event) {
     if (recording_ != Recording::off) record(event);
-    analysis_.handle(event);
+    analyses_.handle(event);
     if constexpr (std::is_same_v<Concrete, Launched>) after_launch(event);
     if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch();
   }
@@ -34,7 +34,7 @@ class Session {
   [[nodiscard]] Report report() const;
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] bool saw_cuda() const { return saw_cuda_; }
-  Analysis& analysis() { return analysis_; }
+  Analysis& analysis() { return analyses_.races(); }
 
   // Opens the recording. Files appear only in the processes that use CUDA.
   void note_cuda_use();
@@ -48,10 +48,10 @@ class Session {
   void after_launch(const Launched& launch);
   void count_launch();
   void announce(const Finding& finding);
-  void tell_journal(Report news);
+  void tell_journal(const Report& news);
 
   Options options_;
-  Analysis analysis_;
+  Analyses analyses_;
   Journal journal_;
   Recording recording_;
   std::vector<Event> early_events_;

@@ -24,6 +24,12 @@ void set_stack_provider(Language language, StackProvider* provider);
 // Call without the recorder's lock.
 StackId capture_stack(ThreadState& thread);
 
+// These need no session.
+std::uint64_t stack_fingerprint(const ThreadState& thread);
+// Slow. Only the frames up to the site are marked as internal or not.
+Stack current_frames(ThreadState& thread);
+
+bool has_python();
 bool has_python_frames();
 
 }  // namespace streamsan

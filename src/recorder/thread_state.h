@@ -4,7 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/access.h"
+#include "core/events.h"
+#include "recorder/sync_modes.h"
 
 namespace streamsan {
 
@@ -25,6 +26,7 @@ struct OpScope {
   NameId name{};
   Described described = Described::by_operands;
   bool is_builtin = false;  // so it picks its own streams, and Python runs in it only as a hook
+  bool is_wrapper = false;  // which is seen only now and then
   std::uint32_t first_block = 0;  // in ThreadState::blocks
   CallId call{};
   // What the op's previous kernel launch reported.
@@ -53,6 +55,17 @@ struct OpenFree {
   const void* record_site = nullptr;
 };
 
+// The thread's latest calls that block or may block.
+struct BlockingState {
+  std::uint64_t began = 0;
+  Blocker sync = Blocker::stream_sync;  // the kind that is under way
+  std::uint64_t occasion = 0;           // of the last call that blocked
+  bool hidden = false;
+  std::optional<Blocker> copy;  // between host and device, with no sync since
+  std::uint64_t copy_occasion = 0;
+  bool copy_is_unreported = false;
+};
+
 // Touched only by its own thread, so it needs no lock.
 struct ThreadState {
   struct Block {
@@ -65,11 +78,12 @@ struct ThreadState {
     StackId stack{};
   };
 
-  void enter_op(NameId name, Described described, bool is_builtin) {
+  void enter_op(NameId name, Described described, bool is_builtin, bool is_wrapper = false) {
     // The thread's id in the low bits keeps calls apart without a shared counter.
     ops.push_back({.name = name,
                    .described = described,
                    .is_builtin = is_builtin,
+                   .is_wrapper = is_wrapper,
                    .first_block = static_cast<std::uint32_t>(blocks.size()),
                    .call = CallId{(++calls << 16) | (number(id) & 0xffff)}});
     open_free = {};
@@ -97,6 +111,10 @@ struct ThreadState {
   CollectiveGroup group;
   BackwardScope backward;
   OpenFree open_free;
+  BlockingState blocking;
+  std::optional<SyncPolicy> sync_policy;
+  std::shared_ptr<Mailbox> sync_mailbox;
+  std::uint32_t correlation = 0;  // CUPTI's number for the driver call that is being reported
   std::uint64_t calls = 0;
   std::uint64_t allocations = 0;
   std::uint64_t copies = 0;  // enqueued by this thread

@@ -25,6 +25,8 @@ template <>
 constexpr std::uint64_t kHighest<SyncTarget> = number(SyncTarget::device);
 template <>
 constexpr std::uint64_t kHighest<Pool> = number(Pool::stream_ordered);
+template <>
+constexpr std::uint64_t kHighest<Blocker> = number(Blocker::free);
 
 constexpr std::size_t kMaxListItems = 1 << 18;
 

@@ -42,7 +42,10 @@ class FieldWriter {
     }
   }
 
-  void put(const std::vector<FrameId>& frames) { put_list(frames); }
+  template <class Item>
+  void put(const std::vector<Item>& items) {
+    put_list(items);
+  }
   void put(std::span<const Access> accesses) { put_list(accesses); }
 
   void put(const HasFields auto& value) {

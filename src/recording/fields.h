@@ -18,6 +18,7 @@ auto fields(Is<Frame> auto& v) {
 auto fields(Is<Source> auto& v) {
   return std::tie(v.op, v.stack, v.origin_stack, v.ignored_stream);
 }
+auto fields(Is<Producer> auto& v) { return std::tie(v.op, v.output); }
 auto fields(Is<Access> auto& v) { return std::tie(v.mode, v.extent, v.footprint, v.tensor); }
 
 auto fields(Is<FrameDefined> auto& e) { return std::tie(e.frame); }
@@ -33,7 +34,7 @@ auto fields(Is<EventWaited> auto& e) { return std::tie(e.event, e.stream, e.stac
 auto fields(Is<DeviceEventRecorded> auto& e) { return std::tie(e.event, e.device); }
 auto fields(Is<DeviceEventWaited> auto& e) { return std::tie(e.event, e.device); }
 auto fields(Is<SyncBegan> auto& e) { return std::tie(e.thread, e.target, e.id); }
-auto fields(Is<SyncEnded> auto& e) { return std::tie(e.thread, e.completed, e.stack); }
+auto fields(Is<SyncEnded> auto& e) { return std::tie(e.thread, e.completed, e.stack, e.hidden); }
 auto fields(Is<Allocated> auto& e) { return std::tie(e.range, e.pool, e.stream, e.stack); }
 auto fields(Is<RecordStreamCalled> auto& e) { return std::tie(e.block, e.stream, e.stack); }
 auto fields(Is<FreeRequested> auto& e) { return std::tie(e.block, e.stack); }
@@ -49,6 +50,14 @@ auto fields(Is<CaptureEnded> auto& e) { return std::tie(e.graph); }
 auto fields(Is<GraphLaunched> auto& e) { return std::tie(e.graph, e.stream, e.source); }
 auto fields(Is<GraphDestroyed> auto& e) { return std::tie(e.graph); }
 auto fields(Is<GapNoted> auto& e) { return std::tie(e.gap); }
+auto fields(Is<HostBlocked> auto& e) {
+  return std::tie(e.thread, e.blocker, e.hidden, e.continues, e.source, e.nanoseconds);
+}
+auto fields(Is<TimingBegan> auto& e) { return std::tie(e.process, e.has_real_times); }
+auto fields(Is<ClockRead> auto& e) { return std::tie(e.thread, e.time, e.correlation); }
+auto fields(Is<OpBegan> auto& e) { return std::tie(e.op, e.name, e.stack, e.inputs); }
+auto fields(Is<OpEnded> auto& e) { return std::tie(e.op); }
+auto fields(Is<WorkTimed> auto& e) { return std::tie(e.correlation, e.kernel, e.begin, e.end); }
 
 template <class Value>
 concept HasFields = requires(Value& value) { fields(value); };

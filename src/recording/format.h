@@ -9,7 +9,8 @@
 namespace streamsan::format {
 
 inline constexpr std::string_view kMagic = "STRMSAN\n";
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
+inline constexpr std::uint32_t kFirstVersionWithSyncs = 2;
 inline constexpr std::size_t kWordBytes = 4;
 inline constexpr std::size_t kBlockHeaderBytes = 3 * kWordBytes;
 inline constexpr std::size_t kMaxBlockBytes = 16 << 20;

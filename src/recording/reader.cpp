@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <zstd.h>
 
+#include <filesystem>
+
 #include "core/error.h"
 #include "core/file.h"
 #include "recording/codec.h"
@@ -11,7 +13,7 @@
 namespace streamsan {
 namespace {
 
-void read_header(File& file) {
+std::uint32_t read_header(File& file) {
   const std::string magic = file.read(format::kMagic.size());
   const std::string version_word = file.read(format::kWordBytes);
   if (magic != format::kMagic || version_word.size() < format::kWordBytes ||
@@ -19,25 +21,36 @@ void read_header(File& file) {
     throw Error(fmt::format("{} is not a streamsan recording{}", file.path(),
                             magic.empty() ? ": it is empty" : ""));
   }
-  if (const std::uint32_t version = format::word_at(version_word, 0); version > format::kVersion) {
+  const std::uint32_t version = format::word_at(version_word, 0);
+  if (version > format::kVersion) {
     throw Error(fmt::format(
         "{} has format version {}, but this streamsan reads only up to {}: upgrade streamsan",
         file.path(), version, format::kVersion));
   }
+  return version;
 }
 
 }  // namespace
 
-Ending read_recording(const std::string& path, const std::function<void(const Event&)>& on_event) {
+bool is_recording_or_nothing(const std::string& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return true;
+  const std::string magic = File::open(path).read(format::kMagic.size());
+  return magic.empty() || magic == format::kMagic;
+}
+
+Reading read_recording(const std::string& path, const std::function<void(const Event&)>& on_event,
+                       const std::function<void(std::uint64_t)>& on_block) {
   File file = File::open(path);
-  read_header(file);
+  const std::uint32_t version = read_header(file);
+  std::uint64_t bytes_read = 0;
   std::string raw;
   for (std::size_t block = 1;; ++block) {
     const auto damaged = [&](std::string_view fault) {
       return Error(fmt::format("{} is damaged in block {}: {}", path, block, fault));
     };
     const std::string header = file.read(format::kBlockHeaderBytes);
-    if (header.size() < format::kBlockHeaderBytes) return Ending::cut_short;
+    if (header.size() < format::kBlockHeaderBytes) return {Ending::cut_short, version};
     const std::uint32_t stored_bytes = format::word_at(header, 0);
     const std::uint32_t raw_bytes = format::word_at(header, 1);
     if (format::word_at(header, 2) != format::header_check(stored_bytes, raw_bytes) ||
@@ -46,10 +59,10 @@ Ending read_recording(const std::string& path, const std::function<void(const Ev
     }
     if (stored_bytes == 0) {
       if (!file.read(1).empty()) throw damaged("data follows the end mark");
-      return Ending::complete;
+      return {Ending::complete, version};
     }
     const std::string stored = file.read(stored_bytes);
-    if (stored.size() < stored_bytes) return Ending::cut_short;
+    if (stored.size() < stored_bytes) return {Ending::cut_short, version};
     raw.resize(raw_bytes);
     if (ZSTD_decompress(raw.data(), raw.size(), stored.data(), stored.size()) != raw.size()) {
       throw damaged("its contents do not match their checksum");
@@ -63,6 +76,8 @@ Ending read_recording(const std::string& path, const std::function<void(const Ev
       }
       on_event(event);
     }
+    bytes_read += header.size() + stored.size();
+    if (on_block) on_block(bytes_read);
   }
 }
 

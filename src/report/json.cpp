@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/sync_causes.h"
 
 namespace streamsan {
 namespace {
@@ -71,34 +72,76 @@ Memory read_memory(const Json& memory) {
           .freed_at = read_stack(memory.at("freed_at"))};
 }
 
-Json write_finding(const Finding& finding) {
+Json write_parties(const std::vector<Party>& parties) {
   Json accesses = Json::array();
-  for (const Party& party : finding.parties) accesses.push_back(write_party(party));
-  return {{"kind", finding.kind == Kind::race ? "race" : "hazard"},
-          {"certainty", finding.certain ? "certain" : "possible"},
-          {"cause", finding.cause},
-          {"count", finding.count},
-          {"message", finding.message},
-          {"note", finding.note},
-          {"fix", finding.fix},
-          {"accesses", accesses},
-          {"memory", finding.memory ? write_memory(*finding.memory) : Json()}};
+  for (const Party& party : parties) accesses.push_back(write_party(party));
+  return accesses;
+}
+
+std::vector<Party> read_parties(const Json& accesses) {
+  std::vector<Party> parties;
+  for (const Json& party : accesses) parties.push_back(read_party(party));
+  return parties;
+}
+
+const char* certainty(bool certain) { return certain ? "certain" : "possible"; }
+
+void write_sync_fields(const Finding& sync, Json& json) {
+  json["explicit"] = sync.cause == kExplicitSync;
+  json["blocked_ns"] = sync.blocked_nanoseconds > 0 ? Json(sync.blocked_nanoseconds) : Json();
+  Json& prevented = json["prevents"] = Json::array();
+  for (const PreventedRace& race : sync.prevented) {
+    prevented.push_back({{"certainty", certainty(race.certain)},
+                         {"fix", race.fix},
+                         {"other_syncs", race.other_syncs},
+                         {"accesses", write_parties(race.parties)}});
+  }
+}
+
+void read_sync_fields(const Json& json, Finding& sync) {
+  if (!json.at("blocked_ns").is_null()) sync.blocked_nanoseconds = json.at("blocked_ns");
+  for (const Json& race : json.at("prevents")) {
+    sync.prevented.push_back({read_parties(race.at("accesses")), race.at("certainty") == "certain",
+                              race.at("fix"), race.at("other_syncs")});
+  }
+}
+
+Json write_finding(const Finding& finding) {
+  Json json{{"kind", finding.kind == Kind::race ? "race" : name_of(category_of(finding))},
+            {"certainty", certainty(finding.certain)},
+            {"cause", finding.cause},
+            {"count", finding.count},
+            {"message", finding.message},
+            {"note", finding.note},
+            {"fix", finding.fix},
+            {"accesses", write_parties(finding.parties)},
+            {"memory", finding.memory ? write_memory(*finding.memory) : Json()}};
+  if (finding.kind == Kind::sync) write_sync_fields(finding, json);
+  return json;
 }
 
 Finding read_finding(const Json& json) {
-  Finding finding{.kind = json.at("kind") == "race" ? Kind::race : Kind::hazard,
+  const Json& kind = json.at("kind");
+  Finding finding{.kind = kind == "race"   ? Kind::race
+                          : kind == "sync" ? Kind::sync
+                                           : Kind::hazard,
                   .certain = json.at("certainty") == "certain",
                   .cause = json.at("cause"),
                   .message = json.at("message"),
                   .note = json.at("note"),
                   .fix = json.at("fix"),
+                  .parties = read_parties(json.at("accesses")),
                   .count = json.at("count")};
-  for (const Json& party : json.at("accesses")) finding.parties.push_back(read_party(party));
   if (!json.at("memory").is_null()) finding.memory = read_memory(json.at("memory"));
+  if (finding.kind == Kind::sync) read_sync_fields(json, finding);
   return finding;
 }
 
 }  // namespace
+
+std::string json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 std::string to_json(const Report& report) {
   Json findings = Json::array();
@@ -107,10 +150,15 @@ std::string to_json(const Report& report) {
   for (const auto& counter : kCoverageCounters) {
     coverage[counter.name] = report.coverage.*counter.member;
   }
-  const Json json{{"version", kJsonVersion},    {"findings", findings},
-                  {"coverage", coverage},       {"processes", report.processes},
-                  {"halted", report.halted},    {"notes", report.notes},
-                  {"problems", report.problems}};
+  const Json json{{"version", kJsonVersion},
+                  {"findings", findings},
+                  {"coverage", coverage},
+                  {"processes", report.processes},
+                  {"halted", report.halted},
+                  {"notes", report.notes},
+                  {"problems", report.problems},
+                  {"syncs_sought", report.syncs_sought},
+                  {"used_suppressions", report.used_suppressions}};
   // File names need not be UTF-8.
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -120,7 +168,9 @@ Report report_from_json(std::string_view text) try {
   Report report{.notes = json.at("notes"),
                 .problems = json.at("problems"),
                 .processes = json.at("processes"),
-                .halted = json.at("halted")};
+                .halted = json.at("halted"),
+                .syncs_sought = json.at("syncs_sought"),
+                .used_suppressions = json.at("used_suppressions")};
   for (const Json& finding : json.at("findings")) report.findings.push_back(read_finding(finding));
   for (const auto& counter : kCoverageCounters) {
     report.coverage.*counter.member = json.at("coverage").at(counter.name);

@@ -7,6 +7,9 @@
 
 namespace streamsan {
 
+// With its quotes. Bytes that are not UTF-8 are replaced.
+std::string json_string(std::string_view text);
+
 // One line of the JSON that docs/findings.md describes.
 std::string to_json(const Report& report);
 // Throws Error on anything that to_json could not have written.

@@ -11,6 +11,14 @@ void add_new(std::vector<std::string>& texts, const std::vector<std::string>& mo
   }
 }
 
+void rank_syncs(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return finding.kind == Kind::sync
+               ? std::tuple(true, ~finding.blocked_nanoseconds, ~finding.count)
+               : std::tuple<bool, std::uint64_t, std::uint64_t>();
+  });
+}
+
 }  // namespace
 
 void Report::merge(const Report& other) {
@@ -31,14 +39,22 @@ void Report::merge(const Report& other) {
   add_new(problems, other.problems);
   processes += other.processes;
   halted |= other.halted;
+  syncs_sought |= other.syncs_sought;
+  add_new(used_suppressions, other.used_suppressions);
+  rank_syncs(findings);
 }
 
 Report Report::since(const Report& earlier) const {
   Report recent = *this;
-  // Findings keep their places.
-  for (std::size_t i = 0; i < std::min(earlier.findings.size(), findings.size()); ++i) {
-    recent.findings[i].count -= earlier.findings[i].count;
+  std::map<std::string, const Finding*> known;
+  for (const Finding& finding : earlier.findings) known[fold_key(finding)] = &finding;
+  for (Finding& finding : recent.findings) {
+    if (const Finding* before = known[fold_key(finding)]) {
+      finding.count -= before->count;
+      finding.blocked_nanoseconds -= before->blocked_nanoseconds;
+    }
   }
+  rank_syncs(recent.findings);
   std::erase_if(recent.findings, [](const Finding& finding) { return finding.count == 0; });
   for (const auto& counter : kCoverageCounters) {
     recent.coverage.*counter.member -= earlier.coverage.*counter.member;

@@ -17,8 +17,10 @@ struct Report {
   std::vector<std::string> problems;  // reasons why streamsan could not do its job
   std::uint64_t processes = 0;        // that launched CUDA work
   bool halted = false;
+  bool syncs_sought = false;
+  std::vector<std::string> used_suppressions;
 
-  // Folds equal findings and adds up the counts.
+  // Folds equal findings and adds up the counts. Syncs go last, the costliest first.
   void merge(const Report& other);
   // What happened after `earlier`, a former state of the same run.
   [[nodiscard]] Report since(const Report& earlier) const;

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "core/sync_causes.h"
 #include "core/text.h"
 
 namespace streamsan {
@@ -38,13 +39,9 @@ struct Painter {
   }
 };
 
-std::string location(const Stack& stack) {
-  return stack.empty() ? "unknown line" : short_location(*site_of(stack));
-}
-
 std::string site_with_source(const Stack& stack, const Painter& paint) {
   const std::string source = stack.empty() ? "" : site_of(stack)->source;
-  return paint(location(stack), kBold) + (source.empty() ? "" : "  " + paint(source));
+  return paint(short_location(stack), kBold) + (source.empty() ? "" : "  " + paint(source));
 }
 
 std::string times(const Finding& finding) {
@@ -81,44 +78,62 @@ std::string format_party(const Party& party, const Painter& paint) {
 std::string describe(const Memory& memory) {
   std::string text = memory.description;
   if (!memory.allocated_at.empty()) {
-    text += fmt::format(", allocated at {} on {}", location(memory.allocated_at),
+    text += fmt::format(", allocated at {} on {}", short_location(memory.allocated_at),
                         memory.allocated_on.phrase);
   }
-  if (!memory.freed_at.empty()) text += ", freed at " + location(memory.freed_at);
+  if (!memory.freed_at.empty()) text += ", freed at " + short_location(memory.freed_at);
   return text;
 }
 
-std::string totals(const Report& report) {
-  const auto count = [&](Category category) {
-    return static_cast<std::uint64_t>(std::ranges::count(report.findings, category, category_of));
-  };
-  std::vector<std::string> parts{
-      count(Category::race) == 0 ? "no races" : counted(count(Category::race), "race")};
-  if (const auto possible = count(Category::possible)) {
-    if (count(Category::race) == 0) parts = {"no certain races"};
-    parts.push_back(counted(possible, "possible race"));
-  }
-  if (const auto hazards = count(Category::hazard)) parts.push_back(counted(hazards, "hazard"));
-  return fmt::format("{} in {}{}", fmt::join(parts, ", "),
-                     counted(report.coverage.launches, "launch", "launches"),
-                     report.processes > 1 ? fmt::format(" of {} processes", report.processes) : "");
+std::string duration(std::uint64_t nanoseconds) {
+  const double milliseconds = static_cast<double>(nanoseconds) / 1e6;
+  return milliseconds < 1e3 ? fmt::format("{:.2f} ms", milliseconds)
+                            : fmt::format("{:.2f} s", milliseconds / 1e3);
 }
 
-std::vector<std::string> limits(const Coverage& coverage) {
-  std::vector<std::string> lines;
-  const auto add = [&](std::uint64_t count, std::string_view what) {
-    if (count > 0) lines.push_back(fmt::format("{}: {}", what, count));
+std::string format_sync(const Finding& sync, std::size_t rank_by_count, const Painter& paint) {
+  const Party& caller = sync.parties.at(0);
+  const auto detail = [](const std::string& painted) {
+    return fmt::format("{:35}{}\n", "", painted);
   };
-  add(coverage.suppressed, "findings suppressed");
-  add(coverage.known_pytorch_races,
-      "races left out, within PyTorch's set-up of a graph's random numbers");
-  add(coverage.launches_with_unknown_accesses, "launches with unknown accesses, not checked");
-  add(coverage.dropped_events, "events dropped after an internal error");
-  add(coverage.merged_accesses, "old accesses merged, so that races with them are only possible");
-  add(coverage.pinned_buffers_exported,
-      "pinned buffers exported to NumPy, whose later use is unobserved");
-  add(coverage.uncompiled_regions, "torch.compile regions that ran uncompiled");
-  return lines;
+  std::string text = fmt::format(
+      "  {:>10} {:>6} {:>5} {:<8} {}\n",
+      sync.blocked_nanoseconds > 0 ? duration(sync.blocked_nanoseconds) : "-", sync.count,
+      fmt::format("#{}", rank_by_count), sync.cause == kExplicitSync ? "explicit" : "hidden",
+      site_with_source(caller.stack, paint));
+  text += detail(paint(caller.op + ": " + sync.message, kFaint));
+  if (!caller.origin_stack.empty()) {
+    text += detail(paint("stems from ", kFaint) + site_with_source(caller.origin_stack, paint));
+  }
+  text += detail(paint(sync.fix, kGreen));
+  return sync.note.empty() ? text : text + detail(paint(sync.note, kYellow));
+}
+
+std::string sync_ranking(const Report& report, const Painter& paint) {
+  std::vector<const Finding*> syncs;
+  std::uint64_t count = 0;
+  std::uint64_t hidden = 0;
+  std::uint64_t nanoseconds = 0;
+  for (const Finding& finding : report.findings) {
+    if (finding.kind != Kind::sync) continue;
+    syncs.push_back(&finding);
+    count += finding.count;
+    hidden += finding.cause == kExplicitSync ? 0 : finding.count;
+    nanoseconds += finding.blocked_nanoseconds;
+  }
+  if (syncs.empty()) return fmt::format("streamsan: {}\n", paint("no syncs", kBold));
+  const std::string total =
+      fmt::format("{}, {} hidden{}", counted(count, "sync"), hidden,
+                  nanoseconds > 0 ? ", blocked the host for " + duration(nanoseconds)
+                                  : " (the virtual GPU has no times)");
+  std::string text =
+      fmt::format("streamsan: {}\n     blocked  count  rank kind     line\n", paint(total, kBold));
+  for (const Finding* sync : syncs) {
+    const auto more =
+        std::ranges::count_if(syncs, [&](auto* other) { return other->count > sync->count; });
+    text += format_sync(*sync, more + 1, paint);
+  }
+  return text;
 }
 
 bool is_set_in_environment(const char* name) {
@@ -150,28 +165,62 @@ std::string format_finding(const Finding& finding, bool colour) {
   return text + "\n";
 }
 
+std::string format_totals(const Report& report) {
+  if (report.coverage.launches == 0 && report.findings.empty())
+    return "no CUDA work was seen, so nothing was checked";
+  const auto count = [&](Category category) {
+    return static_cast<std::uint64_t>(std::ranges::count(report.findings, category, category_of));
+  };
+  std::vector<std::string> parts{
+      count(Category::race) == 0 ? "no races" : counted(count(Category::race), "race")};
+  if (const auto possible = count(Category::possible)) {
+    if (count(Category::race) == 0) parts = {"no certain races"};
+    parts.push_back(counted(possible, "possible race"));
+  }
+  if (const auto hazards = count(Category::hazard)) parts.push_back(counted(hazards, "hazard"));
+  return fmt::format("{} in {}{}", fmt::join(parts, ", "),
+                     counted(report.coverage.launches, "launch", "launches"),
+                     report.processes > 1 ? fmt::format(" of {} processes", report.processes) : "");
+}
+
+std::vector<std::string> format_limits(const Report& report) {
+  const Coverage& coverage = report.coverage;
+  std::vector<std::string> lines;
+  const auto add = [&](std::uint64_t count, std::string_view what) {
+    if (count > 0) lines.push_back(fmt::format("{}: {}", what, count));
+  };
+  add(coverage.suppressed, "findings suppressed");
+  add(coverage.known_pytorch_races,
+      "races left out, within PyTorch's set-up of a graph's random numbers");
+  add(coverage.launches_with_unknown_accesses, "launches with unknown accesses, not checked");
+  add(coverage.dropped_events, "events dropped after an internal error");
+  add(coverage.merged_accesses, "old accesses merged, so that races with them are only possible");
+  add(coverage.pinned_buffers_exported,
+      "pinned buffers exported to NumPy, whose later use is unobserved");
+  add(coverage.uncompiled_regions, "torch.compile regions that ran uncompiled");
+  lines.insert(lines.end(), report.notes.begin(), report.notes.end());
+  return lines;
+}
+
 std::string format_summary(const Report& report, bool colour) {
   const Painter paint{colour};
   std::string text;
   for (const std::string& problem : report.problems) {
     text += fmt::format("streamsan: {}: {}\n", paint("error", kRed), paint(problem));
   }
-  if (report.coverage.launches > 0 || !report.findings.empty()) {
-    text += fmt::format("streamsan: {}\n", paint(totals(report), kBold));
-  } else {
-    text += "streamsan: no CUDA work was seen, so nothing was checked\n";
-  }
+  if (report.syncs_sought && report.coverage.launches > 0) text += sync_ranking(report, paint);
+  text += fmt::format("streamsan: {}\n", paint(format_totals(report), kBold));
   for (const Finding& finding : report.findings) {
+    if (finding.kind == Kind::sync) continue;
     std::vector<std::string> sides;
     for (const Party& party : finding.parties) {
-      sides.push_back(paint(fmt::format("{} at {}", party.action, location(party.stack))));
+      sides.push_back(paint(fmt::format("{} at {}", party.action, short_location(party.stack))));
     }
     text +=
         fmt::format("  {}: {}{}\n", paint.title(finding), fmt::join(sides, ", "), times(finding));
   }
-  for (const auto& notes : {limits(report.coverage), report.notes}) {
-    for (const std::string& note : notes) text += fmt::format("  note: {}\n", paint(note));
-  }
+  for (const std::string& note : format_limits(report))
+    text += fmt::format("  note: {}\n", paint(note));
   return text;
 }
 

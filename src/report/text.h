@@ -11,7 +11,11 @@ namespace streamsan {
 bool stderr_wants_colour();
 
 std::string format_finding(const Finding& finding, bool colour);
-// A line for each finding, the totals, and the limits of what was seen.
+// "1 race in 20 launches"
+std::string format_totals(const Report& report);
+// What was not seen, and the report's notes.
+std::vector<std::string> format_limits(const Report& report);
+// The ranking of syncs, a line for each other finding, the totals, and the limits of what was seen.
 std::string format_summary(const Report& report, bool colour);
 // The line that --log-accesses prints.
 std::string format_launch(const Launched& launch, const Symbols& symbols);

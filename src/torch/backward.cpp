@@ -61,6 +61,7 @@ BackwardCall::BackwardCall() {
     caller->stack = capture_stack(thread);
     guard_ = std::make_unique<c10::DebugInfoGuard>(kCallerSlot, std::move(caller));
   });
+  when_watching_syncs([&](ThreadState&) { sync_context_ = carry_sync_context(); });
 }
 
 BackwardCall::~BackwardCall() = default;

@@ -23,6 +23,7 @@ class BackwardCall {
 
  private:
   std::unique_ptr<c10::DebugInfoGuard> guard_;
+  std::shared_ptr<void> sync_context_;
 };
 
 // For each range that is not an op. The engine opens one around each node, which is cheaper to

@@ -3,24 +3,21 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/record_function.h>
 
+#include "recorder/control.h"
 #include "recorder/framework.h"
 #include "recorder/recorder.h"
 #include "torch/allocators.h"
 #include "torch/backward.h"
 #include "torch/hidden_ops.h"
+#include "torch/op_names.h"
+#include "torch/op_trace.h"
 #include "torch/running_ops.h"
 #include "torch/script_stacks.h"
+#include "torch/sync_framework.h"
 #include "torch/tensor_access.h"
 
 namespace streamsan::pytorch {
 namespace {
-
-constexpr std::uint64_t kCallsPerLookAround = 64;
-
-RunningOps& running_ops(ThreadState& thread) {
-  if (!thread.operands) thread.operands = std::make_unique<RunningOps>();
-  return static_cast<RunningOps&>(*thread.operands);
-}
 
 Address device_block(const c10::IValue& value) {
   return value.isTensor() ? storage_address(*value.toTensor().unsafeGetTensorImpl(), c10::kCUDA)
@@ -29,10 +26,8 @@ Address device_block(const c10::IValue& value) {
 
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   when_active([&](ThreadState& thread) {
-    if (thread.calls % kCallsPerLookAround == 0) show_ops_if_others_observe();
     RunningOps& ops = running_ops(thread);
-    if (const OpDigest* digest = ops.digests.digest_of(call)) {
-      if (digest->needless_op) hide(*digest->needless_op);
+    if (const OpDigest* digest = ops.recognise(thread, call)) {
       const auto arguments = call.inputs();
       // Without Python to say so, a tensor on the device is the proof that CUDA is initialised.
       if (!is_device_allocator_watched() && std::ranges::any_of(arguments, &device_block)) {
@@ -75,7 +70,10 @@ at::CallbackHandle callback() {
 }  // namespace
 
 void start_observing() {
+  set_op_names_given(true);
   at::reenableCallback(callback());
+  streamsan_serve_sync_modes();
+  if (current_options().timeline) trace_ops();
   framework::set_attached(true);
 }
 
@@ -84,6 +82,7 @@ void stop_observing() {
   framework::set_attached(false);
   forget_device_blocks();
   show_ops(false);
+  set_op_names_given(false);
 }
 
 }  // namespace streamsan::pytorch

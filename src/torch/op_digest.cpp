@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/sync_causes.h"
 #include "recorder/control.h"
 #include "torch/schema_corrections.h"
 
@@ -77,7 +78,8 @@ OpDigest make_digest(const c10::OperatorHandle& op) {
 
 bool is_needless(const c10::OperatorHandle& op, const OpDigest& digest) {
   const c10::FunctionSchema& schema = op.schema();
-  if (digest.family != Family::aten || digest.is_record_stream) return false;
+  if (digest.family != Family::aten || digest.is_record_stream || names_its_sync(schema.name()))
+    return false;
   if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
     return !op.hasKernelForDispatchKey(c10::DispatchKey::CUDA) && !digest.touches_host_data;
   }

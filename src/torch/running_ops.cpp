@@ -4,12 +4,15 @@
 
 #include "recorder/framework.h"
 #include "torch/collectives.h"
+#include "torch/hidden_ops.h"
 #include "torch/tensor_access.h"
 
 namespace streamsan::pytorch {
 namespace {
 
 using Family = OpDigest::Family;
+
+constexpr std::uint64_t kCallsPerLookAround = 64;
 
 bool is_truthy(const c10::IValue& value) {
   if (value.isTensor()) return value.toTensor().defined();
@@ -34,6 +37,13 @@ std::optional<Mode> mode_in_call(const ArgumentRule& rule, RunningOps::Arguments
 
 }  // namespace
 
+const OpDigest* RunningOps::recognise(const ThreadState& thread, const at::RecordFunction& call) {
+  if (thread.calls % kCallsPerLookAround == 0) show_ops_if_others_observe();
+  const OpDigest* digest = digests.digest_of(call);
+  if (digest != nullptr && digest->needless_op) hide(*digest->needless_op);
+  return digest;
+}
+
 void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& digest,
                        Arguments arguments) {
   Op op{call, &digest, operands_.size(), thread.copies};
@@ -44,15 +54,15 @@ void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& di
         add(op, arguments[rule.argument], *mode, rule.extent);
       }
     }
-    op.is_deferred = digest.family == Family::collective && is_inside_nccl_group() &&
-                     membership_in(arguments).size > 1;
+    op.is_deferred = digest.family == Family::collective && !arguments.empty() &&
+                     is_inside_nccl_group() && membership_in(arguments).size > 1;
   } catch (const std::exception&) {
     op.has_hidden_memory = true;
   }
   ops_.push_back(op);
   thread.enter_op(digest.name,
                   op.has_hidden_memory ? Described::by_kernel_arguments : Described::by_operands,
-                  digest.family != Family::custom);
+                  digest.family != Family::custom, digest.needless_op != nullptr);
 }
 
 void RunningOps::leave(ThreadState& thread, const void* call) {

@@ -13,6 +13,9 @@ class RunningOps final : public Operands {
  public:
   using Arguments = c10::ArrayRef<const c10::IValue>;
 
+  // Null for a range that is not an op. Also hides the op from now on, if it tells us nothing.
+  const OpDigest* recognise(const ThreadState& thread, const at::RecordFunction& call);
+
   // `call` identifies the op until leave().
   void enter(ThreadState& thread, const void* call, const OpDigest& digest, Arguments arguments);
   void leave(ThreadState& thread, const void* call);
@@ -50,5 +53,10 @@ class RunningOps final : public Operands {
   std::vector<Operand> operands_;
   std::vector<Access> scratch_;
 };
+
+inline RunningOps& running_ops(ThreadState& thread) {
+  if (!thread.operands) thread.operands = std::make_unique<RunningOps>();
+  return static_cast<RunningOps&>(*thread.operands);
+}
 
 }  // namespace streamsan::pytorch

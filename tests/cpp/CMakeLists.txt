@@ -8,7 +8,8 @@ set_source_files_properties(oracle_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_test(NAME streamsan_tests COMMAND streamsan_tests)
 
 if(TARGET streamsan_pytorch)
-  # The tests build this as a user would. The target only tells the linter how.
-  add_library(libtorch_program OBJECT EXCLUDE_FROM_ALL ../native/libtorch_side_stream.cpp)
-  target_link_libraries(libtorch_program PRIVATE streamsan_pytorch)
+  # The tests build these as a user would. The target only tells the linter how.
+  file(GLOB programs CONFIGURE_DEPENDS ../native/*.cpp)
+  add_library(native_programs OBJECT EXCLUDE_FROM_ALL ${programs})
+  target_link_libraries(native_programs PRIVATE streamsan_dependencies streamsan_pytorch)
 endif()

@@ -56,7 +56,13 @@ std::vector<Event> one_of_each() {
           GraphDestroyed{graph},
           EventDestroyed{event},
           StreamDestroyed{a},
-          GapNoted{Gap::uncompiled_region}};
+          GapNoted{Gap::uncompiled_region},
+          HostBlocked{ThreadId{1}, Blocker::download, true, false, {NameId{1}, line}, 500},
+          TimingBegan{77, true},
+          ClockRead{ThreadId{1}, 1000, 5},
+          OpBegan{2, NameId{1}, line, {{1, 0}}},
+          OpEnded{2},
+          WorkTimed{5, NameId{1}, 1100, 1200}};
 }
 
 std::string encoded(const std::vector<Event>& events) {
@@ -81,7 +87,7 @@ class Recording : public testing::Test {
   Ending read(const std::string& bytes) {
     File::create(path).write(bytes);
     events.clear();
-    return read_recording(path, [&](const Event& event) { encode(event, events); });
+    return read_recording(path, [&](const Event& event) { encode(event, events); }).ending;
   }
 
   std::string path = testing::TempDir() + "recording" + std::to_string(getpid());

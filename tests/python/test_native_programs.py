@@ -1,57 +1,21 @@
 """Programs without Python. They are built as usual, with debug information."""
 
-import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from building import NATIVE, build
 from running import TESTS
-from streamsan import _environment
 
-NATIVE = TESTS / "native"
-PROGRAMS = sorted(path.name for path in NATIVE.iterdir() if path.suffix in (".cu", ".cpp"))
-
-
-def build_command(source):
-    package, torch = _environment.PACKAGE, _environment.torch_folder()
-    if source.suffix == ".cpp":
-        cuda = Path(shutil.which("nvcc")).resolve().parents[1]
-        libraries = [
-            "-Wl,--no-as-needed",
-            "-ltorch_cuda",
-            "-ltorch_cpu",
-            "-lc10_cuda",
-            "-lc10",
-            "-lcudart",
-        ]
-        folders = [
-            f"-I{torch}/include",
-            f"-I{cuda}/include",
-            f"-L{cuda}/lib64",
-            f"-L{torch}/lib",
-            f"-Wl,-rpath,{torch}/lib",
-        ]
-        return ["g++", "-std=c++20", "-g1", source, *folders, *libraries]
-    command = ["nvcc", "-std=c++20", "-g", "-arch=native", source]
-    if source.stem.startswith("per_thread"):
-        command += ["--default-stream", "per-thread"]
-    if source.stem.startswith("declared"):
-        command += [
-            f"-I{package}/include",
-            f"-L{package}",
-            "-lstreamsan",
-            f"-Xlinker=-rpath={package}",
-        ]
-    return command
+PROGRAMS = sorted(path.name for path in NATIVE.iterdir() if "// conflict" in path.read_text())
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_verdicts(name, gpu):
-    if shutil.which("nvcc") is None:
-        pytest.skip("needs nvcc")
-    source, program = NATIVE / name, gpu.folder / "program"
-    subprocess.run([*build_command(source), "-o", program], check=True)
+    source = NATIVE / name
+    program = build(name, gpu.folder, *(["streamsan"] if name.startswith("declared") else []))
     marked = [
         n for n, line in enumerate(source.read_text().splitlines(), 1) if "// conflict" in line
     ]
@@ -68,3 +32,30 @@ def test_verdicts(name, gpu):
         (name, n) for n in marked
     ]
     assert race["certainty"] == ("possible" if name == "kernel_after_kernel.cu" else "certain")
+
+
+def test_sync_modes(gpu):
+    program = build("libtorch_sync_mode.cpp", gpu.folder, "streamsan")
+    done = subprocess.run([program], capture_output=True, text=True, check=True)
+    results = dict(line.split(": ", 1) for line in done.stdout.splitlines())
+    assert [name for name, result in results.items() if result == "passed"] == [
+        "add",
+        "explicit",
+        "other thread",
+    ]
+    assert (
+        "synchronizing CUDA operation: aten::nonzero at libtorch_sync_mode.cpp"
+        in results["nonzero"]
+    )
+    assert "synchronizing CUDA operation: aten::masked_" in results["backward"]
+    assert "warning: called a synchronizing CUDA operation: aten::_to_copy" in done.stderr
+
+
+def test_stream_ops(gpu):
+    saved = gpu.folder / "relay.pt"
+    save = f"import torch, test_stream_ops as t; torch.jit.script(t.relay).save({str(saved)!r})"
+    subprocess.run([sys.executable, "-c", save], cwd=TESTS / "scenarios", check=True)
+    program = build("libtorch_stream_ops.cpp", gpu.folder, "streamsan_ops")
+    fixed, racy = gpu("--", program, saved, "fixed"), gpu("--", program, saved, "bug")
+    assert (fixed.stdout, fixed.report["findings"]) == ("1 1024\n", [])
+    assert [access["op"] for access in racy.races[0]["accesses"]] == ["aten::mul", "aten::sum"]

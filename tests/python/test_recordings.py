@@ -46,7 +46,7 @@ print(status, [name for name in ("libtorch", "libc10", "libcu") if name in loade
 DAMAGES = {
     "is not a streamsan recording: it is empty": lambda data: b"",
     "is not a streamsan recording": lambda data: b"import torch\n" * 9,
-    "has format version 2": lambda data: data[:8] + b"\2" + data[9:],
+    "has format version 99": lambda data: data[:8] + bytes([99]) + data[9:],
     "is damaged in block 1": lambda data: data[:99] + b"damage" + data[105:],
 }
 

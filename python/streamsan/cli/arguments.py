@@ -1,11 +1,15 @@
 import argparse
+import functools
 import sys
 from pathlib import Path
+from typing import Any
 
 from streamsan import __version__
+from streamsan._nvtx import SCOPES
 
 CATEGORIES = ("race", "possible", "hazard", "sync")
 MAX_VIRTUAL_DEVICES = 16
+_NVTX_ALONE = {"nvtx", "nvtx_shapes", "nvtx_scopes", "module", "program"}
 _EXIT_STATUS = (
     "exit status: the program's own if it failed; else 66 with a finding that --fail-on selects; "
     "2 if streamsan could not do its job; else 0"
@@ -27,20 +31,41 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     _add_run_options(run)
-    _add_report_options(run)
+    _add_report_options(run, ("report", "warn", "error"))
 
     check = commands.add_parser(
         "check", help="check recordings, on any machine", epilog=_EXIT_STATUS
     )
     check.add_argument("recordings", nargs="+", type=Path, metavar="RECORDING")
-    _add_report_options(check)
+    _add_report_options(check, ("report",))
 
     commands.add_parser("doctor", help="say what was found, and what would stop a run")
 
     options = parser.parse_args(arguments)
     if options.subcommand == "run":
         options.command = _command(options, run)
+        options.nvtx = options.nvtx or options.nvtx_shapes or bool(options.nvtx_scopes)
+        defaults = vars(run.parse_args([]))
+        given = {name for name, value in defaults.items() if getattr(options, name) != value}
+        options.checks = not options.nvtx or not given <= _NVTX_ALONE
     return options
+
+
+def analysis_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """The native options that `run` and `check` share."""
+    return {
+        "suppressions": absolute(options.suppressions),
+        "fail_on": options.fail_on,
+        "log_accesses": options.log_accesses,
+        "report_syncs": options.syncs == "report"
+        or "sync" in options.fail_on
+        or bool(options.html),
+        "allow_explicit_syncs": options.allow_explicit_syncs,
+    }
+
+
+def absolute(path: Path | None) -> str:
+    return "" if path is None else str(path.absolute())
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -63,13 +88,33 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="stop the program at the first finding that --fail-on selects",
     )
+    add(
+        "--nvtx",
+        action="store_true",
+        help="put an NVTX range around each op; alone, it checks nothing and runs under Nsight",
+    )
+    add("--nvtx-shapes", action="store_true", help="the same, with inputs' sizes and producers")
+    add(
+        "--nvtx-scopes",
+        type=functools.partial(_names, tuple(SCOPES)),
+        metavar="SCOPES",
+        help=f"the same, for only some of {','.join(SCOPES)}",
+    )
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     add("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
-def _add_report_options(parser: argparse.ArgumentParser) -> None:
+def _add_report_options(parser: argparse.ArgumentParser, sync_choices: tuple[str, ...]) -> None:
     add = parser.add_argument
     add("--json", type=Path, metavar="FILE", help="write the report as JSON too")
+    add("--html", type=Path, metavar="FILE", help="write one page with findings and a timeline")
+    add("--timeline", type=Path, metavar="FILE", help="write a trace that Perfetto opens")
+    add(
+        "--syncs",
+        choices=sync_choices,
+        help="find the calls that block the host: rank their lines, or warn or raise at each",
+    )
+    add("--allow-explicit-syncs", action="store_true", help="let calls of synchronize through")
     add("--suppressions", type=Path, metavar="FILE", help="leave out the findings that it lists")
     add(
         "--fail-on",
@@ -82,12 +127,14 @@ def _add_report_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _categories(text: str) -> list[str]:
+    return [] if text.strip() == "none" else _names(CATEGORIES, text)
+
+
+def _names(known: tuple[str, ...], text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
-    if names == ["none"]:
-        return []
     for name in names:
-        if name not in CATEGORIES:
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(CATEGORIES)}")
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
     return names
 
 

@@ -1,41 +1,44 @@
 import argparse
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from streamsan import _environment, _native
-from streamsan._errors import StreamsanError
+from streamsan._sync_mode import MODES
 from streamsan.cli import outcome, process
-
-_RECORDING_MAGIC = b"STRMSAN\n"
+from streamsan.cli.arguments import absolute, analysis_settings
 
 
 def main(options: argparse.Namespace) -> int:
-    virtual_devices = options.virtual_devices or int(options.virtual)
-    _check_files(options)
-    with process.signals_held():
-        _check_machine(virtual_devices)
-    if options.record is not None:
-        _native.write_empty_recording(options.record)
-    with tempfile.TemporaryDirectory(prefix="streamsan-", ignore_cleanup_errors=True) as journals:
-        status = process.run(options.command, _environment_for(options, virtual_devices, journals))
-        verdict = outcome.deliver(_native.collect_journals(journals), options, with_findings=False)
+    status, verdict = _check(options) if options.checks else _only_annotate(options)
     if status < 0:
         process.die_by_signal(-status)
     return status or verdict
 
 
-def _check_files(options: argparse.Namespace) -> None:
-    inputs = [*options.command, options.suppressions]
-    outcome.require_writable(options.json, [*inputs, options.record])
-    outcome.require_writable(options.record, inputs)
-    if options.record is not None and options.record.is_file():
-        with options.record.open("rb") as existing:
-            if existing.read(len(_RECORDING_MAGIC)) not in (b"", _RECORDING_MAGIC):
-                raise StreamsanError(f"will not overwrite {options.record}, which is no recording")
+def _only_annotate(options: argparse.Namespace) -> tuple[int, int]:
+    _environment.require_torch()
+    print("streamsan: --nvtx alone adds ranges, and checks nothing", file=sys.stderr)
+    return process.run(options.command, _environment_with(options, {"checks": False})), 0
+
+
+def _check(options: argparse.Namespace) -> tuple[int, int]:
+    virtual_devices = options.virtual_devices or int(options.virtual)
+    outcome.require_writable_outputs(options, [*options.command, options.suppressions])
     if options.suppressions is not None:
-        _native.check_suppressions(options.suppressions)
+        _native.suppression_rules(options.suppressions)
+    with process.signals_held():
+        _check_machine(virtual_devices)
+    if options.record is not None:
+        _native.write_empty_recording(options.record)
+    with tempfile.TemporaryDirectory(prefix="streamsan-", ignore_cleanup_errors=True) as folder:
+        status = process.run(options.command, _environment_for(options, virtual_devices, folder))
+        recordings = [Path(path) for path in _native.recordings_of_run(folder)]
+        report = _native.collect_journals(folder)
+        return status, outcome.deliver(report, recordings, options, with_findings=False)
 
 
 def _check_machine(virtual_devices: int) -> None:
@@ -47,28 +50,30 @@ def _check_machine(virtual_devices: int) -> None:
         _environment.require_cupti()
 
 
-def _absolute(path: Path | None) -> str:
-    return "" if path is None else str(path.absolute())
+def _environment_with(options: argparse.Namespace, settings: dict[str, Any]) -> dict[str, str]:
+    if options.nvtx:
+        settings["nvtx"] = {"shapes": options.nvtx_shapes, "scopes": options.nvtx_scopes}
+    python_path = [str(_environment.PACKAGE / "_boot"), os.environ.get("PYTHONPATH")]
+    return os.environ | {
+        _environment.OPTIONS_VARIABLE: json.dumps(settings),
+        "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
+    }
 
 
 def _environment_for(
-    options: argparse.Namespace, virtual_devices: int, journals: str
+    options: argparse.Namespace, virtual_devices: int, folder: str
 ) -> dict[str, str]:
-    settings = {
-        "run_directory": journals,
-        "record": _absolute(options.record),
-        "suppressions": _absolute(options.suppressions),
+    settings = analysis_settings(options) | {
+        "run_directory": folder,
+        "record": absolute(options.record),
         "cupti_path": _environment.cupti_path(),
-        "fail_on": options.fail_on,
         "halt_on_error": options.halt_on_error,
-        "log_accesses": options.log_accesses,
         "guard_host": options.guard_host,
+        "sync_mode": MODES.index(options.syncs) if options.syncs in MODES else 0,
+        "timeline": bool(options.timeline or options.html),
         "virtual_devices": virtual_devices,
     }
-    variables = dict(os.environ)
-    variables[_environment.OPTIONS_VARIABLE] = json.dumps(settings)
-    python_path = [str(_environment.PACKAGE / "_boot"), variables.get("PYTHONPATH")]
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
+    variables = _environment_with(options, settings)
     if not virtual_devices:
         variables[_environment.INJECTION_VARIABLE] = str(_environment.LIBRARY)
     if options.halt_on_error:

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "recorder/blocking_calls.h"
 #include "recorder/driver_work.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/devices.h"
@@ -117,6 +118,7 @@ cudaError_t cudaMallocHost(void** ptr, size_t size) { return cudaHostAlloc(ptr, 
 
 cudaError_t cudaFree(void* devPtr) {
   driver::unmapped(handle_of(devPtr));
+  if (devPtr != nullptr) note_free_returned();
   return release(devPtr);
 }
 
@@ -130,6 +132,7 @@ cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned) {
 
 cudaError_t cudaHostUnregister(void* ptr) {
   driver::unmapped(handle_of(ptr));
+  note_free_returned();
   return allocations().take(handle_of(ptr)) ? cudaSuccess : fail(cudaErrorInvalidValue);
 }
 

@@ -1,0 +1,144 @@
+// Reports cross the boundary as JSON.
+
+#include <array>
+
+#include "core/error.h"
+#include "python/binding.h"
+#include "python/native_functions.h"
+#include "recorder/journal.h"
+#include "recorder/replay.h"
+#include "recording/reader.h"
+#include "recording/writer.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "report/trace.h"
+
+namespace streamsan::python {
+namespace {
+
+std::pair<Report, Report> two_reports(PyObject* arguments) {
+  const char* first = nullptr;
+  const char* second = nullptr;
+  parse(arguments, "ss", &first, &second);
+  return {report_from_json(first), report_from_json(second)};
+}
+
+std::vector<std::string> paths_of(PyObject* sequence) {
+  std::vector<std::string> paths;
+  for_each_item(sequence, [&](PyObject* path) { paths.push_back(path_of(path)); });
+  return paths;
+}
+
+// Running Python also lets Ctrl-C through.
+Progress progress_of(PyObject* function) {
+  return [function](unsigned long long bytes) { own(PyObject_CallFunction(function, "K", bytes)); };
+}
+
+const Timeline& timeline_of(PyObject* capsule) {
+  const auto* timeline = static_cast<const Timeline*>(PyCapsule_GetPointer(capsule, nullptr));
+  if (timeline == nullptr) throw PythonError{};
+  return *timeline;
+}
+
+std::array functions{
+    function("collect_journals",
+             [](PyObject* arguments) {
+               return text(to_json(Journal::collect(path_argument(arguments))));
+             }),
+    function("recordings_of_run",
+             [](PyObject* arguments) {
+               Owned paths = own(PyList_New(0));
+               for (const std::string& path : Journal::recordings(path_argument(arguments))) {
+                 PyList_Append(paths.get(), own(PyUnicode_DecodeFSDefault(path.c_str())).get());
+               }
+               return paths.release();
+             }),
+    function("replay",
+             [](PyObject* arguments) {
+               PyObject* paths = nullptr;
+               const char* options = nullptr;
+               PyObject* progress = nullptr;
+               parse(arguments, "OsO", &paths, &options, &progress);
+               return text(to_json(
+                   replay(paths_of(paths), Options::parse(options), progress_of(progress))));
+             }),
+    function("replay_timeline",
+             [](PyObject* arguments) {
+               PyObject* paths = nullptr;
+               const char* options = nullptr;
+               PyObject* progress = nullptr;
+               parse(arguments, "OsO", &paths, &options, &progress);
+               return capsule(std::make_unique<Timeline>(replay_timeline(
+                   paths_of(paths), Options::parse(options), progress_of(progress))));
+             }),
+    function("write_trace",
+             [](PyObject* arguments) {
+               PyObject* path = nullptr;
+               PyObject* timeline = nullptr;
+               parse(arguments, "OO", &path, &timeline);
+               File file = File::create(path_of(path));
+               write_trace(timeline_of(timeline), file);
+               return none();
+             }),
+    function("write_html",
+             [](PyObject* arguments) {
+               PyObject* path = nullptr;
+               PyObject* timeline = nullptr;
+               const char* report = nullptr;
+               parse(arguments, "OOs", &path, &timeline, &report);
+               File file = File::create(path_of(path));
+               write_html(report_from_json(report), timeline_of(timeline), file);
+               return none();
+             }),
+    function("write_empty_recording",
+             [](PyObject* arguments) {
+               const std::string path = path_argument(arguments);
+               if (!is_recording_or_nothing(path))
+                 throw Error("will not overwrite " + path + ", which is no recording");
+               RecordingWriter(path).close();
+               return none();
+             }),
+    function("suppression_rules",
+             [](PyObject* arguments) {
+               Owned rules = own(PyList_New(0));
+               for (const std::string& rule :
+                    Suppressions::load(path_argument(arguments)).all_rules()) {
+                 PyList_Append(rules.get(), own(text(rule)).get());
+               }
+               return rules.release();
+             }),
+    function("merge_reports",
+             [](PyObject* arguments) {
+               auto [merged, other] = two_reports(arguments);
+               merged.merge(other);
+               return text(to_json(merged));
+             }),
+    function("report_since",
+             [](PyObject* arguments) {
+               const auto [now, earlier] = two_reports(arguments);
+               return text(to_json(now.since(earlier)));
+             }),
+    function("format_report",
+             [](PyObject* arguments) {
+               const char* json = nullptr;
+               int with_findings = 0;
+               int for_stderr = 0;
+               parse(arguments, "spp", &json, &with_findings, &for_stderr);
+               const Report report = report_from_json(json);
+               const bool colour = for_stderr != 0 && stderr_wants_colour();
+               std::string formatted;
+               for (const Finding& finding : report.findings) {
+                 if (with_findings != 0 && finding.kind != Kind::sync)
+                   formatted += format_finding(finding, colour);
+               }
+               return text(formatted + format_summary(report, colour));
+             }),
+    PyMethodDef{},
+};
+
+}  // namespace
+
+PyMethodDef* report_functions() { return functions.data(); }
+
+}  // namespace streamsan::python

@@ -1,0 +1,69 @@
+// A policy crosses the boundary as (mode, allow_explicit).
+
+#include <array>
+
+#include "python/binding.h"
+#include "python/native_functions.h"
+#include "python/next_instruction.h"
+#include "python/python_stacks.h"
+#include "recorder/sync_modes.h"
+
+namespace streamsan::python {
+namespace {
+
+std::optional<SyncPolicy> policy_argument(PyObject* arguments) {
+  PyObject* policy = nullptr;
+  parse(arguments, "O", &policy);
+  if (policy == Py_None) return std::nullopt;
+  unsigned char mode = 0;
+  int allow_explicit = 0;
+  parse(policy, "bp", &mode, &allow_explicit);
+  return SyncPolicy{static_cast<SyncMode>(mode), allow_explicit != 0};
+}
+
+PyObject* describe(std::optional<SyncPolicy> policy) {
+  if (!policy) return none();
+  return Py_BuildValue("iO", static_cast<int>(policy->mode),
+                       policy->allow_explicit ? Py_True : Py_False);
+}
+
+std::array functions{
+    function("deliver_sync_notes_by",
+             [](PyObject* arguments) {
+               PyObject* deliver = nullptr;
+               parse(arguments, "O", &deliver);
+               use_python_stacks();
+               set_interruption(deliver);
+               set_doorbell(&interrupt);
+               return none();
+             }),
+    function("set_process_sync_policy",
+             [](PyObject* arguments) {
+               set_process_policy(policy_argument(arguments).value_or(SyncPolicy{}));
+               return none();
+             }),
+    function("process_sync_policy", [](PyObject*) { return describe(process_policy()); }),
+    function("exchange_thread_sync_policy",
+             [](PyObject* arguments) {
+               return describe(exchange_thread_policy(policy_argument(arguments)));
+             }),
+    function("take_sync_notes",
+             [](PyObject*) {
+               Owned notes = own(PyList_New(0));
+               for (const SyncNote& note : take_sync_notes()) {
+                 const Frame site = note.site.value_or(Frame{});
+                 const Owned item =
+                     own(Py_BuildValue("iNNI", static_cast<int>(note.mode), text(note.message()),
+                                       PyUnicode_DecodeFSDefault(site.file.c_str()), site.line));
+                 PyList_Append(notes.get(), item.get());
+               }
+               return notes.release();
+             }),
+    PyMethodDef{},
+};
+
+}  // namespace
+
+PyMethodDef* sync_mode_functions() { return functions.data(); }
+
+}  // namespace streamsan::python

@@ -1,0 +1,125 @@
+#include "recorder/sync_modes.h"
+
+#include <fmt/format.h>
+
+#include "core/sync_causes.h"
+#include "core/text.h"
+#include "recorder/recorder.h"
+#include "recorder/stacks.h"
+
+namespace streamsan {
+namespace {
+
+constexpr std::size_t kMaxNotes = 64;
+
+std::atomic<SyncPolicy> the_process_policy{};
+std::atomic<SyncFramework*> the_framework{nullptr};
+std::atomic<void (*)(pthread_t)> doorbell{nullptr};
+
+bool listens(const std::optional<SyncPolicy>& policy) {
+  return policy && policy->mode != SyncMode::allow;
+}
+
+void count_listeners(int change) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const int before = the_recorder().sync_listeners.fetch_add(change);
+  SyncFramework* framework = the_framework;
+  const bool wanted = before + change > 0;
+  if (framework != nullptr && (change == 0 || wanted != (before > 0))) framework->name_ops(wanted);
+}
+
+void replace(const std::optional<SyncPolicy>& former, const std::optional<SyncPolicy>& policy) {
+  if (listens(former) != listens(policy)) count_listeners(listens(policy) ? 1 : -1);
+}
+
+const SyncContext* carried() {
+  SyncFramework* framework = the_framework;
+  return framework != nullptr ? framework->carried() : nullptr;
+}
+
+SyncContext context_of(ThreadState& thread) {
+  if (!thread.sync_mailbox) thread.sync_mailbox = std::make_shared<Mailbox>();
+  SyncContext context{thread.sync_policy, thread.sync_mailbox, has_python_frames()};
+  if (const SyncContext* outer = carried()) {
+    if (!context.policy) context.policy = outer->policy;
+    // A hook on autograd's thread can be told itself.
+    if (!context.runs_python) context = {context.policy, outer->mailbox, outer->runs_python};
+  }
+  return context;
+}
+
+std::optional<Frame> current_site(ThreadState& thread) {
+  const Stack frames = current_frames(thread);
+  return frames.empty() ? std::nullopt : std::optional(*site_of(frames));
+}
+
+}  // namespace
+
+std::string SyncNote::message() const {
+  return fmt::format("called a synchronizing CUDA operation: {}{}: {}", op,
+                     site ? " at " + short_location(*site) : "", advice);
+}
+
+void set_sync_framework(SyncFramework* framework) {
+  the_framework = framework;
+  count_listeners(0);
+}
+
+void set_doorbell(void (*ring)(pthread_t)) { doorbell = ring; }
+
+void set_process_policy(SyncPolicy policy) { replace(the_process_policy.exchange(policy), policy); }
+
+SyncPolicy process_policy() { return the_process_policy; }
+
+std::optional<SyncPolicy> exchange_thread_policy(std::optional<SyncPolicy> policy) {
+  replace(this_thread().sync_policy, policy);
+  return std::exchange(this_thread().sync_policy, policy);
+}
+
+std::shared_ptr<void> carry_sync_context() {
+  SyncFramework* framework = the_framework;
+  if (framework == nullptr || the_recorder().sync_listeners == 0) return nullptr;
+  return framework->carry(context_of(this_thread()));
+}
+
+std::vector<SyncNote> take_sync_notes() {
+  ThreadState& thread = this_thread();
+  std::vector<SyncNote> notes;
+  if (thread.sync_mailbox) {
+    const std::lock_guard lock(thread.sync_mailbox->mutex);
+    notes.swap(thread.sync_mailbox->notes);
+  }
+  for (SyncNote& note : notes) {
+    if (!note.site) note.site = current_site(thread);  // it comes from the backward pass
+  }
+  return notes;
+}
+
+bool wants_sync_note(ThreadState& thread, bool hidden) {
+  if (the_recorder().sync_listeners == 0) return false;
+  const SyncPolicy policy = context_of(thread).policy.value_or(process_policy());
+  return policy.mode != SyncMode::allow && (hidden || !policy.allow_explicit);
+}
+
+void post_sync_note(ThreadState& thread, const HostBlocked& sync, const std::string& op) {
+  const SyncContext context = context_of(thread);
+  const SyncCause& cause = cause_of_sync(sync.blocker, sync.hidden, op);
+  const SyncNote note{context.policy.value_or(process_policy()).mode,
+                      op.empty() ? std::string(name_of(sync.blocker)) : op,
+                      fmt::format("{}; {}", cause.reason, cause.remedy), current_site(thread)};
+  const auto ring = context.runs_python ? doorbell.load() : nullptr;
+  const bool is_error = note.mode == SyncMode::error;
+  // Without a guard, nothing says that an error will ever be asked for.
+  if (ring == nullptr && !(is_error && context.policy)) {
+    write_to_stderr(fmt::format("streamsan: {}: {}\n", is_error ? "error" : "warning",
+                                printable(note.message())));
+  }
+  if (ring != nullptr || is_error) {
+    const std::lock_guard lock(context.mailbox->mutex);
+    if (context.mailbox->notes.size() < kMaxNotes) context.mailbox->notes.push_back(note);
+  }
+  if (ring != nullptr) ring(context.mailbox->owner);
+}
+
+}  // namespace streamsan

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/file.h"
+#include "report/report.h"
+#include "report/timeline.h"
+
+namespace streamsan {
+
+// One page that needs no network. Its script, in report/page, draws it from embedded data.
+void write_html(const Report& report, const Timeline& timeline, File& file);
+
+}  // namespace streamsan

@@ -1,0 +1,55 @@
+#include "torch/op_trace.h"
+
+#include <ATen/core/Tensor.h>
+
+#include "recorder/control.h"
+#include "recorder/recorder.h"
+#include "recorder/stacks.h"
+#include "torch/hidden_ops.h"
+#include "torch/producers.h"
+#include "torch/running_ops.h"
+
+namespace streamsan::pytorch {
+namespace {
+
+void add_producers(const c10::IValue& value, std::vector<Producer>& producers) {
+  if (value.isTensor() && value.toTensor().defined()) {
+    producers.push_back(producer_of(*value.toTensor().unsafeGetTensorImpl()));
+  } else if (value.isList()) {
+    for (const c10::IValue& item : value.toListRef()) add_producers(item, producers);
+  }
+}
+
+std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
+  when_active([&](ThreadState& thread) {
+    if (call.isAsync()) return;
+    const OpDigest* digest = running_ops(thread).digests.digest_of(call);
+    OpBegan op{call.handle(), digest != nullptr ? digest->name : intern_name(call.name()),
+               capture_stack(thread)};
+    for (const c10::IValue& input : call.inputs()) add_producers(input, op.inputs);
+    locked(thread, [&](Recorder& recorder) { recorder.emit(op); });
+  });
+  return nullptr;
+}
+
+void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+  when_active([&](ThreadState& thread) {
+    note_outputs(call);
+    locked(thread, [&](Recorder& recorder) { recorder.emit(OpEnded{call.handle()}); });
+  });
+}
+
+}  // namespace
+
+void trace_ops() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    show_ops(true);
+    at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
+                              .needsInputs(true)
+                              .needsOutputs(true)
+                              .needsIds(true));
+  });
+}
+
+}  // namespace streamsan::pytorch
