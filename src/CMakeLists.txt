@@ -82,7 +82,8 @@ endif()
 
 if(STREAMSAN_PYTHON)
   Python_add_library(_native MODULE WITH_SOABI python/native_module.cpp python/python_stacks.cpp
-    python/next_instruction.cpp python/report_functions.cpp python/sync_mode_functions.cpp)
+    python/next_instruction.cpp python/report_functions.cpp python/sync_mode_functions.cpp
+    python/warning_filters.c)
   target_link_libraries(_native PRIVATE streamsan)
   target_compile_definitions(_native PRIVATE
     STREAMSAN_VERSION="${PROJECT_VERSION}" STREAMSAN_TORCH_VERSION="${TORCH_VERSION}"

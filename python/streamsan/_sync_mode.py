@@ -96,7 +96,7 @@ def _name_ops(_torch: ModuleType) -> None:
 
 def _deliver(may_raise: bool = True) -> None:
     errors = []
-    for level, message, file, line in _native.take_sync_notes():
+    for level, message, file, line, key in _native.take_sync_notes():
         if MODES[level] == "error":
             errors.append(message)
         else:
@@ -104,6 +104,8 @@ def _deliver(may_raise: bool = True) -> None:
             registry = names.setdefault("__warningregistry__", {})
             module = names.get("__name__", "<string>")
             warnings.warn_explicit(message, SyncWarning, file, line, module, registry)
+            if registry.get((message, SyncWarning, line)):
+                _native.mute_sync_warning(key)
     if errors and may_raise:
         raise SyncError(errors[0])
 

@@ -186,7 +186,8 @@ struct TimingBegan {
 struct ClockRead {
   ThreadId thread{};
   std::uint64_t time = 0;         // in nanoseconds since 1970
-  std::uint32_t correlation = 0;  // of the driver call
+  std::uint32_t correlation = 0;  // of the thread's latest driver call
+  std::uint64_t since_call = 0;   // nanoseconds since that began
 };
 // The op that made a tensor. Zero if that is unknown.
 struct Producer {

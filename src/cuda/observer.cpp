@@ -6,6 +6,7 @@
 #include "cuda/driver_api.h"
 #include "cuda/hooks.h"
 #include "cuda/kernels.h"
+#include "recorder/clock.h"
 #include "recorder/control.h"
 #include "recorder/recorder.h"
 
@@ -60,11 +61,16 @@ Subscription& subscription() {
   return *kSubscription;
 }
 
+std::atomic<bool> times_calls{false};
+
 void CUPTIAPI on_driver_call(void* hooks, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
                              const void* details) {
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
   const Hooks::Hook& hook = static_cast<const Hooks*>(hooks)->all()[id];
   const auto handler = data.callbackSite == CUPTI_API_ENTER ? hook.on_entry : hook.on_exit;
+  if (times_calls.load(std::memory_order_relaxed) && data.callbackSite == CUPTI_API_ENTER) {
+    when_active([](ThreadState& thread) { thread.call_began = nanoseconds_now(); });
+  }
   if (handler == nullptr) return;
   when_watching_syncs([&](ThreadState& thread) {
     thread.correlation = data.correlationId;
@@ -132,7 +138,8 @@ void want(bool Subscription::* interest, const std::string& cupti_path) {
     check(cupti, result);
     state.subscriber = subscriber;
     set_probe(&state.probe);
-    if (current_options().timeline && !start_timing_work(cupti)) {
+    times_calls = current_options().timeline;
+    if (times_calls && !start_timing_work(cupti)) {
       add_note("CUPTI gives no activity records here, so the timeline lacks the device's times");
     }
   }

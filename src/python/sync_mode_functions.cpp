@@ -1,15 +1,38 @@
 // A policy crosses the boundary as (mode, allow_explicit).
 
 #include <array>
+#include <atomic>
 
+#include "core/hash_map.h"
 #include "python/binding.h"
 #include "python/native_functions.h"
 #include "python/next_instruction.h"
 #include "python/python_stacks.h"
 #include "recorder/sync_modes.h"
 
+extern "C" long streamsan_warning_filters_version();
+
 namespace streamsan::python {
 namespace {
+
+// Interrupting a thread costs far more than a sync. Python shows most warnings once for each line,
+// until its filters change, so the repeats need not be delivered.
+class Courier final : public SyncCourier {
+ public:
+  void ring(pthread_t owner) override { interrupt(owner); }
+  bool is_muted(std::uint64_t key) override { return key != 0 && slot(key) == entry(key); }
+  void mute(std::uint64_t key) { slot(key) = entry(key); }
+
+ private:
+  static std::uint64_t entry(std::uint64_t key) {
+    return mix(key, streamsan_warning_filters_version());
+  }
+  std::atomic<std::uint64_t>& slot(std::uint64_t key) { return muted_[key % muted_.size()]; }
+
+  std::array<std::atomic<std::uint64_t>, 1 << 14> muted_{};
+};
+
+Courier courier;
 
 std::optional<SyncPolicy> policy_argument(PyObject* arguments) {
   PyObject* policy = nullptr;
@@ -34,7 +57,7 @@ std::array functions{
                parse(arguments, "O", &deliver);
                use_python_stacks();
                set_interruption(deliver);
-               set_doorbell(&interrupt);
+               set_sync_courier(&courier);
                return none();
              }),
     function("set_process_sync_policy",
@@ -53,11 +76,19 @@ std::array functions{
                for (const SyncNote& note : take_sync_notes()) {
                  const Frame site = note.site.value_or(Frame{});
                  const Owned item =
-                     own(Py_BuildValue("iNNI", static_cast<int>(note.mode), text(note.message()),
-                                       PyUnicode_DecodeFSDefault(site.file.c_str()), site.line));
+                     own(Py_BuildValue("iNNIK", static_cast<int>(note.mode), text(note.message()),
+                                       PyUnicode_DecodeFSDefault(site.file.c_str()), site.line,
+                                       static_cast<unsigned long long>(note.key)));
                  PyList_Append(notes.get(), item.get());
                }
                return notes.release();
+             }),
+    function("mute_sync_warning",
+             [](PyObject* arguments) {
+               unsigned long long key = 0;
+               parse(arguments, "K", &key);
+               courier.mute(key);
+               return none();
              }),
     PyMethodDef{},
 };

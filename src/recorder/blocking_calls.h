@@ -9,7 +9,7 @@
 namespace streamsan {
 
 // The driver stages an upload of pageable memory up to this size without waiting for the stream.
-inline constexpr std::uint64_t kLargestStagedUpload = 64 << 10;
+inline constexpr std::uint64_t kLargestStagedUpload = 2 << 20;
 
 // Before a call that may block.
 void note_call_began() noexcept;

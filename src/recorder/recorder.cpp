@@ -21,7 +21,10 @@ void count_dropped_event() noexcept {
 
 void Recorder::read_clock() {
   const ThreadState& thread = this_thread();
-  session->emit(ClockRead{thread.id, nanoseconds_now(), thread.correlation});
+  const std::uint64_t now = nanoseconds_now();
+  const bool has_call = thread.call_began != 0 && thread.call_began < now;
+  session->emit(
+      ClockRead{thread.id, now, thread.correlation, has_call ? now - thread.call_began : 0});
 }
 
 void Recorder::emit_new_definitions() {

@@ -28,6 +28,7 @@ struct SyncNote {
   std::string op;
   std::string advice;
   std::optional<Frame> site;
+  std::uint64_t key = 0;  // the same for the same message; zero if that is unknown
 
   [[nodiscard]] std::string message() const;
 };
@@ -56,8 +57,16 @@ class SyncFramework {
 };
 void set_sync_framework(SyncFramework* framework);
 
-// Called after a note was left for a thread that runs Python. Null removes it.
-void set_doorbell(void (*ring)(pthread_t owner));
+// Python's part.
+class SyncCourier {
+ public:
+  virtual ~SyncCourier() = default;
+  // Whether a warning with this key would be dropped as a repeat.
+  virtual bool is_muted(std::uint64_t key) = 0;
+  // A note has been left for the thread.
+  virtual void ring(pthread_t owner) = 0;
+};
+void set_sync_courier(SyncCourier* courier);
 
 void set_process_policy(SyncPolicy policy);
 SyncPolicy process_policy();

@@ -115,6 +115,7 @@ struct ThreadState {
   std::optional<SyncPolicy> sync_policy;
   std::shared_ptr<Mailbox> sync_mailbox;
   std::uint32_t correlation = 0;  // CUPTI's number for the driver call that is being reported
+  std::uint64_t call_began = 0;   // only kept for a timeline
   std::uint64_t calls = 0;
   std::uint64_t allocations = 0;
   std::uint64_t copies = 0;  // enqueued by this thread

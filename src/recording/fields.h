@@ -54,7 +54,9 @@ auto fields(Is<HostBlocked> auto& e) {
   return std::tie(e.thread, e.blocker, e.hidden, e.continues, e.source, e.nanoseconds);
 }
 auto fields(Is<TimingBegan> auto& e) { return std::tie(e.process, e.has_real_times); }
-auto fields(Is<ClockRead> auto& e) { return std::tie(e.thread, e.time, e.correlation); }
+auto fields(Is<ClockRead> auto& e) {
+  return std::tie(e.thread, e.time, e.correlation, e.since_call);
+}
 auto fields(Is<OpBegan> auto& e) { return std::tie(e.op, e.name, e.stack, e.inputs); }
 auto fields(Is<OpEnded> auto& e) { return std::tie(e.op); }
 auto fields(Is<WorkTimed> auto& e) { return std::tie(e.correlation, e.kernel, e.begin, e.end); }

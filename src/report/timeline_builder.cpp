@@ -87,7 +87,7 @@ void TimelineBuilder::apply(const TimingBegan& event) {
 
 void TimelineBuilder::apply(const ClockRead& event) {
   clock_ = event;
-  if (has_real_times()) now_ = std::max(now_, as_time(event.time));
+  if (has_real_times()) now_ = as_time(event.time);
 }
 
 void TimelineBuilder::apply(const OpBegan& event) {
@@ -116,7 +116,8 @@ void TimelineBuilder::apply(const OpEnded& event) {
   std::vector<Index>& open = thread().open_ops;
   const auto op =
       std::ranges::find(open, event.op, [&](Index each) { return timeline_.slices[each].op; });
-  for (auto each = op; each != open.end(); ++each) timeline_.slices[*each].end = now_;
+  for (auto each = op; each != open.end(); ++each)
+    timeline_.slices[*each].end = std::max(now_, timeline_.slices[*each].begin);
   open.erase(op, open.end());
 }
 
@@ -125,6 +126,7 @@ void TimelineBuilder::add_work(StreamId id, Index name, const Source& source) {
   // Without ops around it, the launch itself has to say what it is.
   const Index launch =
       add_host_slice(Role::launch, thread().open_ops.empty() ? name : text("launch"), source);
+  if (has_real_times()) start_earlier(launch, clock_.since_call);
   Stream& stream = streams_[id];
   if (stream.track == Timeline::kNone)
     stream.track = add_track(true, analysis_.symbols().label(id).name);
@@ -182,10 +184,13 @@ void TimelineBuilder::apply(const HostBlocked& event) {
   Slice& slice = timeline_.slices[sync];
   slice.detail = text(std::string(cause_of_sync(event.blocker, event.hidden, op).remedy));
   thread().sync = sync;
-  if (!has_real_times()) return;
-  slice.begin = std::max<std::int64_t>(0, now_ - as_time(event.nanoseconds));
+  if (has_real_times()) start_earlier(sync, event.nanoseconds);
+}
+
+void TimelineBuilder::start_earlier(Index slice, std::uint64_t nanoseconds) {
   const std::vector<Index>& open = thread().open_ops;
-  if (!open.empty()) slice.begin = std::max(slice.begin, timeline_.slices[open.back()].begin);
+  const std::int64_t earliest = open.empty() ? 0 : timeline_.slices[open.back()].begin;
+  timeline_.slices[slice].begin = std::min(now_, std::max(earliest, now_ - as_time(nanoseconds)));
 }
 
 void TimelineBuilder::apply(const EventRecorded& event) {
@@ -232,9 +237,34 @@ void TimelineBuilder::mark_race(const Finding& race, std::uint64_t earlier, std:
       text(fmt::format("{}race: {}", race.certain ? "" : "possible ", race.message)));
 }
 
+// The device's clock is a little off the host's, and a kernel may start under its predecessor's
+// tail.
+void TimelineBuilder::settle_work() {
+  std::uint64_t untimed = 0;
+  std::map<Index, std::int64_t> track_ends;
+  for (std::size_t i = first_slice_; i < timeline_.slices.size(); ++i) {
+    Slice& work = timeline_.slices[i];
+    if (work.role != Role::work) continue;
+    if (work.end == kUntimed) {
+      ++untimed;
+      work.detail = text("no time from the device: drawn at its launch");
+    }
+    const std::int64_t early =
+        std::max<std::int64_t>(0, timeline_.slices[i - 1].begin - work.begin);
+    const std::int64_t end = std::max(work.begin, work.end) + early;
+    work.begin = std::max(work.begin + early, track_ends[work.track]);
+    track_ends[work.track] = work.end = std::max(work.begin, end);
+  }
+  if (untimed > 0) {
+    timeline_.notes.push_back(counted(untimed, "launch has", "launches have") +
+                              " no time from the device");
+  }
+}
+
 void TimelineBuilder::finish() {
   for (const auto& [id, thread] : threads_) {
-    for (const Index op : thread.open_ops) timeline_.slices[op].end = now_;
+    for (const Index op : thread.open_ops)
+      timeline_.slices[op].end = std::max(now_, timeline_.slices[op].begin);
   }
   // A stream may have been named after its first launch.
   for (const auto& [id, stream] : streams_) {
@@ -251,17 +281,7 @@ void TimelineBuilder::finish() {
     const Timeline::Arrow arrow{slice_of(earlier), slice_of(later), Timeline::Link::race, message};
     if (std::max(arrow.from, arrow.to) != Timeline::kNone) timeline_.arrows.push_back(arrow);
   }
-  std::uint64_t untimed = 0;
-  for (Slice& slice : std::span(timeline_.slices).subspan(first_slice_)) {
-    if (slice.end != kUntimed) continue;
-    ++untimed;
-    slice.end = slice.begin;
-    slice.detail = text("no time from the device: drawn at its launch");
-  }
-  if (untimed > 0) {
-    timeline_.notes.push_back(counted(untimed, "launch has", "launches have") +
-                              " no time from the device");
-  }
+  if (has_real_times()) settle_work();
   for (FusionChain& chain : chains_.take_chains()) timeline_.chains.push_back(std::move(chain));
 }
 

@@ -62,6 +62,8 @@ class TimelineBuilder {
   Thread& thread();
   // Starts now, on the current thread.
   Index add_host_slice(Role role, Index name, const Source& source);
+  void start_earlier(Index slice, std::uint64_t nanoseconds);
+  void settle_work();
   void add_work(StreamId stream, Index name, const Source& source);
   void mark_race(const Finding& race, std::uint64_t earlier, std::uint64_t later);
 

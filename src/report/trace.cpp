@@ -82,13 +82,13 @@ class TraceWriter {
             texts_[other->site]);
       }
     }
-    // An arrow must point forward in time, and a kernel can start before its launch has returned.
-    if (to->begin < from->begin && arrow.link == Timeline::Link::race) std::swap(from, to);
+    // An arrow must point forward in time.
+    if (to->begin < from->begin) std::swap(from, to);
     const char* link = kLinks.at(number(arrow.link));
     add(R"({{"ph":"s","cat":"{0}","name":"{0}","id":{1},{2},"ts":{3}}})", link, id,
         place(from->track), microseconds(from->begin));
     add(R"({{"ph":"f","bp":"e","cat":"{0}","name":"{0}","id":{1},{2},"ts":{3}}})", link, id,
-        place(to->track), microseconds(std::max(from->begin, to->begin)));
+        place(to->track), microseconds(to->begin));
   }
 
   const Timeline& timeline_;

@@ -1,9 +1,10 @@
 #include "streamsan/nvtx.h"
 
 #include <ATen/core/Tensor.h>
-#include <fmt/format.h>
 #include <nvtx3/nvToolsExtCuda.h>
 
+#include <charconv>
+#include <cstring>
 #include <mutex>
 
 #include "recorder/control.h"
@@ -16,30 +17,41 @@ namespace {
 // A range's text, as torch.autograd.profiler.emit_nvtx words it.
 class Label {
  public:
-  void add(std::string_view text) { text_.append(text); }
+  void add(std::string_view text) {
+    std::memcpy(room_for(text.size()), text.data(), text.size());
+    size_ += text.size();
+  }
   void add_number(std::int64_t number) {
-    const fmt::format_int digits(number);
-    add({digits.data(), digits.size()});
+    constexpr std::size_t kDigits = 20;
+    char* first = room_for(kDigits);
+    size_ += std::to_chars(first, first + kDigits, number).ptr - first;
   }
 
   template <class Items, class AddItem>
   void add_list(const Items& items, AddItem&& add_item) {
     add("[");
-    std::string_view separator;
+    bool is_first = true;
     for (const auto& item : items) {
-      add(std::exchange(separator, ", "));
+      if (!std::exchange(is_first, false)) add(", ");
       add_item(item);
     }
     add("]");
   }
 
   const char* c_str() {
-    text_.push_back('\0');
+    *room_for(1) = '\0';
     return text_.data();
   }
 
  private:
-  fmt::memory_buffer text_;
+  char* room_for(std::size_t bytes) {
+    if (size_ + bytes > text_.size())
+      text_.resize_for_overwrite(std::max(text_.capacity(), 2 * (size_ + bytes)));
+    return text_.data() + size_;
+  }
+
+  c10::SmallVector<char, 1024> text_;
+  std::size_t size_ = 0;
 };
 
 const c10::TensorImpl* tensor_in(const c10::IValue& value) {
@@ -52,7 +64,7 @@ void flatten(c10::ArrayRef<const c10::IValue> inputs,
              c10::SmallVector<const c10::TensorImpl*, 16>& tensors) {
   for (const c10::IValue& input : inputs) {
     const std::size_t before = tensors.size();
-    if (input.isList()) {
+    if (input.isList() && !input.toListRef().empty() && !input.toListRef()[0].isInt()) {
       for (const c10::IValue& item : input.toListRef()) {
         if (item.isTensor()) tensors.push_back(tensor_in(item));
       }

@@ -24,8 +24,8 @@ void attempt(const char* name, Call&& call) try {
 
 int main() {
   const at::Tensor x = at::rand({1024}, at::kCUDA).requires_grad_();
-  const at::Tensor loss = x.masked_scatter(x > 0.5, x).sum();
-  attempt("add", [&] { (void)(x + x); });
+  const at::Tensor loss = x.masked_scatter(x.gt(0.5), x).sum();
+  attempt("add", [&] { (void)x.add(x); });
   attempt("nonzero", [&] { (void)x.nonzero(); });
   attempt("explicit", [] { c10::cuda::device_synchronize(); });
   attempt("other thread", [&] { std::thread([&] { (void)x.nonzero(); }).join(); });

@@ -45,7 +45,8 @@ def test_the_text_is_that_of_emit_nvtx(run, tool):
     program = """
     step("cuda")
     for shapes in (False, True):
-        for manager in torch.autograd.profiler.emit_nvtx(record_shapes=shapes), streamsan.annotate(shapes=shapes):
+        emit_nvtx = torch.autograd.profiler.emit_nvtx(record_shapes=shapes)
+        for manager in emit_nvtx, streamsan.annotate(shapes=shapes):
             with manager:
                 step("cuda")
             print("===", flush=True)

@@ -68,7 +68,7 @@ def test_calls_that_do_not_block():
     with sync_mode("error"):
         y = torch.where(x > 0.5, x, 0).repeat_interleave(2)
         pinned.to("cuda", non_blocking=True)
-        torch.ones(4).to("cuda", non_blocking=True)
+        torch.ones(1 << 19).to("cuda", non_blocking=True)
         pinned[:1024].copy_(x, non_blocking=True)
         torch.cuda.current_stream().query()
     assert len(y) == 2048
@@ -89,6 +89,16 @@ def test_the_error_comes_before_the_next_statement_and_inside_its_try():
                 lines = error.__traceback__.tb_lineno, sys._getframe().f_lineno
     assert steps == ["caught"] * 300
     assert lines[0] == lines[1] - 3
+
+
+def test_repeats_follow_pythons_filters():
+    x = rand()
+    for action, count in ("default", 1), ("always", 3), ("default", 1):
+        with warnings.catch_warnings(record=True) as seen, sync_mode("warn"):
+            warnings.simplefilter(action)
+            for _ in range(3):
+                x.nonzero()
+        assert len(seen) == count
 
 
 def test_a_tracer_keeps_working():
@@ -128,7 +138,13 @@ def test_the_mode_of_the_process():
     x = rand()
     streamsan.set_sync_mode(2)
     assert streamsan.get_sync_mode() == "error"
-    assert "aten::nonzero" in str(in_thread(lambda: pytest.raises(SyncError, x.nonzero)).value)
+
+    def fail():
+        with pytest.raises(SyncError) as caught:
+            x.nonzero()
+        return caught
+
+    assert "aten::nonzero" in str(in_thread(fail).value)
     with sync_mode("default"):
         x.nonzero()
 
