@@ -3,6 +3,7 @@
 // streamsan's public C++ API. Every call does nothing in a program that is not being checked.
 
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <span>
 #include <string_view>
@@ -19,6 +20,18 @@ struct Buffer {
 inline Buffer reads(const void* data, std::size_t bytes) { return {data, bytes, false}; }
 inline Buffer writes(const void* data, std::size_t bytes) { return {data, bytes, true}; }
 
+// The same for a tensor's elements, whose strides count elements and are not negative.
+struct StridedBuffer {
+  const void* data = nullptr;
+  std::size_t element_bytes = 0;
+  std::span<const std::int64_t> sizes;
+  std::span<const std::int64_t> strides;
+  bool written = false;
+};
+
+// Whether the program is being checked, so that a declaration is worth making.
+bool is_checking() noexcept;
+
 // While this lives, the kernels that its thread launches touch exactly these buffers:
 //
 //   streamsan::Declaration touched("scale", {streamsan::reads(x, n), streamsan::writes(y, n)});
@@ -28,6 +41,7 @@ class Declaration {
   Declaration(std::string_view name, std::span<const Buffer> buffers) noexcept;
   Declaration(std::string_view name, std::initializer_list<Buffer> buffers) noexcept
       : Declaration(name, std::span(buffers.begin(), buffers.size())) {}
+  Declaration(std::string_view name, std::span<const StridedBuffer> buffers) noexcept;
   Declaration(const Declaration&) = delete;
   Declaration& operator=(const Declaration&) = delete;
   ~Declaration();

@@ -13,8 +13,8 @@ constexpr std::size_t kLongestChain = 32;
 bool is_fusible(std::string_view op) {
   // clang-format off
   static const std::set<std::string_view> kOps{
-      "add", "sub", "rsub", "mul", "div", "neg", "abs", "reciprocal", "pow", "addcmul", "addcdiv",
-      "lerp", "remainder", "fmod", "floor_divide", "minimum", "maximum", "clamp", "clamp_min",
+      "add", "sub", "rsub", "mul", "div", "neg", "abs", "reciprocal", "pow",
+      "remainder", "fmod", "floor_divide", "minimum", "maximum", "clamp", "clamp_min",
       "clamp_max", "where", "masked_fill", "eq", "ne", "lt", "le", "gt", "ge", "logical_and",
       "logical_or", "logical_not", "bitwise_and", "bitwise_or", "bitwise_not", "copy", "exp", "expm1",
       "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf", "floor", "ceil", "round", "sign",

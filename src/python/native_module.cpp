@@ -34,12 +34,8 @@ Access access_of(PyObject* description) {
     if (label.rank < TensorLabel::kMaxSizes) label.sizes[label.rank] = size;
     ++label.rank;
   });
-  Access access{.mode = written != 0 ? Mode::write : Mode::read, .tensor = label};
-  Address end = address + item_bytes;
-  for (const auto& dimension : dimensions) end += (dimension.count - 1) * dimension.stride;
-  const std::optional<Footprint> exact = Footprint::strided(address, item_bytes, dimensions);
-  access.footprint = exact ? *exact : Footprint({address, std::min(end, Footprint::kAddressLimit)});
-  access.extent = exact ? Extent::exact : Extent::guessed;
+  Access access = declared_access(address, item_bytes, dimensions, written != 0);
+  access.tensor = label;
   return access;
 }
 

@@ -18,6 +18,22 @@ Declaration::Declaration(std::string_view name, std::span<const Buffer> buffers)
   });
 }
 
+Declaration::Declaration(std::string_view name, std::span<const StridedBuffer> buffers) noexcept {
+  when_active([&](ThreadState&) {
+    std::vector<Access> accesses;
+    for (const StridedBuffer& buffer : buffers) {
+      std::vector<Footprint::Dimension> dimensions;
+      for (std::size_t i = 0; i < std::min(buffer.sizes.size(), buffer.strides.size()); ++i) {
+        dimensions.push_back({static_cast<std::uint64_t>(buffer.sizes[i]), buffer.strides[i] * buffer.element_bytes});
+      }
+      accesses.push_back(declared_access(reinterpret_cast<Address>(buffer.data), buffer.element_bytes, dimensions, buffer.written));
+    }
+    open_ = open_declaration(name, std::move(accesses));
+  });
+}
+
+bool is_checking() noexcept { return session_is_active(); }
+
 Declaration::~Declaration() {
   if (open_) close_declaration();
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+// The few calls to the CUDA driver. All throw Unfusible.
+
+#include <span>
+
+#include "fusion/kernels/geometry.h"
+
+struct CUkern_st;
+
+namespace streamsan::fusion {
+
+// It works on every device of its architecture, and is never unloaded: a CUDA graph may hold it.
+using LoadedKernel = CUkern_st*;
+
+int architecture_of(int device);
+LoadedKernel load_kernel(const std::string& binary);
+// Each argument is in the low bytes of its word.
+void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments, int device, void* stream);
+
+}  // namespace streamsan::fusion

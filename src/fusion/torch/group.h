@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "fusion/kernels/plan.h"
+#include "fusion/runtime/driver.h"
+#include "fusion/torch/operands.h"
+#include "streamsan/fusion.h"
+
+namespace streamsan::fusion {
+
+// A registered graph, with a plan for each set of input types that it was called with. A call that
+// has a plan costs one lookup, the outputs' allocation and the launch.
+class Group {
+ public:
+  explicit Group(Graph graph);
+
+  std::vector<at::Tensor> run(c10::ArrayRef<c10::IValue> inputs);
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  std::vector<std::string> kernel_sources();
+  // Adds its own.
+  void count(Counters& counters);
+
+ private:
+  struct ReadyPlan : Plan {
+    std::vector<LoadedKernel> loaded;
+    std::string failure;
+  };
+
+  std::vector<at::Tensor> run_fused(c10::ArrayRef<c10::IValue> inputs);
+  std::shared_ptr<const ReadyPlan> plan_for(const Signature& signature, c10::ArrayRef<c10::IValue> inputs, int device);
+  void note_fallback(const std::string& reason);
+
+  const Graph graph_;
+  const bool is_subject_to_autocast_;
+  std::string name_ = "fused";
+  std::atomic<std::uint64_t> fused_calls_{0};
+  std::atomic<std::uint64_t> launches_{0};
+  std::mutex mutex_;  // for the rest; never held while compiling or launching
+  std::map<Signature, std::shared_ptr<const ReadyPlan>> plans_;
+  std::uint64_t plans_made_ = 0;
+  std::set<std::string> codes_;
+  std::map<std::string, std::uint64_t> fallbacks_;
+};
+
+// Groups last for the process. Throws c10::Error for an id that was never given out.
+Group& group_of(GroupId id);
+
+}  // namespace streamsan::fusion
