@@ -51,8 +51,13 @@ def layer_norm(x: Tensor, y: Tensor, w: Tensor) -> Tensor:
 FUNCTIONS = [bias_gelu, swiglu, rms_norm, softmax, layer_norm]
 
 
-def make_inputs(rows: int, columns: int, dtype: torch.dtype = torch.bfloat16, device: str = "cuda") -> list[Tensor]:
-    return [torch.randn(sizes, dtype=dtype, device=device) for sizes in [(rows, columns), (rows, columns), (columns,)]]
+def make_inputs(
+    rows: int, columns: int, dtype: torch.dtype = torch.bfloat16, device: str = "cuda"
+) -> list[Tensor]:
+    return [
+        torch.randn(sizes, dtype=dtype, device=device)
+        for sizes in [(rows, columns), (rows, columns), (columns,)]
+    ]
 
 
 def fresh(function: Function) -> Any:
@@ -109,9 +114,14 @@ def copier(x: Tensor) -> Callable[[], object]:
     return lambda target=torch.empty_like(source): target.copy_(source)  # noqa: B008
 
 
-def compare(inputs: list[Tensor], timer: Callable[..., float], **others: Callable[[], object]) -> None:
+def compare(
+    inputs: list[Tensor], timer: Callable[..., float], **others: Callable[[], object]
+) -> None:
     for function in FUNCTIONS:
-        calls = {name: (lambda each=each: each(*inputs)) for name, each in contenders(function, inputs).items()} | others
+        calls = {
+            name: (lambda each=each: each(*inputs))
+            for name, each in contenders(function, inputs).items()
+        } | others
         rounds = [{name: timer(call) for name, call in calls.items()} for _ in range(7)]
         medians = (f"{name} {statistics.median(r[name] for r in rounds):.1f}" for name in calls)
         print(f"{function.__name__:<11}", "  ".join(medians), "us", flush=True)
@@ -130,7 +140,9 @@ def sweep() -> None:
     fused = [scripted(function, make_inputs(4, 64)) for function in FUNCTIONS]
     lengths = [64, 256, 1000, 1024, 4096, 4097, 16384, 32768, 50257, 65536, 131072]
     cases = [(dtype, length, "") for dtype in (torch.bfloat16, torch.float32) for length in lengths]
-    cases += [(dtype, 4096, which) for dtype in (torch.bfloat16, torch.float32) for which in ("x", "xy")]
+    cases += [
+        (dtype, 4096, which) for dtype in (torch.bfloat16, torch.float32) for which in ("x", "xy")
+    ]
     print("share of the copy's speed (eager's):", *(each.__name__ for each in FUNCTIONS))
     for dtype, length, transposed in cases:
         inputs = make_inputs((1 << 26) // length, length, dtype)
@@ -142,7 +154,9 @@ def sweep() -> None:
             for pair in zip(fused, FUNCTIONS, strict=True)
         ]
         label = f"{dtype} {length} {transposed and 'transposed ' + transposed}"
-        print(f"{label:<36}", *(f"{ours:4.0%} ({eager:3.0%})" for ours, eager in shares), flush=True)
+        print(
+            f"{label:<36}", *(f"{ours:4.0%} ({eager:3.0%})" for ours, eager in shares), flush=True
+        )
 
 
 def warm_up(x: Tensor, y: Tensor, w: Tensor) -> Tensor:
@@ -176,8 +190,16 @@ def compile_times() -> None:
 
 
 def main() -> None:
-    parts = {"bandwidth": bandwidth, "sweep": sweep, "calls": calls, "compile": compile_times, "first_calls": first_calls}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parts = {
+        "bandwidth": bandwidth,
+        "sweep": sweep,
+        "calls": calls,
+        "compile": compile_times,
+        "first_calls": first_calls,
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("parts", nargs="+", choices=parts)
     os.environ["STREAMSAN_FUSER_DISABLE_FALLBACK"] = "1"
     warnings.simplefilter("ignore")

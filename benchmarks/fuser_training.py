@@ -20,7 +20,9 @@ def serve(family: str, backend: str) -> None:
     torch.manual_seed(0)
     config = transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
     if family == "llama":
-        config = transformers.LlamaConfig(hidden_size=1024, intermediate_size=2816, num_hidden_layers=8, num_attention_heads=16)
+        config = transformers.LlamaConfig(
+            hidden_size=1024, intermediate_size=2816, num_hidden_layers=8, num_attention_heads=16
+        )
     with torch.device("cuda"):
         model = transformers.AutoModelForCausalLM.from_config(config)
         tokens = torch.randint(config.vocab_size, (8, 512))
@@ -42,7 +44,11 @@ def start(family: str, backend: str, caches: str) -> subprocess.Popen[str]:
     folders = ["STREAMSAN_FUSER_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
     variables = os.environ | {name: f"{caches}/{family}-{backend}/{name}" for name in folders}
     return subprocess.Popen(
-        [sys.executable, __file__, family, backend], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables, text=True
+        [sys.executable, __file__, family, backend],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=variables,
+        text=True,
     )
 
 
@@ -62,8 +68,14 @@ def main() -> None:
                 print(file=worker.stdin, flush=True)
                 steps.append(read(worker))
             worker.communicate()
-            (first_loss, first), step = firsts[family, backend], statistics.median(s for _, s in steps)
-            print(f"{family:<6} {backend:<10} first step {first:5.1f} s  step {1e3 * step:5.1f} ms  loss {first_loss:.4f} to {steps[-1][0]:.4f}")
+            (first_loss, first), step = (
+                firsts[family, backend],
+                statistics.median(s for _, s in steps),
+            )
+            print(
+                f"{family:<6} {backend:<10} first step {first:5.1f} s  "
+                f"step {1e3 * step:5.1f} ms  loss {first_loss:.4f} to {steps[-1][0]:.4f}"
+            )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,15 @@ class Unfusible : public std::runtime_error {
 };
 
 // Numbered as PyTorch's ScalarType.
-enum class DType : std::uint8_t { int32 = 3, int64, float16, float32, float64, boolean = 11, bfloat16 = 15 };
+enum class DType : std::uint8_t {
+  int32 = 3,
+  int64,
+  float16,
+  float32,
+  float64,
+  boolean = 11,
+  bfloat16 = 15
+};
 
 using Sizes = std::vector<std::int64_t>;
 using Constant = std::variant<std::monostate, bool, std::int64_t, double, std::string, Sizes>;

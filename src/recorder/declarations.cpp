@@ -5,7 +5,8 @@
 
 namespace streamsan {
 
-Access declared_access(Address first, std::uint64_t element_bytes, std::span<Footprint::Dimension> dimensions, bool written) {
+Access declared_access(Address first, std::uint64_t element_bytes,
+                       std::span<Footprint::Dimension> dimensions, bool written) {
   Address end = first + element_bytes;
   for (const auto& dimension : dimensions) end += (dimension.count - 1) * dimension.stride;
   const std::optional<Footprint> exact = Footprint::strided(first, element_bytes, dimensions);

@@ -8,7 +8,8 @@
 namespace streamsan {
 
 // A guess at the hull, if the elements make too intricate a pattern.
-Access declared_access(Address first, std::uint64_t element_bytes, std::span<Footprint::Dimension> dimensions, bool written);
+Access declared_access(Address first, std::uint64_t element_bytes,
+                       std::span<Footprint::Dimension> dimensions, bool written);
 
 // Gives this thread's next kernels these accesses. Gives false, and opens nothing, without a
 // session.

@@ -24,9 +24,11 @@ Declaration::Declaration(std::string_view name, std::span<const StridedBuffer> b
     for (const StridedBuffer& buffer : buffers) {
       std::vector<Footprint::Dimension> dimensions;
       for (std::size_t i = 0; i < std::min(buffer.sizes.size(), buffer.strides.size()); ++i) {
-        dimensions.push_back({static_cast<std::uint64_t>(buffer.sizes[i]), buffer.strides[i] * buffer.element_bytes});
+        dimensions.push_back({static_cast<std::uint64_t>(buffer.sizes[i]),
+                              buffer.strides[i] * buffer.element_bytes});
       }
-      accesses.push_back(declared_access(reinterpret_cast<Address>(buffer.data), buffer.element_bytes, dimensions, buffer.written));
+      accesses.push_back(declared_access(reinterpret_cast<Address>(buffer.data),
+                                         buffer.element_bytes, dimensions, buffer.written));
     }
     open_ = open_declaration(name, std::move(accesses));
   });

@@ -102,7 +102,9 @@ const OpDigest* shared_digest(const at::RecordFunction& call) {
   const auto op = name ? c10::Dispatcher::singleton().findSchema(*name) : std::nullopt;
   if (!op) return nullptr;
   OpDigest digest = make_digest(*op);
-  if (is_needless(*op, digest)) digest.needless_op = std::make_shared<c10::OperatorHandle>(*op);
+  digest.is_needless = is_needless(*op, digest);
+  digest.is_pointwise = digest.family == Family::aten && op->hasTag(at::Tag::pointwise);
+  digest.op = std::make_shared<c10::OperatorHandle>(*op);
   const std::lock_guard lock(kDigests->mutex);
   return &kDigests->by_schema.try_emplace(digest.name, std::move(digest)).first->second;
 }

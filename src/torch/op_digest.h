@@ -43,7 +43,9 @@ struct OpDigest {
   bool is_record_stream = false;
   bool touches_host_data = false;  // itself, and not only through the ops that it calls
   std::vector<ArgumentRule> rules;
-  std::shared_ptr<const c10::OperatorHandle> needless_op;  // set if its calls tell us nothing
+  bool is_needless = false;   // its calls tell us nothing
+  bool is_pointwise = false;  // and so it never blocks by itself
+  std::shared_ptr<const c10::OperatorHandle> op;
 };
 
 // One per thread, so that a call costs one lookup and no lock.

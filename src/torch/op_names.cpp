@@ -12,10 +12,31 @@
 namespace streamsan::pytorch {
 namespace {
 
+struct Demand {
+  std::mutex mutex;
+  bool wanted = false;
+  bool given = false;
+  std::optional<at::CallbackHandle> callback;
+};
+
+Demand& demand() {
+  static auto* const kDemand = new Demand;
+  return *kDemand;
+}
+
+// Under the lock, because the race checker may be starting, and must see it.
+void hide_while_alone(const OpDigest& digest) {
+  const std::lock_guard lock(demand().mutex);
+  if (demand().callback) hide(*digest.op);
+}
+
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   when_watching_syncs([&](ThreadState& thread) {
     RunningOps& ops = running_ops(thread);
-    if (const OpDigest* digest = ops.recognise(thread, call)) ops.enter(thread, &call, *digest, {});
+    const OpDigest* digest = ops.recognise(thread, call);
+    if (digest == nullptr) return;
+    if (digest->is_pointwise) hide_while_alone(*digest);
+    ops.enter(thread, &call, *digest, {});
   });
   return nullptr;
 }
@@ -25,25 +46,18 @@ void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   if (thread.operands) running_ops(thread).leave(thread, &call);
 }
 
-struct Demand {
-  std::mutex mutex;
-  bool wanted = false;
-  bool given = false;
-  std::optional<at::CallbackHandle> callback;
-};
-
 void update(bool Demand::* field, bool value) {
-  static auto* const kDemand = new Demand;
-  const std::lock_guard lock(kDemand->mutex);
-  kDemand->*field = value;
-  const bool needed = kDemand->wanted && !kDemand->given;
-  if (needed == kDemand->callback.has_value()) return;
+  Demand& state = demand();
+  const std::lock_guard lock(state.mutex);
+  state.*field = value;
+  const bool needed = state.wanted && !state.given;
+  if (needed == state.callback.has_value()) return;
   if (needed) {
     use_script_stacks();
-    kDemand->callback = at::addGlobalCallback(
+    state.callback = at::addGlobalCallback(
         at::RecordFunctionCallback(&enter, &leave).scopes({at::RecordScope::FUNCTION}));
   } else {
-    at::removeCallback(*std::exchange(kDemand->callback, {}));
+    at::removeCallback(*std::exchange(state.callback, {}));
     show_ops(false);
   }
 }

@@ -40,7 +40,7 @@ std::optional<Mode> mode_in_call(const ArgumentRule& rule, RunningOps::Arguments
 const OpDigest* RunningOps::recognise(const ThreadState& thread, const at::RecordFunction& call) {
   if (thread.calls % kCallsPerLookAround == 0) show_ops_if_others_observe();
   const OpDigest* digest = digests.digest_of(call);
-  if (digest != nullptr && digest->needless_op) hide(*digest->needless_op);
+  if (digest != nullptr && digest->is_needless) hide(*digest->op);
   return digest;
 }
 
@@ -62,7 +62,7 @@ void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& di
   ops_.push_back(op);
   thread.enter_op(digest.name,
                   op.has_hidden_memory ? Described::by_kernel_arguments : Described::by_operands,
-                  digest.family != Family::custom, digest.needless_op != nullptr);
+                  digest.family != Family::custom, digest.is_needless);
 }
 
 void RunningOps::leave(ThreadState& thread, const void* call) {

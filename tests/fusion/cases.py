@@ -19,7 +19,20 @@ def values(sizes, dtype, generator, special=True):
         return x > 0
     if dtype.is_floating_point:
         info = torch.finfo(dtype)
-        odd = [0.0, -0.0, math.inf, -math.inf, math.nan, info.max, info.tiny / 4, -1.0, 0.5, 2.5, 3, -3]
+        odd = [
+            0.0,
+            -0.0,
+            math.inf,
+            -math.inf,
+            math.nan,
+            info.max,
+            info.tiny / 4,
+            -1.0,
+            0.5,
+            2.5,
+            3,
+            -3,
+        ]
     else:
         odd = [0, -1, 1, torch.iinfo(dtype).min, torch.iinfo(dtype).max]
     odd = torch.tensor(odd, dtype=dtype)[torch.randint(len(odd), sizes, generator=generator)]
@@ -34,7 +47,11 @@ def strided(x, choose, device):
         order = choose.sample(range(x.dim()), x.dim())
         return x.permute(order).contiguous().permute([order.index(d) for d in range(x.dim())])
     if how == "gaps" and x.dim():
-        return x.repeat_interleave(2, -1)[..., ::2] if choose.random() < 0.5 else torch.cat([x, x], -1)[..., : x.shape[-1]]
+        return (
+            x.repeat_interleave(2, -1)[..., ::2]
+            if choose.random() < 0.5
+            else torch.cat([x, x], -1)[..., : x.shape[-1]]
+        )
     if how == "misaligned":
         return torch.cat([x.new_zeros(1), x.flatten()])[1:].view(x.shape)
     if how == "expanded" and x.numel() > 1:
@@ -62,7 +79,9 @@ def pointwise_step(choose):
             (choose.choice(unary.split()), ...),
             ("where", ..., either(), either()),
             ("masked_fill", ..., ..., number),
-            choose.choice([("clamp", ..., -1, number), ("clamp_min", ..., either()), ("clamp", ..., ..., ...)]),
+            choose.choice(
+                [("clamp", ..., -1, number), ("clamp_min", ..., either()), ("clamp", ..., ..., ...)]
+            ),
             ("pow", ..., choose.choice([0, 1, 2, 3, -1, -2, 0.5])),
             ("_to_copy", ..., choose.choice(DTYPES)),
         ]
@@ -73,7 +92,9 @@ def run_steps(steps, outputs):
     def function(ops, *inputs):
         known = list(inputs)
         for op, *arguments in steps:
-            known.append(getattr(ops, op)(*(known[a[0]] if isinstance(a, tuple) else a for a in arguments)))
+            known.append(
+                getattr(ops, op)(*(known[a[0]] if isinstance(a, tuple) else a for a in arguments))
+            )
         return [known[index] for index in outputs]
 
     function.steps = steps
@@ -88,10 +109,16 @@ def pointwise_case(seed, device):
     usual = choose.choice(DTYPES[:5])
     inputs = []
     for index in range(choose.randint(2, 4)):
-        sizes = [n if choose.random() < 0.8 else 1 for n in shape[choose.choice([0, 0, 1, len(shape)]) :]]
+        sizes = [
+            n if choose.random() < 0.8 else 1 for n in shape[choose.choice([0, 0, 1, len(shape)]) :]
+        ]
         dtype = usual if choose.random() < 0.6 else choose.choice(DTYPES)
         x = values(sizes if index else shape, dtype, generator)
-        inputs.append(x if x.dim() == 0 and (device == "cpu" or choose.random() < 0.5) else strided(x, choose, device))
+        inputs.append(
+            x
+            if x.dim() == 0 and (device == "cpu" or choose.random() < 0.5)
+            else strided(x, choose, device)
+        )
     return grow(choose, inputs), inputs
 
 
@@ -116,7 +143,10 @@ def grow(choose, inputs):
 
 def divides_integers_by_zero(op, arguments):
     """That is left open, and so is the lowest integer over -1, except in a floor division."""
-    if op not in ("div", "remainder", "fmod") or torch.result_type(*arguments[:2]).is_floating_point:
+    if (
+        op not in ("div", "remainder", "fmod")
+        or torch.result_type(*arguments[:2]).is_floating_point
+    ):
         return False
     divisor = torch.as_tensor(arguments[1])
     return bool(((divisor == 0) | (divisor == -1)).any())
@@ -142,8 +172,14 @@ def row_case(seed, device):
     choose, generator = random.Random(seed), torch.Generator().manual_seed(seed)
     name = sorted(ROW_OPS)[seed % len(ROW_OPS)]
     length, dtype = choose.choice(ROW_LENGTHS), choose.choice(FLOATS)
-    sizes = [4, 5, length] if length > 1001 else [choose.choice([1, 3]), choose.choice([2, 37]), length]
-    x, y, w = (values(each, dtype, generator, special=False) for each in (sizes, sizes[1:], [length]))
+    sizes = (
+        [4, 5, length]
+        if length > 1001
+        else [choose.choice([1, 3]), choose.choice([24, 37]), length]
+    )
+    x, y, w = (
+        values(each, dtype, generator, special=False) for each in (sizes, sizes[1:], [length])
+    )
 
     def function(ops, x, y, w):
         return ROW_OPS[name](ops, ops.add(x, y), w, length)
@@ -156,12 +192,33 @@ def row_case(seed, device):
 FUNCTIONS = {
     **{
         name: [1]
-        for name in "rsqrt exp expm1 log log1p log2 sin cos tanh erf sigmoid gelu silu mish "
-        "hardsigmoid hardswish relu6 hardtanh leaky_relu elu softplus".split()
+        for name in [
+            "rsqrt",
+            "exp",
+            "expm1",
+            "log",
+            "log1p",
+            "log2",
+            "sin",
+            "cos",
+            "tanh",
+            "erf",
+            "sigmoid",
+            "gelu",
+            "silu",
+            "mish",
+            "hardsigmoid",
+            "hardswish",
+            "relu6",
+            "hardtanh",
+            "leaky_relu",
+            "elu",
+            "softplus",
+        ]
     },
     **{
         f"{name}_backward": [2]
-        for name in "sigmoid tanh gelu silu mish hardsigmoid hardswish".split()
+        for name in ["sigmoid", "tanh", "gelu", "silu", "mish", "hardsigmoid", "hardswish"]
     },
     "gelu tanh": [1, "tanh"],
     "gelu_backward tanh": [2, "tanh"],

@@ -18,7 +18,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def compile_for():
-    """Compiles a new kernel. GPUs that NVRTC does not know share a file, but not its copy in memory."""
+    """Compiles a new kernel. GPUs newer than NVRTC share its file, but not its copy in memory."""
     length = next(lengths)
 
     def chain(ops, x):

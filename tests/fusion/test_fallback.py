@@ -14,7 +14,9 @@ def test_the_fallback_gives_eagers_results():
     cases += [row_case(seed, "cpu") for seed in range(11)]
     cases += [function_case(name, torch.float32, "cpu") for name in FUNCTIONS]
     for function, inputs in cases:
-        results = zip(group_of(function, len(inputs))(*inputs), eager(function, *inputs), strict=True)
+        results = zip(
+            group_of(function, len(inputs))(*inputs), eager(function, *inputs), strict=True
+        )
         assert {ulps(got, expected) for got, expected in results} == {0}
 
 
@@ -24,7 +26,9 @@ def test_it_warns_once_with_the_reason_and_keeps_gradients():
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
         (group(x)[0] + group(x)[0]).sum().backward()
-    assert ["fused_cos_mul runs unfused: an input needs a gradient" in str(w.message) for w in seen] == [True]
+    assert [
+        "fused_cos_mul runs unfused: an input needs a gradient" in str(w.message) for w in seen
+    ] == [True]
     assert fusion.counters()["fallbacks"] == before + 2
     torch.testing.assert_close(x.grad, -14 * x.detach().sin())
 

@@ -51,7 +51,10 @@ def test_the_script_pass():
     assert [len(group) for group in groups_in(graph)] == [2, 9]
     fused = torch._C._create_function_from_graph("fused", graph)
     torch.testing.assert_close(fused(*inputs), block(*inputs))
-    assert groups_in(fused_script(mutating)) == [["aten::mul", "aten::add"], ["aten::mul", "aten::sub"]]
+    assert groups_in(fused_script(mutating)) == [
+        ["aten::mul", "aten::add"],
+        ["aten::mul", "aten::sub"],
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:streamsan.*unfused")
@@ -94,7 +97,12 @@ def test_the_fx_pass():
     fuse_graph(module.graph)
     module.recompile()
     called = [node.target.__name__ for node in module.graph.nodes if node.op == "call_function"]
-    assert [name for name in called if name != "getitem"] == ["fusion_group", "t.default", "mm.default", "fusion_group"]
+    assert [name for name in called if name != "getitem"] == [
+        "fusion_group",
+        "t.default",
+        "mm.default",
+        "fusion_group",
+    ]
     inputs = inputs_on("cpu")[:3]
     with pytest.warns(UserWarning, match="runs unfused"):
         torch.testing.assert_close(module(*inputs), block(*inputs, 0.5))
@@ -116,7 +124,11 @@ def launches_of(call):
 @pytest.mark.parametrize("front_end", ["script", "compile"])
 def test_any_size_runs_fused(front_end):
     with fusion.script_fusion():
-        function = torch.jit.script(fresh_copy(block)) if front_end == "script" else torch.compile(block, backend="streamsan", dynamic=True)
+        function = (
+            torch.jit.script(fresh_copy(block))
+            if front_end == "script"
+            else torch.compile(block, backend="streamsan", dynamic=True)
+        )
         for _ in range(3):
             function(*inputs_on("cuda"))
     for rows in (6, 40, 1000):
@@ -136,7 +148,9 @@ def test_script_training():
     with fusion.script_fusion():
         scripted = torch.jit.script(activation)
         for _ in range(5):
-            gradients, launches = launches_of(lambda: torch.autograd.grad(scripted(x, y).sum(), [x, y]))
+            gradients, launches = launches_of(
+                lambda: torch.autograd.grad(scripted(x, y).sum(), [x, y])
+            )
     torch.testing.assert_close(gradients, torch.autograd.grad(activation(x, y).sum(), [x, y]))
     assert launches > 0
 
@@ -148,8 +162,16 @@ def test_script_training():
 def test_models_train_with_matching_losses(family, dynamic):
     import transformers
 
-    sizes = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 512}
-    extras = {"GPT2": {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}, "Llama": {"intermediate_size": 256}}
+    sizes = {
+        "hidden_size": 128,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "vocab_size": 512,
+    }
+    extras = {
+        "GPT2": {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0},
+        "Llama": {"intermediate_size": 256},
+    }
     config = getattr(transformers, f"{family}Config")(**sizes, **extras[family], use_cache=False)
     model = transformers.AutoModelForCausalLM.from_config(config).cuda()
     batches = [torch.randint(512, (4, 32 + 8 * step * dynamic), device="cuda") for step in range(5)]
@@ -165,6 +187,8 @@ def test_models_train_with_matching_losses(family, dynamic):
         return seen
 
     twin = copy.deepcopy(model)
-    got, launches = launches_of(lambda: losses(twin, torch.compile(twin, backend="streamsan", dynamic=dynamic)))
+    got, launches = launches_of(
+        lambda: losses(twin, torch.compile(twin, backend="streamsan", dynamic=dynamic))
+    )
     assert got == pytest.approx(losses(model, model), rel=1e-5)
     assert launches >= 5 * 8

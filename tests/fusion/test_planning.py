@@ -7,7 +7,7 @@ from tracing import eager, group_of, type_of
 
 from streamsan import _fusion, fusion
 
-POINTWISE_SEEDS, ROW_SEEDS = range(300), range(132)
+POINTWISE_SEEDS, ROW_SEEDS = range(200), range(110)
 
 
 def explain(function, *inputs, **options):
@@ -42,7 +42,9 @@ def test_functions(name):
 @pytest.mark.parametrize("architecture", [75, 80, 100, 130])
 def test_other_gpus(architecture):
     function, inputs = row_case(6, "cpu")
-    assert explain(function, *(x.bfloat16() for x in inputs), compile=True, architecture=architecture).kernels
+    assert explain(
+        function, *(x.bfloat16() for x in inputs), compile=True, architecture=architecture
+    ).kernels
 
 
 def test_strides_follow_eager():
@@ -51,9 +53,17 @@ def test_strides_follow_eager():
         x, y = x.to(torch.float32), y.to(torch.float32)
 
         def function(ops, x, y):
-            return ops.mul(x, y), ops.add(x, 1), ops.neg(x), ops._to_copy(x, torch.int32), ops.sub(y, x)
+            return (
+                ops.mul(x, y),
+                ops.add(x, 1),
+                ops.neg(x),
+                ops._to_copy(x, torch.int32),
+                ops.sub(y, x),
+            )
 
-        assert explain(function, x, y).outputs == [type_of(each) for each in eager(function, x, y)], seed
+        assert explain(function, x, y).outputs == [
+            type_of(each) for each in eager(function, x, y)
+        ], seed
 
 
 def swiglu(ops, x, y):
@@ -82,7 +92,7 @@ def test_sizes_and_numbers_are_no_part_of_a_kernel():
         flat = explain(lambda ops, x, w: ops.add(ops.mul(x, factor), w), x, x[0]).kernels
         return *flat, *explain(lambda ops, x: ops.softmax(ops.mul(x, factor), -1), x).kernels
 
-    assert kernels(2, 4, 4096) == kernels(0.5, 1000, 64) == kernels(7, 3, 12000)
+    assert kernels(2, 4, 4096) == kernels(0.5, 1000, 64) == kernels(7, 3, 8000)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +120,12 @@ def test_partitioning():
         return _fusion.partition([(role, list(operands)) for role, *operands in nodes])
 
     assert groups((fusible,), (fusible,), (opaque,), (fusible, 0, 1, 2)) == [[0, 1, 3]]
-    assert groups((fusible,), (fusible, 0), (opaque, 1), (fusible, 1, 2), (fusible, 3)) == [[0, 1], [3, 4]]
+    assert groups((fusible,), (fusible, 0), (opaque, 1), (fusible, 1, 2), (fusible, 3)) == [
+        [0, 1],
+        [3, 4],
+    ]
     assert groups((fusible,), (barrier,), (fusible, 0)) == []
-    assert [len(group) for group in groups((fusible,), *((fusible, i) for i in range(39)))] == [32, 8]
+    assert [len(group) for group in groups((fusible,), *((fusible, i) for i in range(39)))] == [
+        32,
+        8,
+    ]

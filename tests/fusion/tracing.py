@@ -6,7 +6,6 @@ import torch
 
 from streamsan import fusion
 
-
 # The first parameter that has only a name, and its place.
 KEYWORDS = dict.fromkeys(["add", "sub"], (2, "alpha")) | {
     "div": (2, "rounding_mode"),

@@ -59,3 +59,17 @@ def test_stream_ops(gpu):
     fixed, racy = gpu("--", program, saved, "fixed"), gpu("--", program, saved, "bug")
     assert (fixed.stdout, fixed.report["findings"]) == ("1 1024\n", [])
     assert [access["op"] for access in racy.races[0]["accesses"]] == ["aten::mul", "aten::sum"]
+
+
+def test_fusion(gpu):
+    script = gpu.script("""
+    import torch
+    @torch.jit.script
+    def activation(x, y):
+        return torch.sigmoid(x * y + 1) * torch.tanh(x)
+    activation.save("activation.pt")
+    """)
+    subprocess.run([sys.executable, script], cwd=gpu.folder, check=True)
+    program = build("libtorch_fusion.cpp", gpu.folder, "streamsan_fusion")
+    outcome = gpu("--", program, "activation.pt")
+    assert (outcome.stdout, outcome.report["findings"]) == ("1 1\n1 2\n", [])

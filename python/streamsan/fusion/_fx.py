@@ -34,7 +34,9 @@ def _skip_aliases(graph: torch.fx.Graph) -> None:
 
 
 def _is_result(node: Node) -> bool:
-    return node.target is operator.getitem and isinstance(node.args[0].target, torch._ops.OpOverload)
+    return node.target is operator.getitem and isinstance(
+        node.args[0].target, torch._ops.OpOverload
+    )
 
 
 def _maker(node: Node) -> Node:
@@ -47,7 +49,10 @@ def _results(node: Node) -> list[Node]:
 
 def _role(node: Node) -> int:
     if not isinstance(node.target, torch._ops.OpOverload):
-        is_plain = node.op != "call_function" or getattr(node.target, "__module__", "") in ("_operator", "torch")
+        is_plain = node.op != "call_function" or getattr(node.target, "__module__", "") in (
+            "_operator",
+            "torch",
+        )
         return _OPAQUE if is_plain else _BARRIER
     if node.target._schema.is_mutable or not node.target._schema.returns:
         return _BARRIER
@@ -110,7 +115,9 @@ def _replace(graph: torch.fx.Graph, members: list[Node]) -> None:
     outputs = [result for result in results if not inside.issuperset(result.users)]
     group = translation.graph.register(*(translation.values[output] for output in outputs))
     with graph.inserting_before(members[-1]):
-        call = graph.call_function(group.function, tuple(translation.inputs))
+        call = graph.call_function(
+            _fusion.caller_for_compiled_graph(group.id), tuple(translation.inputs)
+        )
         for index, output in enumerate(outputs):
             output.replace_all_uses_with(graph.call_function(operator.getitem, (call, index)))
     for node in reversed(members):

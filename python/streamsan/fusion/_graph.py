@@ -33,10 +33,10 @@ class Group:
 
     def __init__(self, group: int) -> None:
         self.id = group
-        self.function = _fusion.caller_of(group)
+        self._function = _fusion.caller_of(group)
 
     def __call__(self, *inputs: Any) -> tuple[torch.Tensor, ...]:
-        return self.function(*inputs)
+        return self._function(*inputs)
 
     def explain(self, *inputs: Any, architecture: int = 90, compile: bool = False) -> Explanation:
         """What a call would make and launch. CPU tensors with dimensions stand for CUDA ones.
@@ -45,7 +45,9 @@ class Group:
         """
         outputs, kernels = _fusion.explain(self.id, list(inputs), architecture, compile)
         dtypes = {number: dtype for dtype, number in DTYPES.items()}
-        return Explanation([TensorType(dtypes[n], tuple(a), tuple(b)) for n, a, b in outputs], kernels)
+        return Explanation(
+            [TensorType(dtypes[n], tuple(a), tuple(b)) for n, a, b in outputs], kernels
+        )
 
 
 class Graph:
@@ -68,7 +70,10 @@ class Graph:
 
 
 def _native_argument(value: Any) -> Any:
-    if isinstance(value, torch.dtype | torch.layout | torch.memory_format) and value in _ENUMERATIONS:
+    if (
+        isinstance(value, torch.dtype | torch.layout | torch.memory_format)
+        and value in _ENUMERATIONS
+    ):
         return _ENUMERATIONS[value]
     if isinstance(value, list | tuple) and all(type(item) is int for item in value):
         return list(value)

@@ -25,7 +25,9 @@ void add(Lowering& op) {
     not_boolean(op, op.common({1}));
   }
   op.default_to(2, std::int64_t{1});
-  op.require(dtype == DType::boolean ? !is_floating(op.common({2})) : op.common({2}) != DType::boolean, "an alpha of its operands' kind");
+  op.require(
+      dtype == DType::boolean ? !is_floating(op.common({2})) : op.common({2}) != DType::boolean,
+      "an alpha of its operands' kind");
   const StepId alpha = op.wide(2, dtype, kSubtracts ? Change::negate : Change::none);
   const char* code = is_floating(dtype) ? "fma($2, $1, $0)" : "plus($0, times($2, $1))";
   op.give(op.compute(dtype, code, {op.wide(kA, dtype), op.wide(kB, dtype), alpha}), {kA, kB});
@@ -53,9 +55,11 @@ void floor_divide(Lowering& op) {
   const StepId quotient = op.compute(wide, "$1 != 0 && ($2 < 0) != ($1 < 0) ? $0 - 1 : $0",
                                      {over_b(op.compute(wide, "$0 - $1", {a, rest})), rest, b});
   const StepId whole = op.compute(dtype, "floor($0)", {quotient});
-  op.give(op.compute(dtype, "$3 == 0 ? $2 : $0 == 0 ? copysign($T(0), $2) : $0 - $1 > $T(0.5) ? $1 + 1 : $1",
-                     {quotient, whole, over_b(a), b}),
-          {0, 1});
+  op.give(
+      op.compute(dtype,
+                 "$3 == 0 ? $2 : $0 == 0 ? copysign($T(0), $2) : $0 - $1 > $T(0.5) ? $1 + 1 : $1",
+                 {quotient, whole, over_b(a), b}),
+      {0, 1});
 }
 
 void divide(Lowering& op) {
@@ -89,6 +93,11 @@ void bitwise(Lowering& op) {
 void compare(Lowering& op) {
   const DType dtype = op.common({0, 1});
   op.give(op.compute(DType::boolean, op.code(), {op.as(0, dtype), op.as(1, dtype)}), {0, 1});
+}
+
+void logical(Lowering& op) {
+  op.require(op.is_tensor(0) && op.is_tensor(1), "two CUDA tensors");
+  compare(op);
 }
 
 void unary(Lowering& op, DType result, std::string_view code) {
@@ -131,7 +140,8 @@ void power(Lowering& op) {
   if (!op.is_tensor(1)) return power_of_number(op, dtype, op.fixed_number(1));
   op.require(is_floating(dtype), "floats, or exponents from 0 to 3");
   const StepId result = op.compute(dtype, "pow($0, $1)", {op.as(0, dtype), op.as(1, dtype)});
-  op.is_number(0) ? op.give(result, contiguous_strides(op.sizes_of(result))) : op.give(result, {0, 1});
+  op.is_number(0) ? op.give(result, contiguous_strides(op.sizes_of(result)))
+                  : op.give(result, {0, 1});
 }
 
 void square(Lowering& op) {
@@ -142,13 +152,16 @@ void square(Lowering& op) {
 void where(Lowering& op) {
   op.require(op.tensor(0).dtype == DType::boolean, "a condition of bools");
   const DType dtype = op.common({1, 2});
-  op.give(op.compute(dtype, "$0 ? $1 : $2", {op.as(0, DType::boolean), op.as(1, dtype), op.as(2, dtype)}), {0, 1, 2});
+  op.give(op.compute(dtype, "$0 ? $1 : $2",
+                     {op.as(0, DType::boolean), op.as(1, dtype), op.as(2, dtype)}),
+          {0, 1, 2});
 }
 
 void masked_fill(Lowering& op) {
   op.require(op.tensor(1).dtype == DType::boolean, "a mask of bools");
   const DType dtype = op.tensor(0).dtype;
-  const StepId result = op.compute(dtype, "$1 ? $2 : $0", {op.as(0, dtype), op.as(1, DType::boolean), op.as(2, dtype)});
+  const StepId result = op.compute(dtype, "$1 ? $2 : $0",
+                                   {op.as(0, dtype), op.as(1, DType::boolean), op.as(2, dtype)});
   op.give(result, contiguous_strides(op.sizes_of(result)));
 }
 
@@ -156,13 +169,16 @@ void masked_fill(Lowering& op) {
 template <std::size_t kLow, std::size_t kHigh>
 void clamp(Lowering& op) {
   op.require(op.has(kLow) || op.has(kHigh), "a bound");
+  op.require(op.is_tensor(0), "a CUDA tensor to bound");
   const DType dtype = not_boolean(op, op.common({0, kLow, kHigh}));
   StepId result = op.as(0, dtype);
-  for (const auto& [place, code] : {std::pair(kLow, "maximum($0, $1)"), std::pair(kHigh, "minimum($0, $1)")}) {
+  for (const auto& [place, code] :
+       {std::pair(kLow, "maximum($0, $1)"), std::pair(kHigh, "minimum($0, $1)")}) {
     op.require(op.is_tensor(place) || op.is_number(place), "bounds on its own device");
     if (op.has(place)) result = op.compute(dtype, code, {result, op.wide(place, dtype)});
   }
-  op.is_tensor(kLow) || op.is_tensor(kHigh) ? op.give(result, {0, kLow, kHigh}) : op.give(result, {0});
+  op.is_tensor(kLow) || op.is_tensor(kHigh) ? op.give(result, {0, kLow, kHigh})
+                                            : op.give(result, {0});
 }
 
 void copy_as(Lowering& op, DType dtype, std::size_t format_place) {
@@ -179,7 +195,9 @@ void clone(Lowering& op) { copy_as(op, op.tensor(0).dtype, 1); }
 
 // A front end leaves out a device that is the tensor's own.
 void to_copy(Lowering& op) {
-  op.require((!op.has(2) || op.fixed_number(2) == 0) && !op.has(3) && (!op.has(4) || op.fixed_number(4) == 0), "a change of dtype alone");
+  op.require((!op.has(2) || op.fixed_number(2) == 0) && !op.has(3) &&
+                 (!op.has(4) || op.fixed_number(4) == 0),
+             "a change of dtype alone");
   copy_as(op, op.has(1) ? op.fixed_dtype(1) : op.tensor(0).dtype, 6);
 }
 
@@ -221,9 +239,9 @@ const OpRule kRules[] = {
     {"le", kBoth, &compare, "$0 <= $1"},
     {"gt", kBoth, &compare, "$0 > $1"},
     {"ge", kBoth, &compare, "$0 >= $1"},
-    {"logical_and", kOnly, &compare, "$0 && $1"},
-    {"logical_or", kOnly, &compare, "$0 || $1"},
-    {"logical_xor", kOnly, &compare, "!$0 != !$1"},
+    {"logical_and", kOnly, &logical, "$0 && $1"},
+    {"logical_or", kOnly, &logical, "$0 || $1"},
+    {"logical_xor", kOnly, &logical, "!$0 != !$1"},
     {"logical_not", kOnly, &predicate, "!$0"},
     {"bitwise_and", kBoth, &bitwise, "$0 & $1"},
     {"bitwise_or", kBoth, &bitwise, "$0 | $1"},

@@ -27,13 +27,20 @@ constexpr std::optional<DType> dtype_numbered(std::int64_t number) {
 // Its name in the device library, and that of the register which holds it.
 constexpr const char* stored_type(DType dtype) {
   switch (dtype) {
-    case DType::boolean: return "bool";
-    case DType::int32: return "int";
-    case DType::int64: return "int64";
-    case DType::float16: return "half";
-    case DType::bfloat16: return "bfloat16";
-    case DType::float32: return "float";
-    default: return "double";
+    case DType::boolean:
+      return "bool";
+    case DType::int32:
+      return "int";
+    case DType::int64:
+      return "int64";
+    case DType::float16:
+      return "half";
+    case DType::bfloat16:
+      return "bfloat16";
+    case DType::float32:
+      return "float";
+    default:
+      return "double";
   }
 }
 constexpr const char* register_type(DType dtype) { return stored_type(widened(dtype)); }

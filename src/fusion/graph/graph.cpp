@@ -11,7 +11,8 @@ namespace {
 
 std::string text_of(Value value) {
   if (value.node == Value::kInput) return fmt::format("x{}", value.index);
-  return value.index == 0 ? fmt::format("t{}", value.node) : fmt::format("t{}[{}]", value.node, value.index);
+  return value.index == 0 ? fmt::format("t{}", value.node)
+                          : fmt::format("t{}[{}]", value.node, value.index);
 }
 
 // A double's shortest digits give back its bits, and its point tells it from an integer.
@@ -27,9 +28,10 @@ struct ConstantText {
 Value Graph::input() { return {Value::kInput, input_count_++}; }
 
 void Graph::require_own(Value value) const {
-  const bool exists = value.node == Value::kInput
-                          ? value.index < input_count_
-                          : value.node < nodes_.size() && value.index < find_op(nodes_[value.node].op)->results;
+  const bool exists =
+      value.node == Value::kInput
+          ? value.index < input_count_
+          : value.node < nodes_.size() && value.index < find_op(nodes_[value.node].op)->results;
   if (!exists) throw Unfusible(text_of(value) + " is not a value of this graph");
 }
 
@@ -50,7 +52,8 @@ void Graph::output(Value value) {
 
 Graph Graph::canonical() const {
   constexpr std::size_t kMaxNodes = 2048;  // which also bounds the recursion, here and in planning
-  if (nodes_.size() > kMaxNodes) throw Unfusible(fmt::format("a graph has at most {} ops", kMaxNodes));
+  if (nodes_.size() > kMaxNodes)
+    throw Unfusible(fmt::format("a graph has at most {} ops", kMaxNodes));
   Graph result;
   result.input_count_ = input_count_;
   std::map<std::uint32_t, Value> copies;
@@ -75,7 +78,9 @@ std::string Graph::text() const {
     std::vector<std::string> arguments;
     for (const Argument& argument : nodes_[i].arguments) {
       const auto* value = std::get_if<Value>(&argument);
-      arguments.push_back(value != nullptr ? text_of(*value) : std::visit(ConstantText{}, std::get<Constant>(argument)));
+      arguments.push_back(value != nullptr
+                              ? text_of(*value)
+                              : std::visit(ConstantText{}, std::get<Constant>(argument)));
     }
     text += fmt::format("t{} = {}({})\n", i, nodes_[i].op, fmt::join(arguments, ", "));
   }

@@ -30,7 +30,8 @@ Sizes strides_in(const Order& order, const Sizes& sizes, std::int64_t smallest_s
 bool is_packed_in(const Order& order, const TensorType& tensor) {
   if (order.size() != tensor.sizes.size()) return false;
   const Sizes packed = strides_in(order, tensor.sizes, 0);
-  return std::ranges::all_of(order, [&](std::size_t d) { return tensor.sizes[d] == 1 || tensor.strides[d] == packed[d]; });
+  return std::ranges::all_of(
+      order, [&](std::size_t d) { return tensor.sizes[d] == 1 || tensor.strides[d] == packed[d]; });
 }
 
 bool is_contiguous(const TensorType& tensor) {
@@ -53,7 +54,8 @@ int compare(const Sizes& sizes, std::span<const Sizes> strides, std::size_t a, s
   return 0;
 }
 
-// The comparison is no strict order, so only an insertion sort that skips ties gives eager's result.
+// The comparison is no strict order, so only an insertion sort that skips ties gives eager's
+// result.
 Order sorted(const Sizes& sizes, std::span<const Sizes> strides) {
   Order order = last_first(sizes.size());
   for (std::size_t next = 1; next < order.size(); ++next) {
@@ -62,9 +64,9 @@ Order sorted(const Sizes& sizes, std::span<const Sizes> strides) {
       const int verdict = compare(sizes, strides, order[place], order[moving]);
       if (verdict < 0) break;
       if (verdict > 0) {
- std::swap(order[place], order[moving]);
- moving = place;
-}
+        std::swap(order[place], order[moving]);
+        moving = place;
+      }
     }
   }
   return order;
@@ -87,17 +89,22 @@ Sizes broadcast(const Sizes& first, const Sizes& second) {
   return sizes;
 }
 
-Sizes contiguous_strides(const Sizes& sizes) { return strides_in(last_first(sizes.size()), sizes, 1); }
+Sizes contiguous_strides(const Sizes& sizes) {
+  return strides_in(last_first(sizes.size()), sizes, 1);
+}
 
 Sizes elementwise_strides(const Sizes& sizes, std::span<const TensorType> operands) {
   const auto all = [&](auto&& test) {
-    return std::ranges::all_of(operands, [&](const TensorType& each) { return each.sizes == sizes && test(each); });
+    return std::ranges::all_of(
+        operands, [&](const TensorType& each) { return each.sizes == sizes && test(each); });
   };
   if (all(is_contiguous)) return contiguous_strides(sizes);
   if (all([](const TensorType& each) { return is_packed_in(kChannelsLast, each); })) {
     return strides_in(kChannelsLast, sizes, 0);
   }
-  if (all([&](const TensorType& each) { return is_dense(each) && each.strides == operands[0].strides; })) {
+  if (all([&](const TensorType& each) {
+        return is_dense(each) && each.strides == operands[0].strides;
+      })) {
     return operands[0].strides;
   }
   std::vector<Sizes> strides;
@@ -109,7 +116,8 @@ Sizes elementwise_strides(const Sizes& sizes, std::span<const TensorType> operan
     }
   }
   const Order order = sorted(sizes, strides);
-  return order == last_first(sizes.size()) ? contiguous_strides(sizes) : strides_in(order, sizes, 0);
+  return order == last_first(sizes.size()) ? contiguous_strides(sizes)
+                                           : strides_in(order, sizes, 0);
 }
 
 Sizes preserved_strides(const TensorType& source) {

@@ -71,7 +71,8 @@ double Lowering::fixed_number(std::size_t place) {
 DType Lowering::fixed_dtype(std::size_t place) {
   if (!knows_sizes_ && term(place).input) return DType::float32;
   const auto* number = std::get_if<std::int64_t>(&fixed(place));
-  require(number != nullptr && dtype_numbered(*number).has_value(), "the dtypes that the fuser has");
+  require(number != nullptr && dtype_numbered(*number).has_value(),
+          "the dtypes that the fuser has");
   return *dtype_numbered(*number);
 }
 
@@ -94,8 +95,12 @@ DType Lowering::common(Places places) const {
   for (const std::size_t place : places) {
     if (!has(place)) continue;
     const Term& each = term(place);
-    const std::size_t rank = is_number(place) ? 2 : each.step && !sizes_of(*each.step).empty() ? 0 : 1;
-    const DType dtype = each.step ? tensor(place).dtype : each.host_dtype ? *each.host_dtype : dtype_of_number(each);
+    const std::size_t rank = is_number(place)                             ? 2
+                             : each.step && !sizes_of(*each.step).empty() ? 0
+                                                                          : 1;
+    const DType dtype = each.step         ? tensor(place).dtype
+                        : each.host_dtype ? *each.host_dtype
+                                          : dtype_of_number(each);
     by_rank[rank] = promoted(by_rank[rank].value_or(dtype), dtype);
   }
   std::optional<DType> result;
@@ -120,16 +125,20 @@ StepId Lowering::scalar(std::size_t place, DType dtype, DType limit, Scalar::Cha
   const Term& given = term(place);
   const bool is_real = is_floating(given.host_dtype ? *given.host_dtype : dtype_of_number(given));
   require(is_floating(dtype) || dtype == DType::boolean || !is_real, "whole numbers for integers");
-  return add({.kind = Step::Kind::scalar, .type = {dtype}, .scalar = {given.input, given.value, change, limit}});
+  return add({.kind = Step::Kind::scalar,
+              .type = {dtype},
+              .scalar = {given.input, given.value, change, limit}});
 }
 
 StepId Lowering::as(std::size_t place, DType dtype) {
-  const StepId step = is_tensor(place) ? *term(place).step : scalar(place, widened(dtype), dtype, Scalar::Change::none);
+  const StepId step = is_tensor(place) ? *term(place).step
+                                       : scalar(place, widened(dtype), dtype, Scalar::Change::none);
   return program_.steps[step].type.dtype == dtype ? step : compute(dtype, "$0", {step});
 }
 
 StepId Lowering::wide(std::size_t place, DType dtype, Scalar::Change change) {
-  return is_tensor(place) ? as(place, dtype) : scalar(place, widened(dtype), widened(dtype), change);
+  return is_tensor(place) ? as(place, dtype)
+                          : scalar(place, widened(dtype), widened(dtype), change);
 }
 
 StepId Lowering::number(double value, DType dtype) {
@@ -139,7 +148,9 @@ StepId Lowering::number(double value, DType dtype) {
 StepId Lowering::compute(DType dtype, std::string_view code, std::vector<StepId> operands) {
   Sizes sizes;
   for (const StepId operand : operands) sizes = broadcast(sizes, sizes_of(operand));
-  return add({.type = {dtype, std::move(sizes)}, .code = std::string(code), .operands = std::move(operands)});
+  return add({.type = {dtype, std::move(sizes)},
+              .code = std::string(code),
+              .operands = std::move(operands)});
 }
 
 StepId Lowering::reduce(DType dtype, std::string_view accumulator, StepId operand) {

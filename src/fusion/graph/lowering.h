@@ -35,7 +35,9 @@ class Lowering {
   // Whether the argument is there, and not None.
   [[nodiscard]] bool has(std::size_t place) const;
   [[nodiscard]] bool is_tensor(std::size_t place) const { return term(place).step.has_value(); }
-  [[nodiscard]] bool is_number(std::size_t place) const { return !is_tensor(place) && !term(place).host_dtype; }
+  [[nodiscard]] bool is_number(std::size_t place) const {
+    return !is_tensor(place) && !term(place).host_dtype;
+  }
   void default_to(std::size_t place, Constant value);
   // The value of an argument that shapes the code.
   const Constant& fixed(std::size_t place);

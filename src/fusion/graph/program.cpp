@@ -9,15 +9,19 @@ namespace {
 
 Term term_of(const Operand& operand, std::uint32_t input, Program& program) {
   if (operand.kind == Operand::Kind::constant) return {.input = input, .value = operand.value};
-  if (operand.kind == Operand::Kind::host_scalar) return {.input = input, .host_dtype = operand.type.dtype};
-  if (operand.type.sizes.size() != operand.type.strides.size()) throw Unfusible("a tensor needs a stride for each size");
+  if (operand.kind == Operand::Kind::host_scalar)
+    return {.input = input, .host_dtype = operand.type.dtype};
+  if (operand.type.sizes.size() != operand.type.strides.size())
+    throw Unfusible("a tensor needs a stride for each size");
   program.steps.push_back({.kind = Step::Kind::load, .type = operand.type, .input = input});
   return {.step = program.steps.size() - 1};
 }
 
-Program lower(const Graph& graph, const std::vector<Operand>& inputs, DType default_dtype, bool knows_sizes) {
+Program lower(const Graph& graph, const std::vector<Operand>& inputs, DType default_dtype,
+              bool knows_sizes) {
   if (inputs.size() != graph.input_count()) {
-    throw Unfusible(fmt::format("the graph takes {} inputs, not {}", graph.input_count(), inputs.size()));
+    throw Unfusible(
+        fmt::format("the graph takes {} inputs, not {}", graph.input_count(), inputs.size()));
   }
   Program program;
   std::vector<Term> given;
@@ -31,7 +35,8 @@ Program lower(const Graph& graph, const std::vector<Operand>& inputs, DType defa
     std::vector<Term> arguments;
     for (const Argument& argument : node.arguments) {
       const auto* value = std::get_if<Value>(&argument);
-      arguments.push_back(value != nullptr ? term(*value) : Term{.value = std::get<Constant>(argument)});
+      arguments.push_back(value != nullptr ? term(*value)
+                                           : Term{.value = std::get<Constant>(argument)});
     }
     results.push_back(lowering.apply(node.op, std::move(arguments)));
   }

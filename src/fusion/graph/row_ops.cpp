@@ -1,4 +1,5 @@
-// Ops that reduce the last dimension. They accumulate in the wide type, and round only their results.
+// Ops that reduce the last dimension. They accumulate in the wide type, and round only their
+// results.
 
 #include <limits>
 
@@ -15,7 +16,9 @@ Sizes rows_of(Lowering& op, std::optional<std::size_t> dim_place) {
   const auto last = static_cast<std::int64_t>(rows.size()) - 1;
   const Constant& dim = op.fixed(*dim_place);
   const bool means_all = !op.has(*dim_place) || dim == Constant(Sizes{});
-  const auto is = [&](std::int64_t index) { return dim == Constant(index) || dim == Constant(Sizes{index}); };
+  const auto is = [&](std::int64_t index) {
+    return dim == Constant(index) || dim == Constant(Sizes{index});
+  };
   op.require(means_all ? last == 0 : is(last) || is(-1), "the last dimension");
   return rows;
 }
@@ -25,10 +28,13 @@ DType floating(const Lowering& op, DType dtype) {
   return dtype;
 }
 
-bool is_set(Lowering& op, std::size_t place) { return op.has(place) && op.fixed_number(place) != 0; }
+bool is_set(Lowering& op, std::size_t place) {
+  return op.has(place) && op.fixed_number(place) != 0;
+}
 
-StepId length(Lowering& op, const Sizes& rows, DType dtype, double correction = 0) {
-  return op.number(std::max(0.0, static_cast<double>(rows.back()) - correction), dtype);
+// One over the row's length.
+StepId share(Lowering& op, const Sizes& rows, DType dtype, double correction = 0) {
+  return op.number(1 / std::max(0.0, static_cast<double>(rows.back()) - correction), dtype);
 }
 
 void sum(Lowering& op) {
@@ -44,13 +50,15 @@ void mean(Lowering& op) {
   const Sizes rows = rows_of(op, 1);
   const DType dtype = floating(op, op.has(3) ? op.fixed_dtype(3) : op.tensor(0).dtype);
   const StepId total = op.reduce(widened(dtype), "Sum", op.as(0, dtype));
-  op.give_row_result(op.compute(dtype, "$0.value / $1", {total, length(op, rows, widened(dtype))}), rows, !is_set(op, 2));
+  op.give_row_result(op.compute(dtype, "$0.value * $1", {total, share(op, rows, widened(dtype))}),
+                     rows, !is_set(op, 2));
 }
 
 void extreme(Lowering& op) {
   const Sizes rows = rows_of(op, 1);
   const DType dtype = op.tensor(0).dtype;
-  const StepId best = op.reduce(dtype == DType::boolean ? DType::int32 : widened(dtype), op.code(), op.as(0, dtype));
+  const StepId best = op.reduce(dtype == DType::boolean ? DType::int32 : widened(dtype), op.code(),
+                                op.as(0, dtype));
   op.give_row_result(op.compute(dtype, "$0.value", {best}), rows, !is_set(op, 2));
 }
 
@@ -59,8 +67,8 @@ void variance(Lowering& op) {
   const Sizes rows = rows_of(op, 1);
   const DType dtype = floating(op, op.tensor(0).dtype);
   const StepId moments = op.reduce(widened(dtype), "Moments", op.as(0, dtype));
-  const StepId divisor = length(op, rows, widened(dtype), op.has(2) ? op.fixed_number(2) : 1);
-  op.give_row_result(op.compute(dtype, op.code(), {moments, divisor}), rows, !is_set(op, 3));
+  const StepId factor = share(op, rows, widened(dtype), op.has(2) ? op.fixed_number(2) : 1);
+  op.give_row_result(op.compute(dtype, op.code(), {moments, factor}), rows, !is_set(op, 3));
 }
 
 template <bool kLog, bool kTakesDType>
@@ -75,13 +83,15 @@ void softmax(Lowering& op) {
   const DType wide = widened(floating(op, dtype));
   const StepId x = op.as(0, dtype);
   const StepId shifted = op.compute(wide, "plus($0, -$1.value)", {x, op.reduce(wide, "Max", x)});
-  const StepId weight = op.compute(wide, "exp($0)", {shifted});
+  // Rounding to 16 bits hides the error of the quick exponential and reciprocal.
+  const StepId weight = op.compute(wide, is_half(dtype) ? "__expf($0)" : "exp($0)", {shifted});
   const StepId total = op.reduce(wide, "Sum", weight);
   StepId result = 0;
   if (kLog) {
     result = op.compute(dtype, "$0 - $1", {shifted, op.compute(wide, "log($0.value)", {total})});
-  } else if (is_half(dtype)) {  // whose rounding hides that of the reciprocal
-    result = op.compute(dtype, "$0 * $1", {weight, op.compute(wide, "1 / $0.value", {total})});
+  } else if (is_half(dtype)) {
+    result = op.compute(dtype, "$0 * $1",
+                        {weight, op.compute(wide, "__fdividef(1, $0.value)", {total})});
   } else {
     result = op.compute(dtype, "$0 / $1.value", {weight, total});
   }
@@ -93,23 +103,29 @@ void softmax_backward(Lowering& op) {
   const Sizes rows = rows_of(op, 2);
   const DType own = floating(op, op.tensor(0).dtype);
   const DType dtype = op.fixed_dtype(3);
-  op.require(op.tensor(1).dtype == own && op.tensor(1).sizes == rows && (dtype == own || (dtype == DType::float16 && own == DType::float32)),
+  op.require(op.tensor(1).dtype == own && op.tensor(1).sizes == rows &&
+                 (dtype == own || (dtype == DType::float16 && own == DType::float32)),
              "a gradient like its output");
   const StepId gradient = op.as(0, own);
   const StepId y = op.as(1, own);
   const StepId term = kLog ? gradient : op.compute(widened(own), "times($0, $1)", {gradient, y});
   const StepId total = op.reduce(widened(own), "Sum", term);
-  op.give_row_result(op.compute(dtype, kLog ? "$0 - exp($1) * $2.value" : "$0 - $1 * $2.value", {term, y, total}), rows);
+  op.give_row_result(
+      op.compute(dtype, kLog ? "$0 - exp($1) * $2.value" : "$0 - $1 * $2.value", {term, y, total}),
+      rows);
 }
 
 // Checks the normalised shape, and the weight and bias from the third argument on.
 Sizes normalised_rows(Lowering& op, std::size_t parameters) {
   Sizes rows = rows_of(op, std::nullopt);
-  const auto is_row = [&](const Sizes& sizes) { return sizes.size() == 1 && (sizes[0] == rows.back() || !op.knows_sizes()); };
+  const auto is_row = [&](const Sizes& sizes) {
+    return sizes.size() == 1 && (sizes[0] == rows.back() || !op.knows_sizes());
+  };
   const auto* shape = std::get_if<Sizes>(&op.fixed(1));
   op.require(shape != nullptr && is_row(*shape), "the last dimension");
   for (std::size_t place = 2; place < 2 + parameters; ++place) {
-    op.require(!op.has(place) || (is_row(op.tensor(place).sizes) && op.tensor(place).dtype == op.tensor(0).dtype),
+    op.require(!op.has(place) ||
+                   (is_row(op.tensor(place).sizes) && op.tensor(place).dtype == op.tensor(0).dtype),
                "parameters of a row's length and dtype");
   }
   return rows;
@@ -123,9 +139,14 @@ void layer_norm(Lowering& op) {
   const StepId x = op.as(0, dtype);
   const StepId moments = op.reduce(wide, "Moments", x);
   const StepId mean = op.compute(wide, "$0.mean", {moments});
-  const StepId scale = op.compute(wide, "rsqrt($0.squares / $1 + $2)", {moments, length(op, rows, wide), op.wide(4, dtype)});
-  const auto parameter = [&](std::size_t place, double neutral) { return op.has(place) ? op.as(place, dtype) : op.number(neutral, wide); };
-  op.give_row_result(op.compute(dtype, "fma($3, $2 * plus($0, -$1), $4)", {x, mean, scale, parameter(2, 1), parameter(3, -0.0)}), rows);
+  const StepId scale = op.compute(wide, "rsqrt($0.squares * $1 + $2)",
+                                  {moments, share(op, rows, wide), op.wide(4, dtype)});
+  const auto parameter = [&](std::size_t place, double neutral) {
+    return op.has(place) ? op.as(place, dtype) : op.number(neutral, wide);
+  };
+  op.give_row_result(op.compute(dtype, "fma($3, $2 * plus($0, -$1), $4)",
+                                {x, mean, scale, parameter(2, 1), parameter(3, -0.0)}),
+                     rows);
   op.give_row_result(mean, rows);
   op.give_row_result(scale, rows);
 }
@@ -134,11 +155,15 @@ void rms_norm(Lowering& op) {
   const Sizes rows = normalised_rows(op, 1);
   const DType dtype = floating(op, op.tensor(0).dtype);
   const DType wide = widened(dtype);
-  op.default_to(3, wide == DType::float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon());
+  op.default_to(3, wide == DType::float32 ? std::numeric_limits<float>::epsilon()
+                                          : std::numeric_limits<double>::epsilon());
   const StepId x = op.as(0, dtype);
   const StepId total = op.reduce(wide, "Sum", op.compute(wide, "$0 * $0", {x}));
-  const StepId scale = op.compute(wide, "rsqrt($0.value / $1 + $2)", {total, length(op, rows, wide), op.wide(3, dtype)});
-  op.give_row_result(op.compute(dtype, "times($2, $1 * $0)", {x, scale, op.has(2) ? op.as(2, dtype) : op.number(1, wide)}), rows);
+  const StepId scale = op.compute(wide, "rsqrt($0.value * $1 + $2)",
+                                  {total, share(op, rows, wide), op.wide(3, dtype)});
+  op.give_row_result(op.compute(dtype, "times($2, $1 * $0)",
+                                {x, scale, op.has(2) ? op.as(2, dtype) : op.number(1, wide)}),
+                     rows);
   op.give_row_result(scale, rows);
 }
 
@@ -152,8 +177,8 @@ const OpRule kRules[] = {
     {"amin", kOnly, &extreme, "Min"},
     {"max", "dim", &extreme, "Max"},
     {"min", "dim", &extreme, "Min"},
-    {"var", "dim correction", &variance, "$0.squares / $1"},
-    {"std", "dim correction", &variance, "sqrt($0.squares / $1)"},
+    {"var", "dim correction", &variance, "$0.squares * $1"},
+    {"std", "dim correction", &variance, "sqrt($0.squares * $1)"},
     {"softmax", "int", &softmax<false, true>},
     {"log_softmax", "int", &softmax<true, true>},
     {"_softmax", kOnly, &softmax<false, false>},

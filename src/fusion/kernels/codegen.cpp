@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include <bit>
-#include <cstdlib>
 
 #include "fusion/graph/dtypes.h"
 #include "fusion/graph/layout.h"
@@ -74,7 +73,9 @@ class Generator {
 
   [[nodiscard]] bool is_flat() const { return layout_.walk == Walk::flat; }
   [[nodiscard]] Reach reach(std::size_t port) const { return layout_.ports[port].reach; }
-  [[nodiscard]] const char* stored(std::size_t port) const { return stored_type(steps_[ports_[port].step].type.dtype); }
+  [[nodiscard]] const char* stored(std::size_t port) const {
+    return stored_type(steps_[ports_[port].step].type.dtype);
+  }
 
   [[nodiscard]] std::string name(StepId id) const {
     return fmt::format("t{}{}", id, facts_[id].varies ? "[k][e]" : "");
@@ -92,12 +93,15 @@ class Generator {
       }
     }
     text = fmt::format("{}({})", type, text);
-    return is_half(step.type.dtype) ? fmt::format("round_{}({})", stored_type(step.type.dtype), text) : text;
+    return is_half(step.type.dtype)
+               ? fmt::format("round_{}({})", stored_type(step.type.dtype), text)
+               : text;
   }
 
   // Where the port's element `index` is: of the flat walk, or of the row.
   [[nodiscard]] std::string address(std::size_t port, std::string_view index) const {
-    if (is_flat() && takes_strides(layout_, port)) return fmt::format("p{} + {}", port, offset(port, index));
+    if (is_flat() && takes_strides(layout_, port))
+      return fmt::format("p{} + {}", port, offset(port, index));
     if (reach(port) == Reach::uniform) return fmt::format("p{}", port);
     if (is_flat() || reach(port) == Reach::vector) return fmt::format("p{} + ({})", port, index);
     return fmt::format("p{0} + ({1}) * s{0}_{2}", port, index, layout_.rank);
@@ -112,23 +116,28 @@ class Generator {
   void write_head() {
     std::vector<std::string> parameters;
     for (std::size_t p = 0; p < ports_.size(); ++p) {
-      parameters.push_back(fmt::format("{}{}* __restrict__ p{}", ports_[p].is_written ? "" : "const ", stored(p), p));
+      parameters.push_back(fmt::format("{}{}* __restrict__ p{}",
+                                       ports_[p].is_written ? "" : "const ", stored(p), p));
     }
     for (StepId id = 0; id < steps_.size(); ++id) {
-      if (steps_[id].kind == Kind::scalar) parameters.push_back(fmt::format("{} t{}", register_type(steps_[id].type.dtype), id));
+      if (steps_[id].kind == Kind::scalar)
+        parameters.push_back(fmt::format("{} t{}", register_type(steps_[id].type.dtype), id));
     }
     parameters.emplace_back(is_flat() ? "Index count" : "Index rows, Index count");
     for (unsigned d = 1; d < layout_.rank; ++d) {
       parameters.push_back(fmt::format("Index size{0}, unsigned magic{0}, unsigned shift{0}", d));
     }
     for (std::size_t p = 0; p < ports_.size(); ++p) {
-      for (unsigned d = 0; takes_strides(layout_, p) && d < layout_.rank + (is_flat() ? 0 : 1); ++d) {
+      for (unsigned d = 0; takes_strides(layout_, p) && d < layout_.rank + (is_flat() ? 0 : 1);
+           ++d) {
         parameters.push_back(fmt::format("Index s{}_{}", p, d));
       }
     }
     line("using Index = unsigned{};", layout_.has_wide_indices ? " long long" : "");
     line("constexpr int K = {}, N = {};", layout_.vectors, layout_.width);
-    line("extern \"C\" __global__ void __launch_bounds__({}) {}(\n    {}) {{", is_flat() ? "512" : getenv("BOUNDS") ? getenv("BOUNDS") : "1024", kKernelName, fmt::join(parameters, ",\n    "));
+    line("extern \"C\" __global__ void __launch_bounds__(1024) {}(\n    {}) {{",
+
+         kKernelName, fmt::join(parameters, ",\n    "));
     write_offset_function();
   }
 
@@ -138,7 +147,9 @@ class Generator {
     line("const auto offset = [=](Index i{}) {{", strides);
     line("Index sum = 0;");
     for (unsigned d = layout_.rank - 1; d > 0; --d) {
-      line("const Index q{} = {};", d, layout_.has_wide_indices ? fmt::format("i / size{}", d) : fmt::format("(__umulhi(i, magic{0}) + i) >> shift{0}", d));
+      line("const Index q{} = {};", d,
+           layout_.has_wide_indices ? fmt::format("i / size{}", d)
+                                    : fmt::format("(__umulhi(i, magic{0}) + i) >> shift{0}", d));
       line("sum += (i - q{0} * size{0}) * s{0};", d);
       line("i = q{};", d);
     }
@@ -153,21 +164,26 @@ class Generator {
 
   void write_row_indices() {
     if (layout_.walk == Walk::cluster_rows) {
-      line("const Index row = blockIdx.x / cluster_size(), step = cluster_size() * blockDim.x * N;");
+      line(
+          "const Index row = blockIdx.x / cluster_size(), step = cluster_size() * blockDim.x * N;");
       line("const Index first = (blockIdx.x % cluster_size() * blockDim.x + threadIdx.x) * N;");
     } else {
-      line("const Index row = Index(blockIdx.x) * blockDim.y + threadIdx.y, step = blockDim.x * N;");
+      line(
+          "const Index row = Index(blockIdx.x) * blockDim.y + threadIdx.y, step = blockDim.x * N;");
       line("const Index first = threadIdx.x * N;");
     }
     line("if (row >= rows) count = 0;  // it still takes part in the shuffles");
-    for (std::size_t p = 0; p < ports_.size(); ++p) line("p{} += {};", p, offset(p, "min(row, rows - 1)"));
+    for (std::size_t p = 0; p < ports_.size(); ++p)
+      line("p{} += {};", p, offset(p, "min(row, rows - 1)"));
   }
 
   void declare(StepId id) {
     const Step& step = steps_[id];
-    if (step.kind == Kind::reduce) line("{}<{}> t{};", step.code, register_type(step.type.dtype), id);
+    if (step.kind == Kind::reduce)
+      line("{}<{}> t{};", step.code, register_type(step.type.dtype), id);
     if (facts_[id].varies) line("{} t{}[K][N];", register_type(step.type.dtype), id);
-    if (facts_[id].varies && step.kind == Kind::load) line("Vector<{}, N> in{}[K];", stored(step.input), id);
+    if (facts_[id].varies && step.kind == Kind::load)
+      line("Vector<{}, N> in{}[K];", stored(step.input), id);
   }
 
   void write_uniform_steps(unsigned pass) {
@@ -178,11 +194,13 @@ class Generator {
       if (step.kind == Kind::load) line("const {} t{} = widen(*p{});", type, id, step.input);
       if (step.kind == Kind::compute) line("const {} t{} = {};", type, id, expression(step));
       if (step.kind == Kind::reduce) {
-        line("t{0} = across_{1}<{0}>(t{0});", id, layout_.walk == Walk::cluster_rows ? "cluster" : "block");
+        line("t{0} = across_{1}<{0}>(t{0});", id,
+             layout_.walk == Walk::cluster_rows ? "cluster" : "block");
       }
     }
     for (std::size_t p = 0; p < ports_.size(); ++p) {
-      if (ports_[p].is_written && reach(p) == Reach::uniform && facts_[ports_[p].step].pass == pass) {
+      if (ports_[p].is_written && reach(p) == Reach::uniform &&
+          facts_[ports_[p].step].pass == pass) {
         line("if (first == 0 && count != 0) narrow(*p{}, t{});", p, ports_[p].step);
       }
     }
@@ -199,14 +217,18 @@ class Generator {
     Work work;
     std::vector<bool> needed(steps_.size());
     for (std::size_t p = 0; p < ports_.size(); ++p) {
-      if (!ports_[p].is_written || reach(p) == Reach::uniform || facts_[ports_[p].step].pass != pass) continue;
+      if (!ports_[p].is_written || reach(p) == Reach::uniform ||
+          facts_[ports_[p].step].pass != pass)
+        continue;
       work.stores.push_back(p);
       needed[ports_[p].step] = true;
     }
     const bool keeps_row = layout_.walk != Walk::long_rows;
     for (StepId id = steps_.size(); id-- > 0;) {
       const bool accumulates = steps_[id].kind == Kind::reduce && facts_[id].pass == pass + 1;
-      if (!accumulates && (!needed[id] || !facts_[id].varies || (keeps_row && facts_[id].is_computed))) continue;
+      if (!accumulates &&
+          (!needed[id] || !facts_[id].varies || (keeps_row && facts_[id].is_computed)))
+        continue;
       facts_[id].is_computed = true;
       work.steps.insert(work.steps.begin(), id);
       for (const StepId operand : steps_[id].operands) needed[operand] = true;
@@ -236,15 +258,19 @@ class Generator {
   void write_load(StepId id) {
     const std::size_t port = steps_[id].input;
     if (reach(port) == Reach::gathered || reach(port) == Reach::repeated) {
-      const char* index = reach(port) == Reach::repeated ? "i" : is_flat() ? "min(i + e, count - 1)" : "i + e";
+      const char* index = reach(port) == Reach::repeated ? "i"
+                          : is_flat()                    ? "min(i + e, count - 1)"
+                                                         : "i + e";
       for_elements(fmt::format("in{}[k].at[e] = *({});", id, address(port, index)));
     } else {
-      line("move(&in{}[k], reinterpret_cast<const Vector<{}, N>*>({}));", id, stored(port), address(port, "i"));
+      line("move(&in{}[k], reinterpret_cast<const Vector<{}, N>*>({}));", id, stored(port),
+           address(port, "i"));
     }
   }
 
   void write_store(std::size_t port) {
-    const std::string one_by_one = fmt::format("if (i + e < count) *({}) = out{}.at[e];", address(port, "i + e"), port);
+    const std::string one_by_one =
+        fmt::format("if (i + e < count) *({}) = out{}.at[e];", address(port, "i + e"), port);
     if (reach(port) == Reach::gathered) return for_elements(one_by_one);
     if (reach(port) == Reach::dense) {
       line("if (i + N > count) {{");
@@ -252,7 +278,8 @@ class Generator {
       --depth_;
       line("}} else {{");
     }
-    line("move(reinterpret_cast<Vector<{}, N>*>({}), &out{});", stored(port), address(port, "i"), port);
+    line("move(reinterpret_cast<Vector<{}, N>*>({}), &out{});", stored(port), address(port, "i"),
+         port);
     if (reach(port) == Reach::dense) close();
   }
 
@@ -260,7 +287,10 @@ class Generator {
     const Work work = work_of(pass);
     if (work.steps.empty() && work.stores.empty()) return;
     const bool loops = layout_.walk == Walk::long_rows;
-    if (loops) line("for (Index start = first, taken = 0; start < count; start += K * step, taken += K * N) {{");
+    if (loops)
+      line(
+          "for (Index start = first, taken = 0; start < count; start += K * step, taken += K * N) "
+          "{{");
     if (!work.loads.empty()) {
       open_vectors();
       for (const StepId id : work.loads) write_load(id);
@@ -274,9 +304,11 @@ class Generator {
       const Step& step = steps_[id];
       if (step.kind == Kind::load) line("{} = widen(in{}[k].at[e]);", name(id), id);
       if (step.kind == Kind::compute) line("{} = {};", name(id), expression(step));
-      if (step.kind == Kind::reduce) line("t{}.take({}, {}k * N + e + 1);", id, name(step.operands[0]), loops ? "taken + " : "");
+      if (step.kind == Kind::reduce)
+        line("t{}.take({}, {}k * N + e + 1);", id, name(step.operands[0]), loops ? "taken + " : "");
     }
-    for (const std::size_t port : work.stores) line("narrow(out{}.at[e], {});", port, name(ports_[port].step));
+    for (const std::size_t port : work.stores)
+      line("narrow(out{}.at[e], {});", port, name(ports_[port].step));
     close();
     for (const std::size_t port : work.stores) write_store(port);
     close();
@@ -294,13 +326,16 @@ class Generator {
 
 }  // namespace
 
-std::string generate(const KernelBody& body, const LayoutClass& layout) { return Generator(body, layout).kernel(); }
+std::string generate(const KernelBody& body, const LayoutClass& layout) {
+  return Generator(body, layout).kernel();
+}
 
 std::vector<std::uint64_t> index_arguments(const Geometry& geometry) {
   const LayoutClass& layout = geometry.layout;
   const auto count = static_cast<std::uint64_t>(element_count(geometry.sizes));
   const auto length = static_cast<std::uint64_t>(geometry.sizes.back());
-  std::vector<std::uint64_t> numbers = layout.walk == Walk::flat ? std::vector{count} : std::vector{count / length, length};
+  std::vector<std::uint64_t> numbers =
+      layout.walk == Walk::flat ? std::vector{count} : std::vector{count / length, length};
   for (unsigned d = 1; d < layout.rank; ++d) {
     // Dividing 31 bits by a fixed number is a multiplication, an addition and a shift.
     const auto size = static_cast<std::uint64_t>(geometry.sizes[d]);
@@ -308,7 +343,8 @@ std::vector<std::uint64_t> index_arguments(const Geometry& geometry) {
     numbers.insert(numbers.end(), {size, (((1ULL << shift) - size) << 32) / size + 1, shift});
   }
   for (std::size_t p = 0; p < geometry.strides.size(); ++p) {
-    if (takes_strides(layout, p)) numbers.insert(numbers.end(), geometry.strides[p].begin(), geometry.strides[p].end());
+    if (takes_strides(layout, p))
+      numbers.insert(numbers.end(), geometry.strides[p].begin(), geometry.strides[p].end());
   }
   return numbers;
 }

@@ -26,10 +26,12 @@ bool mentions_any(std::string_view code, std::string_view names) {
 std::string with_device_library(const std::string& kernel) {
   std::string source = kernel;
   std::string_view rest = kLibrary;
-  for (std::size_t mark = 0; (mark = rest.rfind(kMark)) != std::string_view::npos; rest = rest.substr(0, mark)) {
+  for (std::size_t mark = 0; (mark = rest.rfind(kMark)) != std::string_view::npos;
+       rest = rest.substr(0, mark)) {
     const std::string_view part = rest.substr(mark + kMark.size());
     const std::size_t end_of_names = part.find('\n');
-    if (mentions_any(source, part.substr(0, end_of_names))) source.insert(0, std::string(part.substr(end_of_names + 1)) + "\n");
+    if (mentions_any(source, part.substr(0, end_of_names)))
+      source.insert(0, std::string(part.substr(end_of_names + 1)) + "\n");
   }
   return source;
 }

@@ -35,7 +35,9 @@ inline __device__ float widen(half x) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
   return wide;
 }
-inline __device__ void narrow(half& to, float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x)); }
+inline __device__ void narrow(half& to, float x) {
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x));
+}
 inline __device__ float round_half(float x) {
   half rounded;
   narrow(rounded, x);
@@ -48,9 +50,13 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
   T at[N];
 };
 template <class T>
-__device__ T widen(T x) { return x; }
+__device__ T widen(T x) {
+  return x;
+}
 template <class T>
-__device__ void narrow(T& to, T x) { to = x; }
+__device__ void narrow(T& to, T x) {
+  to = x;
+}
 template <int Bytes>
 struct Words {
   using Type = Vector<unsigned, Bytes / 4>;
@@ -77,16 +83,24 @@ inline __device__ double plus(double a, double b) { return __dadd_rn(a, b); }
 inline __device__ float times(float a, float b) { return __fmul_rn(a, b); }
 inline __device__ double times(double a, double b) { return __dmul_rn(a, b); }
 template <class T>
-__device__ T plus(T a, T b) { return T((unsigned long long)a + (unsigned long long)b); }
+__device__ T plus(T a, T b) {
+  return T((unsigned long long)a + (unsigned long long)b);
+}
 template <class T>
-__device__ T times(T a, T b) { return T((unsigned long long)a * (unsigned long long)b); }
+__device__ T times(T a, T b) {
+  return T((unsigned long long)a * (unsigned long long)b);
+}
 
 //: maximum minimum
 // These hand a NaN on.
 template <class T>
-__device__ T maximum(T a, T b) { return a != a ? a : b != b ? b : T(max(a, b)); }
+__device__ T maximum(T a, T b) {
+  return a != a ? a : b != b ? b : T(max(a, b));
+}
 template <class T>
-__device__ T minimum(T a, T b) { return a != a ? a : b != b ? b : T(min(a, b)); }
+__device__ T minimum(T a, T b) {
+  return a != a ? a : b != b ? b : T(min(a, b));
+}
 #if __CUDA_ARCH__ >= 800
 inline __device__ float maximum(float a, float b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
@@ -100,7 +114,9 @@ inline __device__ float minimum(float a, float b) {
 
 //: modulo
 template <class T>
-__device__ T modulo(T a, T b) { return a % b; }
+__device__ T modulo(T a, T b) {
+  return a % b;
+}
 inline __device__ float modulo(float a, float b) { return fmod(a, b); }
 inline __device__ double modulo(double a, double b) { return fmod(a, b); }
 
@@ -120,27 +136,37 @@ __device__ T floor_divide(T a, T b) {
 
 //: sigmoid
 template <class T>
-__device__ T sigmoid(T x) { return 1 / (1 + exp(-x)); }
+__device__ T sigmoid(T x) {
+  return 1 / (1 + exp(-x));
+}
 
 //: relu6
 template <class T>
-__device__ T relu6(T x) { return minimum(maximum(x, T(0)), T(6)); }
+__device__ T relu6(T x) {
+  return minimum(maximum(x, T(0)), T(6));
+}
 
 //: gelu_erf gelu_erf_slope
 template <class T>
-__device__ T gelu_erf(T x) { return times(x * T(0.5), 1 + erf(x * T(0.70710678118654752440))); }
+__device__ T gelu_erf(T x) {
+  return times(x * T(0.5), 1 + erf(x * T(0.70710678118654752440)));
+}
 template <class T>
 __device__ T gelu_erf_slope(T x) {
   const T density = exp(T(-0.5) * x * x) * T(1.12837916709551257390 * 0.70710678118654752440 * 0.5);
-  return T(0.5) * (1 + erf(x * T(0.70710678118654752440))) + x * density;
+  return fma(x, density, times(T(0.5), 1 + erf(x * T(0.70710678118654752440))));
 }
 
 //: gelu_tanh gelu_tanh_slope
 constexpr double kGeluScale = 1.41421356237309504880 * 1.12837916709551257390 * 0.5;
 template <class T>
-__device__ T gelu_gate(T x) { return tanh(T(kGeluScale) * (x + T(0.044715) * (x * x * x))); }
+__device__ T gelu_gate(T x) {
+  return tanh(T(kGeluScale) * (x + T(0.044715) * (x * x * x)));
+}
 template <class T>
-__device__ T gelu_tanh(T x) { return times(T(0.5) * x, 1 + gelu_gate(x)); }
+__device__ T gelu_tanh(T x) {
+  return times(T(0.5) * x, 1 + gelu_gate(x));
+}
 template <class T>
 __device__ T gelu_tanh_slope(T x) {
   const T gate = gelu_gate(x);
@@ -166,7 +192,9 @@ struct Sum {
 
 //: Max Min
 template <class T>
-__device__ T highest() { return T(0.5) != 0 ? T(__int_as_float(0x7f800000)) : T(~0ULL >> (65 - 8 * sizeof(T))); }
+__device__ T highest() {
+  return T(0.5) != 0 ? T(__int_as_float(0x7f800000)) : T(~0ULL >> (65 - 8 * sizeof(T)));
+}
 template <class T>
 struct Max {
   T value = -highest<T>() - 1;
@@ -182,6 +210,8 @@ struct Min {
 
 //: Moments
 // Welford's running mean and squared deviations, which neither cancel nor overflow early.
+inline __device__ float ratio(float a, float b) { return __fdividef(a, b); }
+inline __device__ double ratio(double a, double b) { return a / b; }
 template <class T>
 struct Moments {
   T count = 0, mean = 0, squares = 0;
@@ -193,14 +223,14 @@ struct Moments {
   }
   __device__ void merge(Moments other) {
     const T step = other.mean - mean;
-    const T share = other.count / max(count + other.count, T(1));
+    const T share = count == 0 ? 1 : ratio(other.count, count + other.count);
     mean += step * share;
     squares += other.squares + step * (step * (count * share));
     count += other.count;
   }
 };
 
-//: across_block
+//: across_lanes
 // Each group of `lanes` lanes, a power of two, merges in a fixed order.
 template <class A>
 __device__ A across_lanes(A own, unsigned lanes) {
@@ -216,19 +246,24 @@ __device__ A across_lanes(A own, unsigned lanes) {
   }
   return own;
 }
+
+//: across_block
 // The threads along x share a row. Each call has a `Call` of its own, and so its own shared memory.
+// Within warps and then between them, as a loop, which halves the code to compile.
 template <int Call, class A>
 __device__ A across_block(A own) {
-  own = across_lanes(own, min(blockDim.x, 32U));
-  const unsigned warps = blockDim.x / 32;
-  if (warps <= 1) return own;
   __shared__ Vector<unsigned long long, (32 * sizeof(A)) / 8> memory;
-  A* parts = reinterpret_cast<A*>(&memory) + threadIdx.y * warps;
-  if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = own;
-  __syncthreads();
-  const unsigned lanes = 2U << (31 - __clz(warps - 1));
-  const unsigned part = threadIdx.x & (lanes - 1);
-  return across_lanes(part < warps ? parts[part] : A(), lanes);
+#pragma unroll 1
+  for (unsigned lanes = min(blockDim.x, 32U), warps = blockDim.x / 32;; warps = 0) {
+    own = across_lanes(own, lanes);
+    if (warps <= 1) return own;
+    A* parts = reinterpret_cast<A*>(&memory) + threadIdx.y * warps;
+    if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = own;
+    __syncthreads();
+    lanes = 2U << (31 - __clz(warps - 1));
+    const unsigned part = threadIdx.x & (lanes - 1);
+    own = part < warps ? parts[part] : A();
+  }
 }
 
 //: across_cluster cluster_size await_cluster
@@ -237,7 +272,9 @@ inline __device__ unsigned cluster_size() {
   asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(size));
   return size;
 }
-inline __device__ void await_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+inline __device__ void await_cluster() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
 template <int Call, class A>
 __device__ A across_cluster(A own) {
   __shared__ Vector<unsigned long long, 4> memory;
@@ -245,6 +282,9 @@ __device__ A across_cluster(A own) {
   A* part = reinterpret_cast<A*>(&memory);
   if (threadIdx.x == 0) *part = own;
   await_cluster();
-  asm volatile("mapa.u64 %0, %0, %1;" : "+l"(part) : "r"(threadIdx.x & (cluster_size() - 1)) : "memory");
+  asm volatile("mapa.u64 %0, %0, %1;"
+               : "+l"(part)
+               : "r"(threadIdx.x & (cluster_size() - 1))
+               : "memory");
   return across_lanes(*part, cluster_size());
 }

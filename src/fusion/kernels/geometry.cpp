@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <numeric>
 #include <span>
 
@@ -12,10 +11,12 @@
 namespace streamsan::fusion {
 namespace {
 
-std::int64_t tuned(const char* name, std::int64_t value) { const char* text = std::getenv(name); return text != nullptr ? std::atoi(text) : value; }
-
 constexpr unsigned kVectorBytes = 16;
 constexpr std::int64_t kWarp = 32;
+// Measured on an H100. A block that fills its multiprocessor cannot overlap its loads with its
+// sums.
+constexpr unsigned kUsualThreads = 256;
+constexpr std::int64_t kRowThreads = 512;
 constexpr std::int64_t kMaxThreads = 1024;
 constexpr std::int64_t kMaxCluster = 8;
 // With fewer long rows than this, most of the GPU would idle.
@@ -32,7 +33,8 @@ void merge_dimensions(const KernelBody& body, Geometry& geometry) {
   geometry.strides.resize(body.ports.size());
   const auto append = [&](std::int64_t size, auto&& stride_of) {
     geometry.sizes.push_back(size);
-    for (std::size_t p = 0; p < body.ports.size(); ++p) geometry.strides[p].push_back(stride_of(body.ports[p]));
+    for (std::size_t p = 0; p < body.ports.size(); ++p)
+      geometry.strides[p].push_back(stride_of(body.ports[p]));
   };
   for (const std::size_t d : order) {
     if (body.sizes[d] == 1) continue;
@@ -55,16 +57,19 @@ void merge_dimensions(const KernelBody& body, Geometry& geometry) {
 
 bool needs_wide_indices(const Geometry& geometry) {
   constexpr std::int64_t kLimit = INT32_MAX - (1 << 20);  // the last block counts past the end
-  return element_count(geometry.sizes) > kLimit || std::ranges::any_of(geometry.strides, [&](const Sizes& strides) {
+  return element_count(geometry.sizes) > kLimit ||
+         std::ranges::any_of(geometry.strides, [&](const Sizes& strides) {
            std::int64_t last = 0;
-           for (std::size_t d = 0; d < strides.size(); ++d) last += (geometry.sizes[d] - 1) * strides[d];
+           for (std::size_t d = 0; d < strides.size(); ++d)
+             last += (geometry.sizes[d] - 1) * strides[d];
            return last > kLimit;
          });
 }
 
 class Layouter {
  public:
-  Layouter(const KernelBody& body, const std::vector<unsigned>& alignments) : body_(body), alignments_(alignments) {
+  Layouter(const KernelBody& body, const std::vector<unsigned>& alignments)
+      : body_(body), alignments_(alignments) {
     merge_dimensions(body, geometry_);
     layout_.has_wide_indices = needs_wide_indices(geometry_);
     unsigned widest = 2;
@@ -86,41 +91,49 @@ class Layouter {
       if (strides == dense && is_aligned(p)) reach = Reach::dense;
       if (strides == Sizes(strides.size(), 0)) reach = Reach::uniform;
     }
-    layout_.vectors = tuned("FLAT_K", body_.steps.size() > 24 ? 1 : 2);
-    const unsigned threads = tuned("FLAT_T", 128);
-    return launched({blocks(element_count(geometry_.sizes), threads * layout_.vectors * layout_.width), {threads, 1}});
+    return launched({blocks(element_count(geometry_.sizes), kUsualThreads * layout_.width),
+                     {kUsualThreads, 1}});
   }
 
   Geometry rows(bool has_clusters) {
     choose_row_reaches();
     const std::int64_t rows = element_count(geometry_.sizes) / geometry_.sizes.back();
-    const std::int64_t threads = divided_up(geometry_.sizes.back(), layout_.vectors * layout_.width);
-    const auto in_warps = [](std::int64_t count) { return static_cast<unsigned>(divided_up(count, kWarp) * kWarp); };
-    const std::int64_t preferred = tuned("ROW_T", 512);
-    if (threads <= (has_clusters ? preferred : kMaxThreads)) {
+    const std::int64_t threads =
+        divided_up(geometry_.sizes.back(), layout_.vectors * layout_.width);
+    const auto in_warps = [](std::int64_t count) {
+      return static_cast<unsigned>(divided_up(count, kWarp) * kWarp);
+    };
+    if (threads <= (has_clusters ? kRowThreads : kMaxThreads)) {
       layout_.walk = Walk::rows;
-      const unsigned across = threads < kWarp ? std::bit_ceil(static_cast<unsigned>(threads)) : in_warps(threads);
-      const unsigned down = std::max<unsigned>(1, tuned("ROW_B", 128) / across);
+      const unsigned across =
+          threads < kWarp ? std::bit_ceil(static_cast<unsigned>(threads)) : in_warps(threads);
+      const unsigned down = std::max(1U, kUsualThreads / 2 / across);
       return launched({blocks(rows, down), {across, down}});
     }
     if (has_clusters && threads <= kMaxCluster * kMaxThreads) {
       layout_.walk = Walk::cluster_rows;
-      const auto cluster = std::bit_ceil(static_cast<unsigned>(std::min(kMaxCluster, divided_up(threads, tuned("CLU_T", 256)))));
-      return launched({blocks(rows * cluster, 1), {in_warps(divided_up(threads, cluster)), 1}, cluster});
+      const auto cluster = std::bit_ceil(
+          static_cast<unsigned>(std::min(kMaxCluster, divided_up(threads, kUsualThreads))));
+      return launched(
+          {blocks(rows * cluster, 1), {in_warps(divided_up(threads, cluster)), 1}, cluster});
     }
-    if (rows < kFewestLongRows) throw Unfusible("so few rows of this length would leave the GPU idle");
+    if (rows < kFewestLongRows)
+      throw Unfusible("so few rows of this length would leave the GPU idle");
     layout_.walk = Walk::long_rows;
     layout_.vectors = std::max(1U, layout_.vectors / 2);
     return launched({blocks(rows, 1), {kMaxThreads, 1}});
   }
 
  private:
-  [[nodiscard]] unsigned bytes(std::size_t p) const { return bytes_of(body_.steps[body_.ports[p].step].type.dtype); }
+  [[nodiscard]] unsigned bytes(std::size_t p) const {
+    return bytes_of(body_.steps[body_.ports[p].step].type.dtype);
+  }
 
   // By the rank too, so that a weight does not change its class with a batch of one.
   [[nodiscard]] bool is_streamed(std::size_t p) const {
     const Port& port = body_.ports[p];
-    if (!port.is_written && body_.steps[port.step].type.sizes.size() != body_.sizes.size()) return false;
+    if (!port.is_written && body_.steps[port.step].type.sizes.size() != body_.sizes.size())
+      return false;
     for (std::size_t d = 0; d < body_.sizes.size(); ++d) {
       if (body_.sizes[d] != 1 && port.strides[d] == 0) return false;
     }
@@ -134,7 +147,8 @@ class Layouter {
   [[nodiscard]] bool has_aligned_rows(std::size_t p) const {
     const Sizes& strides = geometry_.strides[p];
     return strides.back() == 1 && is_aligned(p) &&
-           std::all_of(strides.begin(), strides.end() - 1, [&](std::int64_t each) { return each % layout_.width == 0; });
+           std::all_of(strides.begin(), strides.end() - 1,
+                       [&](std::int64_t each) { return each % layout_.width == 0; });
   }
 
   void choose_row_reaches() {
@@ -145,19 +159,21 @@ class Layouter {
       can_be_wide &= geometry_.strides[p].back() != 1 || has_aligned_rows(p);
       streams += body_.ports[p].is_written ? 0 : 1;
     }
-    const bool is_light = streams <= 2 && body_.steps.size() <= 32;
-    layout_.vectors = tuned("ROW_K", is_light ? 4 : 2);
-    if (!can_be_wide) {
-      layout_.vectors *= std::min(layout_.width, 4U);
-      layout_.width = 1;
-    }
+    layout_.vectors = can_be_wide ? 2 : 8;
+    if (!can_be_wide) layout_.width = 1;
+    // More for each thread takes longer to compile, so only long rows get it, if registers allow.
+    const bool is_long = geometry_.sizes.back() > kRowThreads * layout_.vectors * layout_.width;
+    if (is_long && streams <= 2) layout_.vectors *= 2;
     for (std::size_t p = 0; p < body_.ports.size(); ++p) {
-      layout_.ports[p].reach = geometry_.strides[p].back() == 0 ? Reach::uniform : has_aligned_rows(p) ? Reach::vector : Reach::gathered;
+      layout_.ports[p].reach = geometry_.strides[p].back() == 0 ? Reach::uniform
+                               : has_aligned_rows(p)            ? Reach::vector
+                                                                : Reach::gathered;
     }
   }
 
   static unsigned blocks(std::int64_t items, std::int64_t per_block) {
-    if (divided_up(items, per_block) > INT32_MAX) throw Unfusible("the tensors are too large for one grid");
+    if (divided_up(items, per_block) > INT32_MAX)
+      throw Unfusible("the tensors are too large for one grid");
     return divided_up(items, per_block);
   }
 
@@ -174,7 +190,8 @@ class Layouter {
 
 }  // namespace
 
-Geometry lay_out(const KernelBody& body, const std::vector<unsigned>& alignments, bool has_clusters) {
+Geometry lay_out(const KernelBody& body, const std::vector<unsigned>& alignments,
+                 bool has_clusters) {
   Layouter layouter(body, alignments);
   return body.reduces ? layouter.rows(has_clusters) : layouter.flat();
 }

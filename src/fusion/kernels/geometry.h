@@ -53,6 +53,7 @@ struct Geometry {
 };
 
 // `alignments` are those of the ports' first elements, in bytes. Throws Unfusible.
-Geometry lay_out(const KernelBody& body, const std::vector<unsigned>& alignments, bool has_clusters);
+Geometry lay_out(const KernelBody& body, const std::vector<unsigned>& alignments,
+                 bool has_clusters);
 
 }  // namespace streamsan::fusion

@@ -29,7 +29,8 @@ struct Plan {
 };
 
 // `architecture` is 90 for an H100. Throws Unfusible.
-Plan make_plan(const Graph& graph, const std::vector<Operand>& inputs, DType default_dtype, int architecture);
+Plan make_plan(const Graph& graph, const std::vector<Operand>& inputs, DType default_dtype,
+               int architecture);
 
 // The bits of a kernel's scalar parameter. Throws Unfusible if the value is out of range.
 std::uint64_t scalar_argument(const Scalar& scalar, const Constant& value, DType dtype);

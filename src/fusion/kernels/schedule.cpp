@@ -30,13 +30,15 @@ class Scheduler {
   }
 
   std::vector<KernelBody> kernels() const {
-    // Ordered by the first root, and not by the sizes, which would change the order from call to call.
+    // Ordered by the first root, and not by the sizes, which would change the order from call to
+    // call.
     std::vector<std::pair<const Home*, std::vector<StepId>>> sets;
     for (const auto& [root, home] : homes_) {
       auto same = std::ranges::find_if(sets, [&, &home = home](const auto& set) {
         return set.first->level == home.level && set.first->sizes == home.sizes;
       });
-      (same != sets.end() ? *same : sets.emplace_back(&home, std::vector<StepId>{})).second.push_back(root);
+      (same != sets.end() ? *same : sets.emplace_back(&home, std::vector<StepId>{}))
+          .second.push_back(root);
     }
     std::ranges::stable_sort(sets, {}, [](const auto& set) { return set.first->level; });
     std::vector<KernelBody> bodies;
@@ -76,7 +78,9 @@ class Scheduler {
            (step.rows && (*step.rows != sizes || step.drops_last_dimension != use.second));
   }
 
-  Use operand_use(Use use, StepId operand) const { return {operand, use.second && !steps_[use.first].rows}; }
+  Use operand_use(Use use, StepId operand) const {
+    return {operand, use.second && !steps_[use.first].rows};
+  }
 
   void place_needs(Use use, Home& home, std::set<Use>& seen) {
     const Step& step = steps_[use.first];
@@ -103,7 +107,9 @@ class Scheduler {
     if (const auto known = copies.find(use); known != copies.end()) return known->second;
     Step step = steps_[use.first];
     if (comes_from_memory(use, body.sizes)) {
-      step = {.kind = Step::Kind::load, .type = step.type, .input = static_cast<std::uint32_t>(body.ports.size())};
+      step = {.kind = Step::Kind::load,
+              .type = step.type,
+              .input = static_cast<std::uint32_t>(body.ports.size())};
       add_port(body, use, body.steps.size(), false);
     }
     for (StepId& operand : step.operands) operand = copy(operand_use(use, operand), body, copies);

@@ -50,7 +50,8 @@ void remove_oldest_files() {
   std::error_code gone;
   std::multimap<fs::file_time_type, fs::path> by_age;
   for (const auto& entry : fs::directory_iterator(folder())) {
-    if (entry.path().extension() == kExtension) by_age.emplace(entry.last_write_time(gone), entry.path());
+    if (entry.path().extension() == kExtension)
+      by_age.emplace(entry.last_write_time(gone), entry.path());
   }
   while (by_age.size() > kMaxFiles) fs::remove(by_age.extract(by_age.begin()).mapped(), gone);
 }
@@ -74,7 +75,8 @@ void write_cached(const std::string& key, const std::string& binary) try {
   if (folder().empty() || !fits_file_size_limit(kDigestBytes + rest.size())) return;
   fs::create_directories(folder());
   const unsigned serial = writes++;
-  const fs::path temporary = folder() / fmt::format("{}-{}-{}{}", digest(key), getpid(), serial, kExtension);
+  const fs::path temporary =
+      folder() / fmt::format("{}-{}-{}{}", digest(key), getpid(), serial, kExtension);
   std::error_code failure;
   if (std::ofstream(temporary, std::ios::binary) << digest(rest) << rest << std::flush) {
     fs::rename(temporary, file_for(key), failure);

@@ -12,7 +12,8 @@ constexpr std::size_t kMaxArguments = 512;
 
 struct Driver {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY);
-#define STREAMSAN_FUNCTION(name) decltype(::name)* name = symbol_of<decltype(::name)>(library, #name, "a GPU's driver")
+#define STREAMSAN_FUNCTION(name) \
+  decltype(::name)* name = symbol_of<decltype(::name)>(library, #name, "a GPU's driver")
   STREAMSAN_FUNCTION(cuLibraryLoadData);
   STREAMSAN_FUNCTION(cuLibraryGetKernel);
   STREAMSAN_FUNCTION(cuLaunchKernelEx);
@@ -50,29 +51,44 @@ void ensure_context(int device) {
 int architecture_of(int device) {
   int major = 0;
   int minor = 0;
-  check(driver().cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device), "describe the device");
-  check(driver().cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device), "describe the device");
+  check(driver().cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device),
+        "describe the device");
+  check(driver().cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device),
+        "describe the device");
   return 10 * major + minor;
 }
 
 LoadedKernel load_kernel(const std::string& binary) {
   CUlibrary library = nullptr;
   CUkernel kernel = nullptr;
-  check(driver().cuLibraryLoadData(&library, binary.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load the kernel");
+  check(
+      driver().cuLibraryLoadData(&library, binary.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+      "load the kernel");
   check(driver().cuLibraryGetKernel(&kernel, library, kKernelName), "load the kernel");
   return kernel;
 }
 
-void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments, int device, void* stream) {
+void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments,
+            int device, void* stream) {
   if (arguments.size() > kMaxArguments) throw Unfusible("the kernel has too many arguments");
   std::array<void*, kMaxArguments> addresses;
   for (std::size_t i = 0; i < arguments.size(); ++i) addresses[i] = &arguments[i];
   CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
   cluster.value.clusterDim = {shape.cluster, 1, 1};
-  const CUlaunchConfig config{shape.blocks, 1, 1, shape.threads[0], shape.threads[1], 1, 0,
-                              static_cast<CUstream>(stream), &cluster, shape.cluster > 1 ? 1U : 0U};
+  const CUlaunchConfig config{shape.blocks,
+                              1,
+                              1,
+                              shape.threads[0],
+                              shape.threads[1],
+                              1,
+                              0,
+                              static_cast<CUstream>(stream),
+                              &cluster,
+                              shape.cluster > 1 ? 1U : 0U};
   ensure_context(device);
-  check(driver().cuLaunchKernelEx(&config, reinterpret_cast<CUfunction>(kernel), addresses.data(), nullptr), "launch the kernel");
+  check(driver().cuLaunchKernelEx(&config, reinterpret_cast<CUfunction>(kernel), addresses.data(),
+                                  nullptr),
+        "launch the kernel");
 }
 
 }  // namespace streamsan::fusion

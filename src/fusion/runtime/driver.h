@@ -16,6 +16,7 @@ using LoadedKernel = CUkern_st*;
 int architecture_of(int device);
 LoadedKernel load_kernel(const std::string& binary);
 // Each argument is in the low bytes of its word.
-void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments, int device, void* stream);
+void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments,
+            int device, void* stream);
 
 }  // namespace streamsan::fusion

@@ -49,7 +49,8 @@ std::string find_or_compile(const std::string& source, int architecture) {
 // With the entry's lock.
 void fill(Entry& entry, const std::string& code, int architecture) {
   try {
-    if (entry.binary.empty() && entry.failure.empty()) entry.binary = find_or_compile(with_device_library(code), architecture);
+    if (entry.binary.empty() && entry.failure.empty())
+      entry.binary = find_or_compile(with_device_library(code), architecture);
   } catch (const Unfusible& error) {
     entry.failure = error.what();
   }

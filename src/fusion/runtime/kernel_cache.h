@@ -7,8 +7,8 @@
 
 namespace streamsan::fusion {
 
-// Both take generated code, and throw Unfusible. Each compiles a key once, however many threads ask,
-// with no lock held that another key needs. A failure is remembered too.
+// Both take generated code, and throw Unfusible. Each compiles a key once, however many threads
+// ask, with no lock held that another key needs. A failure is remembered too.
 const std::string& binary_for(const std::string& code, int architecture);
 LoadedKernel kernel_for(const std::string& code, int architecture);
 

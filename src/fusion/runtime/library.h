@@ -12,7 +12,8 @@ namespace streamsan::fusion {
 template <class Function>
 Function* symbol_of(void* library, const char* name, const char* owner) {
   void* address = library != nullptr ? dlsym(library, name) : nullptr;
-  if (address == nullptr) throw Unfusible(std::string(owner) + " is missing here, or lacks " + name);
+  if (address == nullptr)
+    throw Unfusible(std::string(owner) + " is missing here, or lacks " + name);
   return reinterpret_cast<Function*>(address);
 }
 

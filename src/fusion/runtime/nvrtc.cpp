@@ -22,8 +22,10 @@ void* open_nvrtc() {
   std::array<char, 4096> origin{};
   void* c10 = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
   if (c10 != nullptr && dlinfo(c10, RTLD_DI_ORIGIN, origin.data()) == 0) {
-    for (const std::string& package : {fmt::format("cu{}", CUDA_VERSION / 1000), std::string("cuda_nvrtc")}) {
-      const std::string path = fmt::format("{}/../../nvidia/{}/lib/{}", origin.data(), package, soname);
+    for (const std::string& package :
+         {fmt::format("cu{}", CUDA_VERSION / 1000), std::string("cuda_nvrtc")}) {
+      const std::string path =
+          fmt::format("{}/../../nvidia/{}/lib/{}", origin.data(), package, soname);
       if (void* found = dlopen(path.c_str(), RTLD_LAZY)) return found;
     }
   }
@@ -32,7 +34,8 @@ void* open_nvrtc() {
 
 struct Nvrtc {
   void* library = open_nvrtc();
-#define STREAMSAN_FUNCTION(name) decltype(::name)* name = symbol_of<decltype(::name)>(library, #name, "NVRTC")
+#define STREAMSAN_FUNCTION(name) \
+  decltype(::name)* name = symbol_of<decltype(::name)>(library, #name, "NVRTC")
   STREAMSAN_FUNCTION(nvrtcCompileProgram);
   STREAMSAN_FUNCTION(nvrtcCreateProgram);
   STREAMSAN_FUNCTION(nvrtcDestroyProgram);
@@ -72,14 +75,16 @@ int target_for(int architecture) {
 
 std::vector<std::string> options_for(int architecture) {
   const int target = target_for(architecture);
-  std::vector<std::string> options{fmt::format("-arch={}_{}", target == architecture ? "sm" : "compute", target), "-std=c++17", "-w"};
+  std::vector<std::string> options{
+      fmt::format("-arch={}_{}", target == architecture ? "sm" : "compute", target), "-std=c++17",
+      "-w"};
   if (version() >= std::pair(12, 4)) options.emplace_back("--minimal");
   if (version() >= std::pair(12, 9)) options.emplace_back("--no-cache");  // we have our own
-  if (const char* more = getenv("MORE")) options.emplace_back(more);
   return options;
 }
 
-std::string read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std::size_t*), nvrtcResult (*get)(nvrtcProgram, char*)) {
+std::string read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std::size_t*),
+                 nvrtcResult (*get)(nvrtcProgram, char*)) {
   std::size_t size = 0;
   size_of(program, &size);
   std::string bytes(size, '\0');
@@ -90,7 +95,8 @@ std::string read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std:
 }  // namespace
 
 std::string compiler_identity(int architecture) {
-  return fmt::format("NVRTC {}.{} {}\n", version().first, version().second, fmt::join(options_for(architecture), " "));
+  return fmt::format("NVRTC {}.{} {}\n", version().first, version().second,
+                     fmt::join(options_for(architecture), " "));
 }
 
 std::string compile_with_nvrtc(const std::string& source, int architecture) {
@@ -99,16 +105,20 @@ std::string compile_with_nvrtc(const std::string& source, int architecture) {
   std::vector<const char*> pointers;
   for (const std::string& option : options) pointers.push_back(option.c_str());
   nvrtcProgram program = nullptr;
-  if (api.nvrtcCreateProgram(&program, source.c_str(), "fused.cu", 0, nullptr, nullptr) != NVRTC_SUCCESS) {
+  if (api.nvrtcCreateProgram(&program, source.c_str(), "fused.cu", 0, nullptr, nullptr) !=
+      NVRTC_SUCCESS) {
     throw Unfusible("NVRTC cannot make a program");
   }
-  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program, api.nvrtcDestroyProgram);
-  if (api.nvrtcCompileProgram(program, static_cast<int>(pointers.size()), pointers.data()) != NVRTC_SUCCESS) {
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
+      &program, api.nvrtcDestroyProgram);
+  if (api.nvrtcCompileProgram(program, static_cast<int>(pointers.size()), pointers.data()) !=
+      NVRTC_SUCCESS) {
     const std::string log = read(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
     throw Unfusible("NVRTC fails: " + log.substr(0, std::min<std::size_t>(log.find('\0'), 1000)));
   }
-  return target_for(architecture) == architecture ? read(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)
-                                                  : read(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX);
+  return target_for(architecture) == architecture
+             ? read(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)
+             : read(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX);
 }
 
 }  // namespace streamsan::fusion

@@ -14,7 +14,8 @@ using Stack = std::vector<c10::IValue>;
 std::vector<c10::OperatorHandle> handles_of(const std::string& op) {
   std::vector<c10::OperatorHandle> handles;
   for (const std::string_view overload : overloads_of(*find_op(op))) {
-    const auto found = c10::Dispatcher::singleton().findSchema({"aten::" + op, std::string(overload == "default" ? "" : overload)});
+    const auto found = c10::Dispatcher::singleton().findSchema(
+        {"aten::" + op, std::string(overload == "default" ? "" : overload)});
     if (found) handles.push_back(*found);
   }
   return handles;
@@ -42,7 +43,9 @@ std::optional<Stack> bind(const c10::FunctionSchema& schema, const Stack& given,
   if (given.size() > schema.arguments().size()) return std::nullopt;
   Stack stack;
   for (const c10::Argument& parameter : schema.arguments()) {
-    auto value = stack.size() < given.size() ? fitted(given[stack.size()], parameter.type(), may_wrap) : parameter.default_value();
+    auto value = stack.size() < given.size()
+                     ? fitted(given[stack.size()], parameter.type(), may_wrap)
+                     : parameter.default_value();
     if (!value) return std::nullopt;
     stack.push_back(std::move(*value));
   }
@@ -59,7 +62,8 @@ Stack call(const std::string& op, const Stack& arguments) {
       }
     }
   }
-  TORCH_CHECK_TYPE(false, "streamsan: aten::", op, " does not take the arguments that the graph gives it");
+  TORCH_CHECK_TYPE(false, "streamsan: aten::", op,
+                   " does not take the arguments that the graph gives it");
 }
 
 // For each node, the last that uses its results. Outputs are used to the end.
@@ -69,7 +73,8 @@ std::vector<std::size_t> last_uses(const Graph& graph) {
     if (value != nullptr && value->node != Value::kInput) uses[value->node] = user;
   };
   for (std::size_t i = 0; i < uses.size(); ++i) {
-    for (const Argument& argument : graph.nodes()[i].arguments) note(std::get_if<Value>(&argument), i);
+    for (const Argument& argument : graph.nodes()[i].arguments)
+      note(std::get_if<Value>(&argument), i);
   }
   for (const Value& output : graph.outputs()) note(&output, uses.size());
   return uses;
@@ -87,7 +92,8 @@ std::vector<at::Tensor> run_eagerly(const Graph& graph, c10::ArrayRef<c10::IValu
     Stack arguments;
     for (const Argument& argument : node.arguments) {
       const auto* value = std::get_if<Value>(&argument);
-      arguments.push_back(value != nullptr ? value_of(*value) : ivalue_of(std::get<Constant>(argument)));
+      arguments.push_back(value != nullptr ? value_of(*value)
+                                           : ivalue_of(std::get<Constant>(argument)));
     }
     for (std::size_t earlier = 0; earlier < results.size(); ++earlier) {
       if (uses[earlier] == results.size()) results[earlier].clear();

@@ -46,18 +46,21 @@ std::vector<StridedBuffer> buffers_of(const Plan::Kernel& kernel, const Tensors&
   std::vector<StridedBuffer> buffers;
   for (const auto& [slot, is_written] : kernel.tensors) {
     const at::Tensor& tensor = tensors[slot];
-    buffers.push_back({tensor.const_data_ptr(), tensor.itemsize(), tensor.sizes(), tensor.strides(), is_written});
+    buffers.push_back(
+        {tensor.const_data_ptr(), tensor.itemsize(), tensor.sizes(), tensor.strides(), is_written});
   }
   return buffers;
 }
 
-c10::SmallVector<std::uint64_t, 64> arguments_of(const Plan::Kernel& kernel, const Tensors& tensors, Inputs inputs) {
+c10::SmallVector<std::uint64_t, 64> arguments_of(const Plan::Kernel& kernel, const Tensors& tensors,
+                                                 Inputs inputs) {
   c10::SmallVector<std::uint64_t, 64> arguments;
   for (const Plan::Kernel::Tensor& tensor : kernel.tensors) {
     arguments.push_back(reinterpret_cast<std::uintptr_t>(tensors[tensor.slot].const_data_ptr()));
   }
   for (const auto& [scalar, dtype] : kernel.scalars) {
-    arguments.push_back(scalar_argument(scalar, scalar.input ? constant_of(inputs[*scalar.input]) : scalar.value, dtype));
+    arguments.push_back(scalar_argument(
+        scalar, scalar.input ? constant_of(inputs[*scalar.input]) : scalar.value, dtype));
   }
   arguments.append(kernel.indices.begin(), kernel.indices.end());
   return arguments;
@@ -65,36 +68,46 @@ c10::SmallVector<std::uint64_t, 64> arguments_of(const Plan::Kernel& kernel, con
 
 }  // namespace
 
-Group::Group(Graph graph) : graph_(std::move(graph)), is_subject_to_autocast_(is_subject_to_autocast(graph_)) {
-  for (std::size_t i = 0; i < std::min(graph_.nodes().size(), kOpsNamed); ++i) name_ += "_" + graph_.nodes()[i].op;
+Group::Group(Graph graph)
+    : graph_(std::move(graph)), is_subject_to_autocast_(is_subject_to_autocast(graph_)) {
+  for (std::size_t i = 0; i < std::min(graph_.nodes().size(), kOpsNamed); ++i)
+    name_ += "_" + graph_.nodes()[i].op;
 }
 
-std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signature, Inputs inputs, int device) {
+std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signature, Inputs inputs,
+                                                        int device) {
   {
     const std::lock_guard lock(mutex_);
     const auto known = plans_.find(signature);
-    const auto holds = [&](const auto& fixed) { return constant_of(inputs[fixed.first]) == fixed.second; };
-    if (known != plans_.end() && std::ranges::all_of(known->second->fixed_inputs, holds)) return known->second;
+    const auto holds = [&](const auto& fixed) {
+      return constant_of(inputs[fixed.first]) == fixed.second;
+    };
+    if (known != plans_.end() && std::ranges::all_of(known->second->fixed_inputs, holds))
+      return known->second;
   }
   std::vector<Operand> operands;
   for (const c10::IValue& input : inputs) operands.push_back(operand_of(input));
   auto plan = std::make_shared<ReadyPlan>();
   try {
     const int architecture = architecture_of(device);
-    static_cast<Plan&>(*plan) = make_plan(graph_, operands, dtype_of(c10::get_default_dtype_as_scalartype()), architecture);
-    for (const Plan::Kernel& kernel : plan->kernels) plan->loaded.push_back(kernel_for(kernel.code, architecture));
+    static_cast<Plan&>(*plan) =
+        make_plan(graph_, operands, dtype_of(c10::get_default_dtype_as_scalartype()), architecture);
+    for (const Plan::Kernel& kernel : plan->kernels)
+      plan->loaded.push_back(kernel_for(kernel.code, architecture));
   } catch (const Unfusible& reason) {
     plan->failure = reason.what();
     // Any of the numbers may have been the reason.
     for (std::uint32_t i = 0; i < operands.size(); ++i) {
-      if (operands[i].kind == Operand::Kind::constant) plan->fixed_inputs.emplace_back(i, operands[i].value);
+      if (operands[i].kind == Operand::Kind::constant)
+        plan->fixed_inputs.emplace_back(i, operands[i].value);
     }
   }
   const std::lock_guard lock(mutex_);
   for (Plan::Kernel& kernel : plan->kernels) {
     const auto [code, is_new] = codes_.insert(std::move(kernel.code));
     if (is_new && is_on("STREAMSAN_FUSER_DUMP")) {
-      std::fprintf(stderr, "/* streamsan fuses\n%s*/\n%s\n", graph_.text().c_str(), with_device_library(*code).c_str());
+      std::fprintf(stderr, "/* streamsan fuses\n%s*/\n%s\n", graph_.text().c_str(),
+                   with_device_library(*code).c_str());
     }
   }
   if (plans_.size() >= kMaxPlans) plans_.clear();
@@ -105,7 +118,8 @@ std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signatu
 std::vector<at::Tensor> Group::run_fused(Inputs inputs) {
   Signature signature;
   const c10::DeviceIndex device = read_signature(inputs, signature);
-  if (is_subject_to_autocast_ && !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCUDA)) {
+  if (is_subject_to_autocast_ &&
+      !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCUDA)) {
     throw Unfusible("autocast is on");
   }
   const std::shared_ptr<const ReadyPlan> plan = plan_for(signature, inputs, device);
@@ -130,14 +144,16 @@ std::vector<at::Tensor> Group::run_fused(Inputs inputs) {
 }
 
 std::vector<at::Tensor> Group::run(Inputs inputs) {
-  TORCH_CHECK_TYPE(inputs.size() == graph_.input_count(), "streamsan: ", name_, " takes ", graph_.input_count(), " inputs, not ", inputs.size());
+  TORCH_CHECK_TYPE(inputs.size() == graph_.input_count(), "streamsan: ", name_, " takes ",
+                   graph_.input_count(), " inputs, not ", inputs.size());
   std::string reason;
   try {
     return run_fused(inputs);
   } catch (const Unfusible& error) {
     reason = error.what();
   }
-  TORCH_CHECK(!is_on("STREAMSAN_FUSER_DISABLE_FALLBACK"), "streamsan: ", name_, " cannot be fused, and STREAMSAN_FUSER_DISABLE_FALLBACK is set: ", reason);
+  TORCH_CHECK(!is_on("STREAMSAN_FUSER_DISABLE_FALLBACK"), "streamsan: ", name_,
+              " cannot be fused, and STREAMSAN_FUSER_DISABLE_FALLBACK is set: ", reason);
   std::vector<at::Tensor> outputs = run_eagerly(graph_, inputs);
   note_fallback(reason);
   return outputs;

@@ -31,7 +31,8 @@ class Group {
   };
 
   std::vector<at::Tensor> run_fused(c10::ArrayRef<c10::IValue> inputs);
-  std::shared_ptr<const ReadyPlan> plan_for(const Signature& signature, c10::ArrayRef<c10::IValue> inputs, int device);
+  std::shared_ptr<const ReadyPlan> plan_for(const Signature& signature,
+                                            c10::ArrayRef<c10::IValue> inputs, int device);
   void note_fallback(const std::string& reason);
 
   const Graph graph_;

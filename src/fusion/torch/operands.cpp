@@ -13,9 +13,11 @@ namespace {
 
 using Key = c10::DispatchKey;
 
-constexpr c10::DispatchKeySet kPlainTensor({Key::CUDA, Key::CPU, Key::ADInplaceOrView, Key::AutogradCUDA,
-                                            Key::AutogradCPU, Key::AutocastCUDA, Key::AutocastCPU});
-constexpr c10::DispatchKeySet kModes({Key::Python, Key::Functionalize, Key::Tracer, Key::FuncTorchDynamicLayerFrontMode, Key::VmapMode});
+constexpr c10::DispatchKeySet kPlainTensor({Key::CUDA, Key::CPU, Key::ADInplaceOrView,
+                                            Key::AutogradCUDA, Key::AutogradCPU, Key::AutocastCUDA,
+                                            Key::AutocastCPU});
+constexpr c10::DispatchKeySet kModes({Key::Python, Key::Functionalize, Key::Tracer,
+                                      Key::FuncTorchDynamicLayerFrontMode, Key::VmapMode});
 
 bool is_tensor(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
 
@@ -25,10 +27,13 @@ unsigned alignment_of(const at::Tensor& tensor) {
 
 void require_plain(const at::Tensor& tensor) {
   if (!kPlainTensor.isSupersetOf(tensor.key_set())) {
-    throw Unfusible("an input is a subclass, a sparse, nested or negated tensor, or on another kind of device");
+    throw Unfusible(
+        "an input is a subclass, a sparse, nested or negated tensor, or on another kind of device");
   }
-  if (tensor.requires_grad() && c10::GradMode::is_enabled()) throw Unfusible("an input needs a gradient");
-  const bool has_tangent = tensor.unsafeGetTensorImpl()->autograd_meta() != nullptr && tensor._fw_grad(0).defined();
+  if (tensor.requires_grad() && c10::GradMode::is_enabled())
+    throw Unfusible("an input needs a gradient");
+  const bool has_tangent =
+      tensor.unsafeGetTensorImpl()->autograd_meta() != nullptr && tensor._fw_grad(0).defined();
   if (has_tangent) throw Unfusible("an input has a forward gradient");
   if (!tensor.is_cuda() && tensor.dim() > 0) throw Unfusible("an input is on the CPU");
 }
@@ -48,7 +53,8 @@ Constant constant_of(const c10::IValue& value) {
   if (value.isString()) return value.toStringRef();
   if (value.isIntList()) return value.toIntVector();
   if (value.isNone() || (value.isTensor() && !is_tensor(value))) return {};
-  if (value.isTensor() && value.toTensor().is_cpu() && value.toTensor().dim() == 0) return constant_of(value.toTensor().item());
+  if (value.isTensor() && value.toTensor().is_cpu() && value.toTensor().dim() == 0)
+    return constant_of(value.toTensor().item());
   throw Unfusible("an input is a " + value.tagKind());
 }
 
@@ -69,12 +75,14 @@ Operand operand_of(const c10::IValue& value) {
   const at::Tensor& tensor = value.toTensor();
   const DType dtype = dtype_of(tensor.scalar_type());
   if (tensor.is_cpu() && tensor.dim() == 0) return {Operand::Kind::host_scalar, {dtype}};
-  return {.type = {dtype, tensor.sizes().vec(), tensor.strides().vec()}, .alignment = alignment_of(tensor)};
+  return {.type = {dtype, tensor.sizes().vec(), tensor.strides().vec()},
+          .alignment = alignment_of(tensor)};
 }
 
 c10::DeviceIndex read_signature(c10::ArrayRef<c10::IValue> inputs, Signature& signature) {
   const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
-  if ((keys.included_ - keys.excluded_).has_any(kModes)) throw Unfusible("a dispatch mode, transform or tracer is active");
+  if ((keys.included_ - keys.excluded_).has_any(kModes))
+    throw Unfusible("a dispatch mode, transform or tracer is active");
   c10::DeviceIndex device = -1;
   for (const c10::IValue& input : inputs) {
     if (!is_tensor(input)) {
@@ -84,10 +92,12 @@ c10::DeviceIndex read_signature(c10::ArrayRef<c10::IValue> inputs, Signature& si
     const at::Tensor& tensor = input.toTensor();
     require_plain(tensor);
     if (tensor.is_cuda()) {
-      if (device >= 0 && device != tensor.device().index()) throw Unfusible("the inputs are on several devices");
+      if (device >= 0 && device != tensor.device().index())
+        throw Unfusible("the inputs are on several devices");
       device = tensor.device().index();
     }
-    signature.append({tensor.dim(), static_cast<std::int64_t>(tensor.scalar_type()), tensor.is_cuda() ? alignment_of(tensor) : 0});
+    signature.append({tensor.dim(), static_cast<std::int64_t>(tensor.scalar_type()),
+                      tensor.is_cuda() ? alignment_of(tensor) : 0});
     signature.append(tensor.sizes().begin(), tensor.sizes().end());
     signature.append(tensor.strides().begin(), tensor.strides().end());
   }

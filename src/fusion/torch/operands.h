@@ -17,7 +17,8 @@ Operand operand_of(const c10::IValue& value);
 
 // All that a plan depends on, but the values of numbers.
 using Signature = c10::SmallVector<std::int64_t, 64>;
-// Also checks that the kernels would do all that the ops do in this thread's state. Gives the device.
+// Also checks that the kernels would do all that the ops do in this thread's state. Gives the
+// device.
 c10::DeviceIndex read_signature(c10::ArrayRef<c10::IValue> inputs, Signature& signature);
 
 }  // namespace streamsan::fusion

@@ -37,11 +37,13 @@ struct Translation {
 
   void add(const jit::Node* node) {
     const c10::FunctionSchema* schema = node->maybeSchema();
-    if (schema == nullptr) throw Unfusible(std::string("the fuser has no op ") + node->kind().toQualString());
+    if (schema == nullptr)
+      throw Unfusible(std::string("the fuser has no op ") + node->kind().toQualString());
     std::vector<Argument> arguments;
     for (const jit::Value* input : node->inputs()) arguments.push_back(argument(input));
     const std::string& overload = schema->overload_name();
-    const Value result = graph.call(schema->name() + "." + (overload.empty() ? "default" : overload), std::move(arguments));
+    const Value result = graph.call(
+        schema->name() + "." + (overload.empty() ? "default" : overload), std::move(arguments));
     for (std::uint32_t i = 0; i < node->outputs().size(); ++i) values[node->output(i)] = result[i];
   }
 };
@@ -57,7 +59,8 @@ Operand likely_operand(const jit::Value* value) {
                      : kind == c10::TypeKind::FloatType ? Constant(2.0)
                                                         : Constant(std::int64_t{-1})};
   }
-  if (type->requiresGrad().value_or(false) && c10::GradMode::is_enabled()) throw Unfusible("it needs a gradient");
+  if (type->requiresGrad().value_or(false) && c10::GradMode::is_enabled())
+    throw Unfusible("it needs a gradient");
   const DType dtype = dtype_of(type->scalarType().value_or(c10::kFloat));
   const Sizes ones(type->dim().value_or(1), 1);
   if (!type->device() || type->device()->is_cuda()) return {.type = {dtype, ones, ones}};
@@ -68,7 +71,9 @@ Operand likely_operand(const jit::Value* value) {
 bool is_fusible(jit::Node* node, const jit::AliasDb& aliases) try {
   if (!node->kind().is_aten() || find_op(node->kind().toUnqualString()) == nullptr) return false;
   // These can give back their input, which a later pass must know of if anything writes to it.
-  if ((node->kind() == c10::aten::to || node->kind() == c10::aten::type_as) && aliases.hasWriters(node)) return false;
+  if ((node->kind() == c10::aten::to || node->kind() == c10::aten::type_as) &&
+      aliases.hasWriters(node))
+    return false;
   Translation one;
   one.add(node);
   for (const jit::Value* output : node->outputs()) {
@@ -85,14 +90,17 @@ bool is_barrier(jit::Node* node, const jit::AliasDb& aliases) {
   return !node->blocks().empty() || node->hasSideEffects() || aliases.isMutable(node);
 }
 
-void find_groups(jit::Block* block, const jit::AliasDb& aliases, std::vector<std::vector<jit::Node*>>& groups) {
+void find_groups(jit::Block* block, const jit::AliasDb& aliases,
+                 std::vector<std::vector<jit::Node*>>& groups) {
   std::vector<jit::Node*> nodes;
   std::vector<Candidate> candidates;
   std::map<const jit::Node*, std::size_t> places;
   for (jit::Node* node : block->nodes()) {
     for (jit::Block* inner : node->blocks()) find_groups(inner, aliases, groups);
     Candidate& candidate = candidates.emplace_back();
-    candidate.role = is_barrier(node, aliases) ? Role::barrier : is_fusible(node, aliases) ? Role::fusible : Role::opaque;
+    candidate.role = is_barrier(node, aliases)   ? Role::barrier
+                     : is_fusible(node, aliases) ? Role::fusible
+                                                 : Role::opaque;
     for (const jit::Value* input : node->inputs()) {
       if (places.contains(input->node())) candidate.operands.push_back(places[input->node()]);
     }
@@ -109,8 +117,10 @@ void find_groups(jit::Block* block, const jit::AliasDb& aliases, std::vector<std
 void take_out_tensor_constants(jit::Node* group) {
   const std::shared_ptr<jit::Graph> subgraph = group->g(c10::attr::Subgraph);
   for (auto node = subgraph->nodes().begin(); node != subgraph->nodes().end(); ++node) {
-    if (node->kind() != c10::prim::Constant || !node->output()->type()->cast<c10::TensorType>()) continue;
-    jit::Node* outer = group->owningGraph()->createClone(*node, [](jit::Value* value) { return value; });
+    if (node->kind() != c10::prim::Constant || !node->output()->type()->cast<c10::TensorType>())
+      continue;
+    jit::Node* outer =
+        group->owningGraph()->createClone(*node, [](jit::Value* value) { return value; });
     group->addInput(outer->insertBefore(group)->output());
     node->output()->replaceAllUsesWith(subgraph->addInput()->setType(node->output()->type()));
     node.destroyCurrent();
@@ -127,8 +137,10 @@ void drop_unused_outputs(jit::Node* group) {
 }
 
 void require_group_node(const jit::Node* node) {
-  TORCH_CHECK(node != nullptr && node->kind() == group_kind() && node->hasAttribute(c10::attr::Subgraph),
-              "streamsan: expected a streamsan::FusionGroup node with a subgraph, not ", node != nullptr ? node->kind().toQualString() : "null");
+  TORCH_CHECK(
+      node != nullptr && node->kind() == group_kind() && node->hasAttribute(c10::attr::Subgraph),
+      "streamsan: expected a streamsan::FusionGroup node with a subgraph, not ",
+      node != nullptr ? node->kind().toQualString() : "null");
 }
 
 jit::Operation operation_of(const jit::Node* node) {
@@ -143,20 +155,23 @@ jit::Operation operation_of(const jit::Node* node) {
   };
 }
 
-const jit::RegisterOperators kGroupOperator({jit::Operator(group_kind(), &operation_of, c10::AliasAnalysisKind::PURE_FUNCTION)});
+const jit::RegisterOperators kGroupOperator({jit::Operator(group_kind(), &operation_of,
+                                                           c10::AliasAnalysisKind::PURE_FUNCTION)});
 
 }  // namespace
 
 void register_group_node(jit::Node* node) {
   require_group_node(node);
-  if (node->hasAttribute(id_attribute())) TORCH_WARN("streamsan: this fusion group is registered already");
+  if (node->hasAttribute(id_attribute()))
+    TORCH_WARN("streamsan: this fusion group is registered already");
   const std::shared_ptr<jit::Graph> subgraph = node->g(c10::attr::Subgraph);
   Translation translation;
   for (const jit::Value* input : subgraph->inputs()) translation.argument(input);
   for (const jit::Node* inner : subgraph->nodes()) {
     if (inner->kind() != c10::prim::Constant) translation.add(inner);
   }
-  for (const jit::Value* output : subgraph->outputs()) translation.graph.output(translation.values.at(output));
+  for (const jit::Value* output : subgraph->outputs())
+    translation.graph.output(translation.values.at(output));
   node->i_(id_attribute(), static_cast<std::int64_t>(register_graph(translation.graph)));
 }
 
@@ -180,11 +195,12 @@ void fuse_script_graph(std::shared_ptr<jit::Graph>& graph) {
 bool set_script_fusion(bool enabled) {
   static std::atomic<bool> is_enabled{false};
   // Before NNC, which gets what is left, and then wipes the profiled types. Nothing guards them.
-  [[maybe_unused]] static const auto kPass = jit::registerPrePass([](std::shared_ptr<jit::Graph>& graph) {
-    if (!is_enabled) return;
-    fuse_script_graph(graph);
-    if (!jit::tensorExprFuserEnabled()) jit::RemoveTensorTypeSpecializations(graph);
-  });
+  [[maybe_unused]] static const auto kPass =
+      jit::registerPrePass([](std::shared_ptr<jit::Graph>& graph) {
+        if (!is_enabled) return;
+        fuse_script_graph(graph);
+        if (!jit::tensorExprFuserEnabled()) jit::RemoveTensorTypeSpecializations(graph);
+      });
   return is_enabled.exchange(enabled);
 }
 
