@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/sync_causes.h"
+#include "core/text.h"
 #include "recorder/control.h"
 #include "torch/schema_corrections.h"
 
@@ -90,6 +91,21 @@ bool is_needless(const c10::OperatorHandle& op, const OpDigest& digest) {
   return digest.rules.empty() && !is_view_with_backward_work(schema.name());
 }
 
+bool is_common_and_never_blocks(std::string_view name) {
+  constexpr std::array kPatterns{"aten::mm",
+                                 "aten::addmm",
+                                 "aten::bmm",
+                                 "aten::cat",
+                                 "aten::sum",
+                                 "aten::_softmax*",
+                                 "aten::native_layer_norm*",
+                                 "aten::_scaled_dot_product_*",
+                                 "aten::embedding",
+                                 "aten::index_select"};
+  return std::ranges::any_of(kPatterns,
+                             [&](const char* pattern) { return glob_matches(pattern, name); });
+}
+
 const OpDigest* shared_digest(const at::RecordFunction& call) {
   struct Digests {
     c10::RegistrationHandleRAII listener =
@@ -103,7 +119,9 @@ const OpDigest* shared_digest(const at::RecordFunction& call) {
   if (!op) return nullptr;
   OpDigest digest = make_digest(*op);
   digest.is_needless = is_needless(*op, digest);
-  digest.is_pointwise = digest.family == Family::aten && op->hasTag(at::Tag::pointwise);
+  digest.never_blocks =
+      digest.family == Family::aten &&
+      (op->hasTag(at::Tag::pointwise) || is_common_and_never_blocks(op->schema().name()));
   digest.op = std::make_shared<c10::OperatorHandle>(*op);
   const std::lock_guard lock(kDigests->mutex);
   return &kDigests->by_schema.try_emplace(digest.name, std::move(digest)).first->second;

@@ -44,7 +44,7 @@ struct OpDigest {
   bool touches_host_data = false;  // itself, and not only through the ops that it calls
   std::vector<ArgumentRule> rules;
   bool is_needless = false;   // its calls tell us nothing
-  bool is_pointwise = false;  // and so it never blocks by itself
+  bool never_blocks = false;  // by itself
   std::shared_ptr<const c10::OperatorHandle> op;
 };
 

@@ -35,7 +35,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
     RunningOps& ops = running_ops(thread);
     const OpDigest* digest = ops.recognise(thread, call);
     if (digest == nullptr) return;
-    if (digest->is_pointwise) hide_while_alone(*digest);
+    if (digest->never_blocks) hide_while_alone(*digest);
     ops.enter(thread, &call, *digest, {});
   });
   return nullptr;

@@ -91,6 +91,8 @@ class _Translation:
                 self.values[result] = value if result is node else value.result(result.args[1])
 
     def _argument(self, given: Any) -> Any:
+        if isinstance(given, list | tuple) and len(given) == 1 and isinstance(given[0], Node):
+            given = given[0]  # a dynamic size, which stands for a list of itself
         if not isinstance(given, Node):
             return given
         if given not in self.values:

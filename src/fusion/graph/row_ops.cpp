@@ -121,8 +121,10 @@ Sizes normalised_rows(Lowering& op, std::size_t parameters) {
   const auto is_row = [&](const Sizes& sizes) {
     return sizes.size() == 1 && (sizes[0] == rows.back() || !op.knows_sizes());
   };
-  const auto* shape = std::get_if<Sizes>(&op.fixed(1));
-  op.require(shape != nullptr && is_row(*shape), "the last dimension");
+  Constant shape = op.fixed(1);
+  if (const auto* length = std::get_if<std::int64_t>(&shape)) shape = Sizes{*length};
+  op.require(std::holds_alternative<Sizes>(shape) && is_row(std::get<Sizes>(shape)),
+             "the last dimension");
   for (std::size_t place = 2; place < 2 + parameters; ++place) {
     op.require(!op.has(place) ||
                    (is_row(op.tensor(place).sizes) && op.tensor(place).dtype == op.tensor(0).dtype),

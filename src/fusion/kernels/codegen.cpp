@@ -135,9 +135,8 @@ class Generator {
     }
     line("using Index = unsigned{};", layout_.has_wide_indices ? " long long" : "");
     line("constexpr int K = {}, N = {};", layout_.vectors, layout_.width);
-    line("extern \"C\" __global__ void __launch_bounds__(1024) {}(\n    {}) {{",
-
-         kKernelName, fmt::join(parameters, ",\n    "));
+    line("extern \"C\" __global__ void __launch_bounds__({}) {}(\n    {}) {{",
+         layout_.is_lean ? "512, 3" : "1024", kKernelName, fmt::join(parameters, ",\n    "));
     write_offset_function();
   }
 
@@ -172,9 +171,19 @@ class Generator {
           "const Index row = Index(blockIdx.x) * blockDim.y + threadIdx.y, step = blockDim.x * N;");
       line("const Index first = threadIdx.x * N;");
     }
+    const std::string_view row = "min(row, rows - 1)";
+    for (std::size_t p = 0; p < ports_.size(); ++p) line("p{} += {};", p, offset(p, row));
+    if (layout_.has_ragged_rows) {
+      // Indices then count from the start of the vector in which the row begins.
+      const auto leader =
+          std::ranges::find(layout_.ports, Reach::vector, &LayoutClass::Port::reach);
+      line("const Index head = {} % N;", offset(leader - layout_.ports.begin(), row));
+      line("count += head;");
+      for (std::size_t p = 0; p < ports_.size(); ++p) {
+        if (reach(p) != Reach::uniform) line("p{} = {};", p, address(p, "-int64(head)"));
+      }
+    }
     line("if (row >= rows) count = 0;  // it still takes part in the shuffles");
-    for (std::size_t p = 0; p < ports_.size(); ++p)
-      line("p{} += {};", p, offset(p, "min(row, rows - 1)"));
   }
 
   void declare(StepId id) {
@@ -254,11 +263,12 @@ class Generator {
     line("for (int e = 0; e < N; ++e) {}", statement);
   }
 
-  // The last vector of a flat walk can pass the end. An aligned read stays within its page.
+  // A vector can pass the end of a ragged row or a flat walk. Being aligned, it stays in its page.
   void write_load(StepId id) {
     const std::size_t port = steps_[id].input;
     if (reach(port) == Reach::gathered || reach(port) == Reach::repeated) {
       const char* index = reach(port) == Reach::repeated ? "i"
+                          : layout_.has_ragged_rows      ? "max(head, min(i + e, count - 1))"
                           : is_flat()                    ? "min(i + e, count - 1)"
                                                          : "i + e";
       for_elements(fmt::format("in{}[k].at[e] = *({});", id, address(port, index)));
@@ -268,29 +278,34 @@ class Generator {
     }
   }
 
+  [[nodiscard]] const char* element_test() const {
+    return layout_.has_ragged_rows ? "if (i + e >= head && i + e < count) "
+           : is_flat()             ? "if (i + e < count) "
+                                   : "";
+  }
+
   void write_store(std::size_t port) {
     const std::string one_by_one =
-        fmt::format("if (i + e < count) *({}) = out{}.at[e];", address(port, "i + e"), port);
+        fmt::format("{}*({}) = out{}.at[e];", element_test(), address(port, "i + e"), port);
     if (reach(port) == Reach::gathered) return for_elements(one_by_one);
-    if (reach(port) == Reach::dense) {
-      line("if (i + N > count) {{");
+    const bool may_be_partial = reach(port) == Reach::dense || layout_.has_ragged_rows;
+    if (may_be_partial) {
+      line("if (i + N > count{}) {{", is_flat() ? "" : " || i < head");
       for_elements(one_by_one);
       --depth_;
       line("}} else {{");
     }
     line("move(reinterpret_cast<Vector<{}, N>*>({}), &out{});", stored(port), address(port, "i"),
          port);
-    if (reach(port) == Reach::dense) close();
+    if (may_be_partial) close();
   }
 
   void write_pass(unsigned pass) {
     const Work work = work_of(pass);
     if (work.steps.empty() && work.stores.empty()) return;
     const bool loops = layout_.walk == Walk::long_rows;
-    if (loops)
-      line(
-          "for (Index start = first, taken = 0; start < count; start += K * step, taken += K * N) "
-          "{{");
+    if (loops) line("for (Index start = first; start < count; start += K * step) {{");
+    const char* ordinal = loops || layout_.has_ragged_rows ? "0" : "k * N + e + 1";
     if (!work.loads.empty()) {
       open_vectors();
       for (const StepId id : work.loads) write_load(id);
@@ -305,7 +320,7 @@ class Generator {
       if (step.kind == Kind::load) line("{} = widen(in{}[k].at[e]);", name(id), id);
       if (step.kind == Kind::compute) line("{} = {};", name(id), expression(step));
       if (step.kind == Kind::reduce)
-        line("t{}.take({}, {}k * N + e + 1);", id, name(step.operands[0]), loops ? "taken + " : "");
+        line("{}t{}.take({}, {});", element_test(), id, name(step.operands[0]), ordinal);
     }
     for (const std::size_t port : work.stores)
       line("narrow(out{}.at[e], {});", port, name(ports_[port].step));

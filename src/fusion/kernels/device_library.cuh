@@ -154,7 +154,7 @@ __device__ T gelu_erf(T x) {
 template <class T>
 __device__ T gelu_erf_slope(T x) {
   const T density = exp(T(-0.5) * x * x) * T(1.12837916709551257390 * 0.70710678118654752440 * 0.5);
-  return fma(x, density, times(T(0.5), 1 + erf(x * T(0.70710678118654752440))));
+  return fma(T(0.5), 1 + erf(x * T(0.70710678118654752440)), times(x, density));
 }
 
 //: gelu_tanh gelu_tanh_slope
@@ -182,7 +182,8 @@ __device__ T mish_slope(T x) {
 }
 
 //: Sum
-// An accumulator takes its thread's nth element, and then merges with those of other threads.
+// An accumulator takes its thread's nth element, and then merges with those of other threads. n is
+// zero unless it is known when compiling.
 template <class T>
 struct Sum {
   T value = 0;
@@ -217,8 +218,8 @@ struct Moments {
   T count = 0, mean = 0, squares = 0;
   __device__ void take(T x, unsigned n) {
     const T step = plus(x, -mean);
-    count = n;
-    mean += step * (1 / T(n));
+    count = n != 0 ? n : count + 1;
+    mean += n != 0 ? step * (1 / T(n)) : count == 1 ? step : step * ratio(T(1), count);
     squares += step * plus(x, -mean);
   }
   __device__ void merge(Moments other) {

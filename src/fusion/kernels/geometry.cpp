@@ -98,8 +98,7 @@ class Layouter {
   Geometry rows(bool has_clusters) {
     choose_row_reaches();
     const std::int64_t rows = element_count(geometry_.sizes) / geometry_.sizes.back();
-    const std::int64_t threads =
-        divided_up(geometry_.sizes.back(), layout_.vectors * layout_.width);
+    const std::int64_t threads = divided_up(span(), layout_.vectors * layout_.width);
     const auto in_warps = [](std::int64_t count) {
       return static_cast<unsigned>(divided_up(count, kWarp) * kWarp);
     };
@@ -151,22 +150,47 @@ class Layouter {
                        [&](std::int64_t each) { return each % layout_.width == 0; });
   }
 
+  [[nodiscard]] std::int64_t span() const {
+    return geometry_.sizes.back() + (layout_.has_ragged_rows ? layout_.width - 1 : 0);
+  }
+
+  // Whether its rows begin at the same places within vectors as those of port `leader`.
+  [[nodiscard]] bool is_in_step(std::size_t p, std::size_t leader) const {
+    const auto same_place = [&](std::int64_t a, std::int64_t b) {
+      return (a - b) % layout_.width == 0;
+    };
+    return geometry_.strides[p].back() == 1 && is_aligned(p) &&
+           std::ranges::equal(geometry_.strides[p], geometry_.strides[leader], same_place);
+  }
+
   void choose_row_reaches() {
-    bool can_be_wide = geometry_.sizes.back() % layout_.width == 0;
+    std::vector<std::size_t> contiguous;
     unsigned streams = 0;
     for (std::size_t p = 0; p < body_.ports.size(); ++p) {
       if (!layout_.ports[p].is_streamed) continue;
-      can_be_wide &= geometry_.strides[p].back() != 1 || has_aligned_rows(p);
+      if (geometry_.strides[p].back() == 1) contiguous.push_back(p);
       streams += body_.ports[p].is_written ? 0 : 1;
     }
-    layout_.vectors = can_be_wide ? 2 : 8;
-    if (!can_be_wide) layout_.width = 1;
+    const auto all = [&](auto&& test) { return std::ranges::all_of(contiguous, test); };
+    const bool is_even = geometry_.sizes.back() % layout_.width == 0 &&
+                         all([&](std::size_t p) { return has_aligned_rows(p); });
+    layout_.has_ragged_rows = !is_even && !contiguous.empty() &&
+                              all([&](std::size_t p) { return is_in_step(p, contiguous[0]); });
+    const bool is_wide = is_even || layout_.has_ragged_rows;
+    layout_.vectors = is_wide ? 2 : 8;
+    if (!is_wide) layout_.width = 1;
     // More for each thread takes longer to compile, so only long rows get it, if registers allow.
-    const bool is_long = geometry_.sizes.back() > kRowThreads * layout_.vectors * layout_.width;
+    const bool is_long = span() > kRowThreads * layout_.vectors * layout_.width;
     if (is_long && streams <= 2) layout_.vectors *= 2;
+    layout_.is_lean = is_even && !is_long && streams <= 2 && body_.steps.size() <= 20 &&
+                      std::ranges::none_of(body_.steps, [](const Step& step) {
+                        return bytes_of(step.type.dtype) == 8;
+                      });
     for (std::size_t p = 0; p < body_.ports.size(); ++p) {
+      const bool has_vectors =
+          layout_.has_ragged_rows ? std::ranges::count(contiguous, p) > 0 : has_aligned_rows(p);
       layout_.ports[p].reach = geometry_.strides[p].back() == 0 ? Reach::uniform
-                               : has_aligned_rows(p)            ? Reach::vector
+                               : has_vectors                    ? Reach::vector
                                                                 : Reach::gathered;
     }
   }

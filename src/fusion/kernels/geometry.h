@@ -36,6 +36,8 @@ struct LayoutClass {
   unsigned vectors = 1;  // for each thread
   unsigned rank = 1;     // after merging; without the row's own dimension
   bool has_wide_indices = false;
+  bool has_ragged_rows = false;  // a row begins and ends inside vectors, at the same places in all
+  bool is_lean = false;  // it must make do with the registers that keep enough rows in flight
   std::vector<Port> ports;
 };
 
