@@ -1,7 +1,9 @@
 import contextlib
 import json
+import linecache
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from streamsan import _environment, _native
 from streamsan._errors import RaceError, StreamsanError
@@ -34,9 +36,23 @@ def check(
         try:
             yield report
         finally:
-            report._text = _native.report_since(_native.current_report(), before)
+            report._text = _with_cell_sources(
+                _native.report_since(_native.current_report(), before)
+            )
     if raise_on_race and report.races:
         raise RaceError(report)
+
+
+def _with_cell_sources(report: str) -> str:
+    """A notebook's cells are in no file, so only Python knows their text."""
+
+    def fill(entry: dict[str, Any]) -> dict[str, Any]:
+        if entry.get("internal") is False and "source" not in entry:
+            source = linecache.getline(entry["file"], entry["line"]).strip()
+            return entry | {"source": source} if source else entry
+        return entry
+
+    return json.dumps(json.loads(report, object_hook=fill))
 
 
 def _seeks_syncs() -> bool:

@@ -50,3 +50,7 @@ class Report:
 
     def __str__(self) -> str:
         return _native.format_report(self._json, True, False).rstrip()
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text(repr(self) if self._text is None else str(self))

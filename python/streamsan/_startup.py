@@ -16,9 +16,9 @@ from streamsan._sync_mode import set_sync_mode
 def start() -> None:
     options = os.environ[_environment.OPTIONS_VARIABLE]
     settings = json.loads(options)
-    if settings.get("checks", True):
+    if settings["checks"]:
         _check(options, settings)
-    if settings.get("nvtx"):
+    if settings["nvtx"]:
         after_import("torch", functools.partial(_annotate, settings["nvtx"]))
 
 

@@ -84,6 +84,7 @@ void Analysis::count_launch(bool accesses_known) {
 
 void Analysis::apply(const Launched& event) {
   count_launch(event.accesses_known);
+  log_.remedies().note_work(event.source.stack, sequence_);
   if (event.stream != lone_stream_) {
     drain_backlog();
     lone_stream_ = {};
@@ -116,6 +117,7 @@ void Analysis::apply(const CaptureBegan& event) {
 
 void Analysis::apply(const GraphLaunched& event) {
   if (event.stream != lone_stream_) lone_stream_ = {};
+  log_.remedies().note_work(event.source.stack, sequence_);
   count_launch(graphs_.replay(event, sequence_));
 }
 

@@ -32,6 +32,8 @@ class Analysis {
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
   [[nodiscard]] const FindingLog& log() const { return log_; }
   FindingLog& log() { return log_; }
+  // Those that exist, or whose work the host has yet to wait for.
+  [[nodiscard]] std::size_t stream_count() const { return process_.ordering().slot_count(); }
   // The latest event's place among all, from 1.
   [[nodiscard]] std::uint64_t sequence() const { return sequence_; }
 

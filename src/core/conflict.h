@@ -3,6 +3,7 @@
 // What the checker finds, still as ids. Turning these into words is kept off the hot path.
 
 #include "core/history.h"
+#include "core/ordering.h"
 #include "core/wait_log.h"
 
 namespace streamsan {
@@ -13,6 +14,7 @@ struct Race {
   const Access& access;
   const Owner& owner;
   const WaitLog& waits;
+  const Ordering& ordering;
   bool certain = false;
 };
 

@@ -38,19 +38,34 @@ Memory memory(const Owner& owner, const Access& access, std::string description,
           .freed_at = symbols.stack(owner.freed_at)};
 }
 
-// For a block freed under `user`, whose memory goes to `taker` at `taken_at`.
+// For a race that no wait before the later line ends.
+std::string wait_within_line(const std::string& waiter, const std::string& target, StackId line,
+                             const Symbols& symbols) {
+  if (symbols.stack(line).empty())
+    return fmt::format("make {} wait for {} between the two", waiter, target);
+  return fmt::format(
+      "make {} wait for {} inside what {} calls: a wait before that line comes too early", waiter,
+      target, symbols.location(line));
+}
+
+// For a block freed under `user`, whose memory goes to `taker`.
 void explain_early_free(Finding& finding, const Owner& owner, StreamId user, const Actor& taker,
-                        const Symbols& symbols) {
+                        Proof proof, const Symbols& symbols) {
   const std::string using_stream = symbols.label(user).phrase;
   const std::string taking_stream = symbols.label(taker.stream).phrase;
-  const std::string wait = fmt::format("make {} wait for {} before {}", taking_stream, using_stream,
-                                       symbols.location(taker.source.stack));
+  const std::string wait =
+      proof.wait ? fmt::format("make {} wait for {} before {}", taking_stream, using_stream,
+                               symbols.location(taker.source.stack))
+                 : wait_within_line(taking_stream, using_stream, taker.source.stack, symbols);
   if (user == owner.stream) {
     finding.note = fmt::format(
         "a new tensor is safe at once only on the stream that allocated it, here {}", using_stream);
     finding.fix = fmt::format(
         "{},\nor allocate the new tensor on {} and call record_stream for its other streams", wait,
         taking_stream);
+  } else if (!proof.record_stream) {
+    finding.fix = fmt::format("{},\nor keep this memory allocated until {} is done with it", wait,
+                              using_stream);
   } else if (is_set(owner.recorded_stream) && owner.recorded_stream != user) {
     const std::string recorded_at = symbols.location(owner.recorded_at);
     finding.cause = "record-stream-wrong-stream";
@@ -65,7 +80,18 @@ void explain_early_free(Finding& finding, const Owner& owner, StreamId user, con
   }
 }
 
-void explain_host_access(Finding& finding, const Race& race, const Symbols& symbols) {
+void add_remedies(Finding& finding, Proof proof) {
+  const auto add = [&](Remedy::Action action, const std::string& waiter, const Stack& before) {
+    if (!before.empty())
+      finding.remedies.push_back(
+          {action, finding.parties[0].stream.name, waiter, *site_of(before)});
+  };
+  if (proof.wait)
+    add(Remedy::Action::wait, finding.parties[1].stream.name, finding.parties[1].stack);
+  if (proof.record_stream) add(Remedy::Action::record_stream, "", finding.memory->freed_at);
+}
+
+void explain_host_access(Finding& finding, const Race& race, Proof proof, const Symbols& symbols) {
   const Actor& earlier = race.earlier.actor;
   const std::string stream = symbols.label(earlier.stream).phrase;
   finding.cause = "missing-host-sync";
@@ -74,6 +100,8 @@ void explain_host_access(Finding& finding, const Race& race, const Symbols& symb
   finding.fix = fmt::format("synchronize {}, or an event recorded on it after {}, before {}",
                             stream, symbols.location(earlier.source.stack),
                             symbols.location(race.actor.source.stack));
+  if (!proof.wait)
+    finding.fix = wait_within_line("the host", stream, race.actor.source.stack, symbols);
   const auto* sync = race.waits.latest_since(earlier.sequence, {}, [](StreamId) { return true; });
   if (sync == nullptr) return;
   const std::string synced_at = symbols.location(sync->waited_at);
@@ -88,13 +116,15 @@ void explain_host_access(Finding& finding, const Race& race, const Symbols& symb
   }
 }
 
-void explain_missing_wait(Finding& finding, const Race& race, const Symbols& symbols) {
+void explain_missing_wait(Finding& finding, const Race& race, Proof proof, const Symbols& symbols) {
   const Actor& earlier = race.earlier.actor;
   const std::string first = symbols.label(earlier.stream).phrase;
   const std::string second = symbols.label(race.actor.stream).phrase;
   const std::string first_at = symbols.location(earlier.source.stack);
-  const std::string wait = fmt::format("make {} wait for {} after {} and before {}", second, first,
-                                       first_at, symbols.location(race.actor.source.stack));
+  const std::string wait =
+      proof.wait ? fmt::format("make {} wait for {} after {} and before {}", second, first,
+                               first_at, symbols.location(race.actor.source.stack))
+                 : wait_within_line(second, first, race.actor.source.stack, symbols);
   const auto wait_since = [&](StreamId waiter, StreamId target) {
     return race.waits.latest_since(earlier.sequence, waiter,
                                    [&](StreamId candidate) { return candidate == target; });
@@ -140,7 +170,7 @@ bool explain_wrong_stream(Finding& finding, const Actor& launch, const Actor& ot
 
 }  // namespace
 
-Finding diagnose(const Race& race, const Symbols& symbols) {
+Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
   const PastAccess& earlier = race.earlier;
   Finding finding{.kind = Kind::race, .certain = race.certain};
   finding.parties = {party(earlier.access, earlier.actor, symbols),
@@ -151,19 +181,20 @@ Finding diagnose(const Race& race, const Symbols& symbols) {
   finding.memory = memory(owner, earlier.access, tensor, symbols);
 
   if (!is_set(race.actor.stream)) {
-    explain_host_access(finding, race, symbols);
+    explain_host_access(finding, race, proof, symbols);
   } else if (earlier.by_former_owner && owner.pool != Pool::pinned) {
     finding.cause = "memory-reuse";
     finding.message = fmt::format("memory was reused while another stream still {}s it",
                                   verb(earlier.access.mode));
-    explain_early_free(finding, owner, earlier.actor.stream, race.actor, symbols);
+    explain_early_free(finding, owner, earlier.actor.stream, race.actor, proof, symbols);
   } else {
-    explain_missing_wait(finding, race, symbols);
+    explain_missing_wait(finding, race, proof, symbols);
   }
   if (is_set(race.actor.stream) &&
       !explain_wrong_stream(finding, race.actor, earlier.actor, symbols)) {
     explain_wrong_stream(finding, earlier.actor, race.actor, symbols);
   }
+  add_remedies(finding, proof);
   return finding;
 }
 
@@ -179,7 +210,8 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols) {
       .parties = {party(use.access, use.actor, symbols),
                   party("alloc", hazard.allocation, symbols)},
       .memory = memory(hazard.owner, use.access, symbols.describe(use.access.tensor), symbols)};
-  explain_early_free(finding, hazard.owner, use.actor.stream, hazard.allocation, symbols);
+  explain_early_free(finding, hazard.owner, use.actor.stream, hazard.allocation, {true, true},
+                     symbols);
   return finding;
 }
 

@@ -4,10 +4,12 @@
 
 #include "core/conflict.h"
 #include "core/finding.h"
+#include "core/remedies.h"
 
 namespace streamsan {
 
-Finding diagnose(const Race& race, const Symbols& symbols);
+// Suggests only the waits and calls of record_stream that are proven.
+Finding diagnose(const Race& race, Proof proof, const Symbols& symbols);
 Finding diagnose(const LuckyFree& hazard, const Symbols& symbols);
 Finding diagnose(const EmptyWait& hazard, const Symbols& symbols);
 Finding diagnose(const StaleReplay& replay, const Symbols& symbols);

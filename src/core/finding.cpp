@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <utility>
+
 namespace streamsan {
 namespace {
 
@@ -52,11 +54,20 @@ std::string fold_key(const Finding& finding) {
 bool fold(Finding& kept, const Finding& repeat) {
   const std::uint64_t count = kept.count + repeat.count;
   const bool upgraded = repeat.certain && !kept.certain;
-  if (upgraded) kept = repeat;
+  const Finding other = upgraded ? std::exchange(kept, repeat) : repeat;
+  for (const RelatedRace& race : other.related) add_related_race(kept, race);
   kept.count = count;
   kept.blocked_nanoseconds += repeat.blocked_nanoseconds;
   for (const PreventedRace& race : repeat.prevented) add_prevented_race(kept, race);
   return upgraded;
+}
+
+bool add_related_race(Finding& finding, const RelatedRace& race) {
+  const std::string key = fold_key({.parties = race.parties});
+  const auto is_same = [&](const auto& each) { return fold_key({.parties = each.parties}) == key; };
+  if (is_same(finding) || std::ranges::any_of(finding.related, is_same)) return false;
+  finding.related.push_back(race);
+  return true;
 }
 
 void add_prevented_race(Finding& sync, const PreventedRace& race) {

@@ -50,6 +50,31 @@ struct PreventedRace {
   bool operator==(const PreventedRace&) const = default;
 };
 
+// A fix that was applied to the recorded order, and ended the race.
+struct Remedy {
+  enum class Action : std::uint8_t { wait, record_stream };
+
+  Action action = Action::wait;
+  std::string stream;  // whose work is awaited
+  std::string waiter;  // a stream or "host"; nothing for record_stream
+  Frame before;
+
+  bool operator==(const Remedy&) const = default;
+};
+
+constexpr const char* name_of(Remedy::Action action) {
+  return action == Remedy::Action::wait ? "wait" : "record_stream";
+}
+
+// A race between other lines, which a fix of the finding ends too.
+struct RelatedRace {
+  std::vector<Party> parties;
+  bool certain = false;
+  Remedy::Action ended_by = Remedy::Action::wait;
+
+  bool operator==(const RelatedRace&) const = default;
+};
+
 struct Finding {
   Kind kind = Kind::race;
   bool certain = false;
@@ -60,6 +85,9 @@ struct Finding {
   std::vector<Party> parties;  // in program order
   std::optional<Memory> memory;
   std::uint64_t count = 1;
+  // For a race.
+  std::vector<Remedy> remedies;
+  std::vector<RelatedRace> related;
   // For a sync.
   std::uint64_t blocked_nanoseconds = 0;
   std::vector<PreventedRace> prevented;
@@ -78,6 +106,8 @@ std::string fold_key(const Finding& finding);
 // Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.
 bool fold(Finding& kept, const Finding& repeat);
 
+// Gives whether it is new.
+bool add_related_race(Finding& finding, const RelatedRace& race);
 // Also words the sync's note.
 void add_prevented_race(Finding& sync, const PreventedRace& race);
 
@@ -91,6 +121,7 @@ struct Coverage {
   std::uint64_t uncompiled_regions = 0;
   std::uint64_t suppressed = 0;
   std::uint64_t known_pytorch_races = 0;
+  std::uint64_t failures = 0;  // the times that a problem came up
 
   bool operator==(const Coverage&) const = default;
 };
@@ -108,6 +139,7 @@ inline constexpr std::array kCoverageCounters{
     CoverageCounter{"uncompiled_regions", &Coverage::uncompiled_regions},
     CoverageCounter{"suppressed", &Coverage::suppressed},
     CoverageCounter{"known_pytorch_races", &Coverage::known_pytorch_races},
+    CoverageCounter{"failures", &Coverage::failures},
 };
 
 }  // namespace streamsan

@@ -4,43 +4,72 @@
 
 namespace streamsan {
 
-template <class Conflict>
-void FindingLog::add(const Conflict& conflict, const Identity& identity, std::uint64_t sequence) {
-  auto known = by_identity_.find(identity);
-  bool is_news = false;
-  if (known == by_identity_.end()) {
-    std::size_t index = 0;
-    std::tie(index, is_news) = file(diagnose(conflict, symbols_));
-    known = by_identity_.emplace(identity, index).first;
-  }
-  const std::size_t index = known->second;
-  if (index == kSuppressed) return;
-  if (std::exchange(last_counted_[index], sequence) != sequence) {
-    ++findings_[index].count;
-    if constexpr (std::is_same_v<Conflict, Race>) {
-      if (race_listener_)
-        race_listener_(findings_[index], conflict.earlier.actor.sequence, sequence);
-    }
-  }
-  if (is_news && listener_) listener_(findings_[index]);
+bool FindingLog::is_left_out(const Finding& finding) {
+  const bool known = is_known_pytorch_race(finding);
+  if (!known && !suppressions_.matches(finding)) return false;
+  (known ? known_pytorch_races_ : suppressed_).insert(fold_key(finding));
+  return true;
 }
 
-std::pair<std::size_t, bool> FindingLog::file(Finding finding) {
-  if (const bool known = is_known_pytorch_race(finding); known || suppressions_.matches(finding)) {
-    (known ? known_pytorch_races_ : suppressed_).insert(fold_key(finding));
-    return {kSuppressed, false};
-  }
+bool FindingLog::file(Finding finding, Entry& entry) {
+  entry.finding = kSuppressed;
+  if (is_left_out(finding)) return false;
   finding.count = 0;
-  const auto [entry, is_new] = by_sites_.try_emplace(fold_key(finding), findings_.size());
-  if (!is_new) return {entry->second, fold(findings_[entry->second], finding)};
+  const auto [known, is_new] = by_sites_.try_emplace(fold_key(finding), findings_.size());
+  entry.finding = known->second;
+  if (!is_new) return fold(findings_[known->second], finding);
   findings_.push_back(std::move(finding));
   last_counted_.push_back(0);
-  return {entry->second, true};
+  return true;
+}
+
+bool FindingLog::count(std::size_t finding, std::uint64_t sequence) {
+  if (std::exchange(last_counted_[finding], sequence) == sequence) return false;
+  ++findings_[finding].count;
+  return true;
+}
+
+void FindingLog::count(std::size_t finding, const Race& race) {
+  if (count(finding, race.actor.sequence) && race_listener_) {
+    race_listener_(findings_[finding], race.earlier.actor.sequence, race.actor.sequence);
+  }
+}
+
+template <class Conflict>
+void FindingLog::add(const Conflict& conflict, const Identity& identity, std::uint64_t sequence) {
+  Entry& entry = by_identity_[identity];
+  const bool is_news = !entry.finding && file(diagnose(conflict, symbols_), entry);
+  if (entry.finding == kSuppressed) return;
+  count(*entry.finding, sequence);
+  if (is_news && listener_) listener_(findings_[*entry.finding]);
+}
+
+bool FindingLog::add_as_related(const Race& race, Entry& entry) {
+  const std::optional<Remedies::Cure> cure = remedies_.cure_of(race);
+  if (!cure) return false;
+  if (!entry.related_to.contains(cure->finding)) {
+    const Finding finding = diagnose(race, {}, symbols_);
+    if (by_sites_.contains(fold_key(finding)) || is_left_out(finding)) return false;
+    add_related_race(findings_[cure->finding], {finding.parties, finding.certain, cure->action});
+    entry.related_to.insert(cure->finding);
+  }
+  count(cure->finding, race);
+  return true;
 }
 
 void FindingLog::found(const Race& race) {
-  add(race, {Type::race, race.certain, place(race.earlier.actor.source), place(race.actor.source)},
-      race.actor.sequence);
+  Entry& entry = by_identity_[{Type::race, race.certain, place(race.earlier.actor.source),
+                               place(race.actor.source)}];
+  bool is_news = false;
+  if (!entry.finding) {
+    if (add_as_related(race, entry)) return;
+    entry.proof = remedies_.prove(race);
+    is_news = file(diagnose(race, entry.proof, symbols_), entry);
+  }
+  if (entry.finding == kSuppressed) return;
+  remedies_.apply(*entry.finding, race, entry.proof);
+  count(*entry.finding, race);
+  if (is_news && listener_) listener_(findings_[*entry.finding]);
 }
 
 void FindingLog::found(const LuckyFree& hazard) {

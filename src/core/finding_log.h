@@ -9,11 +9,13 @@
 
 #include "core/conflict.h"
 #include "core/finding.h"
+#include "core/remedies.h"
 #include "core/suppressions.h"
 
 namespace streamsan {
 
-// Folds conflicts into findings. A conflict that repeats costs one lookup and builds no text.
+// Folds conflicts into findings, and groups the races that one fix ends. A conflict that repeats
+// builds no text.
 class FindingLog final : public ConflictSink {
  public:
   // Called when a finding is new, and again if it turns from possible to certain.
@@ -33,6 +35,7 @@ class FindingLog final : public ConflictSink {
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
   [[nodiscard]] const Suppressions& suppressions() const { return suppressions_; }
+  Remedies& remedies() { return remedies_; }
   Suppressions& suppressions() { return suppressions_; }
   [[nodiscard]] std::uint64_t suppressed() const { return suppressed_.size(); }
   [[nodiscard]] std::uint64_t known_pytorch_races() const { return known_pytorch_races_.size(); }
@@ -47,10 +50,23 @@ class FindingLog final : public ConflictSink {
     return {source.op, source.stack, source.origin_stack};
   }
 
+  // What is known of the conflicts with one identity.
+  struct Entry {
+    std::optional<std::size_t> finding;  // its own, or kSuppressed
+    Proof proof;
+    std::set<std::size_t> related_to;
+  };
+
   template <class Conflict>
   void add(const Conflict& conflict, const Identity& identity, std::uint64_t sequence);
-  // Gives the finding's index and whether it is news.
-  std::pair<std::size_t, bool> file(Finding finding);
+  // Gives whether the race is counted with another finding, whose fix ends it too.
+  bool add_as_related(const Race& race, Entry& entry);
+  bool is_left_out(const Finding& finding);
+  // Sets the entry's finding, and gives whether that is news.
+  bool file(Finding finding, Entry& entry);
+  // Gives false if this event was counted already.
+  bool count(std::size_t finding, std::uint64_t sequence);
+  void count(std::size_t finding, const Race& race);
 
   const Symbols& symbols_;
   Suppressions suppressions_;
@@ -58,7 +74,8 @@ class FindingLog final : public ConflictSink {
   RaceListener race_listener_;
   std::vector<Finding> findings_;
   std::vector<std::uint64_t> last_counted_;  // a launch counts once, however many tensors clash
-  std::map<Identity, std::size_t> by_identity_;
+  Remedies remedies_{symbols_};
+  std::map<Identity, Entry> by_identity_;
   std::map<std::string, std::size_t> by_sites_;
   std::set<std::string> suppressed_;
   std::set<std::string> known_pytorch_races_;

@@ -32,6 +32,7 @@ struct Actor {
 struct PastAccess {
   Actor actor;
   bool by_former_owner = false;
+  bool after_free = false;
   Access access;
   Owner former_owner;
 };
@@ -48,8 +49,8 @@ class History {
   // only read. Then stores the access, in place of the entries that it makes redundant. Gives the
   // number of entries that were merged to stay within kCapacity.
   template <class Conflict>
-  std::size_t add(const Access& access, const Actor& actor, Range region, const VectorClock& clock,
-                  const VectorClock& host, Conflict&& conflict) {
+  std::size_t add(const Access& access, const Actor& actor, Range region, bool is_freed,
+                  const VectorClock& clock, const VectorClock& host, Conflict&& conflict) {
     PastAccess* vacant = nullptr;
     for (std::size_t i = 0; i < entries_.size();) {
       PastAccess& past = entries_[i];
@@ -70,6 +71,7 @@ class History {
     PastAccess& entry = vacant != nullptr ? *vacant : entries_.emplace_back();
     entry.actor = actor;
     entry.by_former_owner = false;
+    entry.after_free = is_freed;
     entry.access = access;
     return entries_.size() > kCapacity ? merge_older_half() : 0;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -63,6 +64,15 @@ class Ordering {
     return target != nullptr ? target->clock : VectorClock{};
   }
 
+  // Null for the host, and for a stream that is gone.
+  [[nodiscard]] const VectorClock* known_clock(StreamId id) const {
+    Stream* const* stream = lookup(streams_, id);
+    return stream != nullptr ? &(*stream)->clock : nullptr;
+  }
+  // Clocks can be compared only within one ordering.
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
+  [[nodiscard]] std::size_t slot_count() const { return slots_.size(); }
+
   [[nodiscard]] const VectorClock& host() const { return host_; }
 
   // Destroyed streams whose work the host has caught up with, each given once.
@@ -82,6 +92,9 @@ class Ordering {
   Stream& act_on(StreamId id);
   void acquire_device(VectorClock& clock, DeviceIndex device) const;
 
+  static inline std::atomic<std::uint64_t> instances_{0};
+
+  std::uint64_t serial_ = ++instances_;
   std::vector<std::unique_ptr<Stream>> slots_;
   std::vector<Stream*> destroyed_;
   std::vector<StreamId> retired_;

@@ -19,7 +19,7 @@ bool is_certain(const Access& a, const Access& b, Overlap overlap) {
 void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock) {
   shadow_.cover(access.footprint.range(), [&](Region& region) {
     merged_accesses_ +=
-        region.history.add(access, actor, region.range, clock, ordering_.host(),
+        region.history.add(access, actor, region.range, !region.live, clock, ordering_.host(),
                            [&](const PastAccess& past) { compare(past, access, actor, region); });
   });
   shadow_.prune(ordering_.host());
@@ -63,6 +63,7 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
                    .access = access,
                    .owner = region.owner,
                    .waits = waits_,
+                   .ordering = ordering_,
                    .certain = is_certain(past.access, access, result)});
 }
 

@@ -16,6 +16,7 @@ class RaceChecker {
   explicit RaceChecker(ConflictSink& sink) : sink_(sink) {}
 
   Ordering& ordering() { return ordering_; }
+  [[nodiscard]] const Ordering& ordering() const { return ordering_; }
   ShadowMemory& shadow() { return shadow_; }
   WaitLog& waits() { return waits_; }
   [[nodiscard]] std::uint64_t merged_accesses() const { return merged_accesses_; }

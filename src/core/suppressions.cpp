@@ -10,6 +10,8 @@ namespace streamsan {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = 16 << 20;
+constexpr std::size_t kMaxLineBytes = 64 << 10;
+constexpr std::string_view kBetweenSides = " <-> ";
 
 // A pattern may leave out a path's leading folders.
 bool path_matches(const std::string& pattern, std::string_view path) {
@@ -19,13 +21,50 @@ bool path_matches(const std::string& pattern, std::string_view path) {
 bool frame_matches(const std::string& pattern, const Frame& frame) {
   return glob_matches(pattern, frame.function) || path_matches(pattern, frame.file) ||
          path_matches(pattern, fmt::format("{}:{}", frame.file, frame.line)) ||
-         path_matches(pattern, fmt::format("{}:{}", frame.file, frame.function));
+         path_matches(pattern, fmt::format("{}:{}", frame.file, frame.function)) ||
+         path_matches(pattern, fmt::format("{}:{}:{}", frame.file, frame.function, frame.source));
 }
 
 bool party_matches(const std::string& pattern, const Party& party) {
   const auto matches = [&](const Frame& frame) { return frame_matches(pattern, frame); };
   return glob_matches(pattern, party.op) || std::ranges::any_of(party.stack, matches) ||
          std::ranges::any_of(party.origin_stack, matches);
+}
+
+bool finding_matches(std::string_view pattern, const std::vector<Party>& parties) {
+  const std::size_t middle = pattern.find(kBetweenSides);
+  const std::string first(trim(pattern.substr(0, middle)));
+  if (middle == std::string_view::npos) {
+    return std::ranges::any_of(parties,
+                               [&](const Party& party) { return party_matches(first, party); });
+  }
+  const std::string second(trim(pattern.substr(middle + kBetweenSides.size())));
+  return parties.size() == 2 &&
+         ((party_matches(first, parties[0]) && party_matches(second, parties[1])) ||
+          (party_matches(first, parties[1]) && party_matches(second, parties[0])));
+}
+
+std::string pattern_for(const Party& party, std::string_view root) {
+  const Frame* site = site_of(party.stack);
+  if (site == nullptr) return party.op.empty() ? "*" : party.op;
+  std::string_view file = site->file;
+  if (const std::size_t packages = file.rfind("-packages/"); packages != std::string_view::npos) {
+    file.remove_prefix(file.find('/', packages) + 1);
+  } else {
+    file.remove_prefix(file.starts_with(root) ? root.size() : file.rfind('/') + 1);
+  }
+  std::string pattern = fmt::format("{}:{}", file, site->function);
+  // Without its comment, which may change.
+  const std::size_t comment = site->source.find(" #");
+  if (!site->source.empty())
+    pattern += fmt::format(":{}{}", trim(std::string_view(site->source).substr(0, comment)),
+                           comment == std::string::npos ? "" : "*");
+  // Whatever a rule cannot hold becomes a wildcard.
+  for (std::size_t at = 0; (at = pattern.find("<->")) != std::string::npos;)
+    pattern.replace(at, 3, "*");
+  std::ranges::replace_if(
+      pattern, [](unsigned char c) { return c < ' ' || c > '~' || c == '#'; }, '*');
+  return pattern;
 }
 
 std::string_view without_comment(std::string_view line) {
@@ -54,6 +93,9 @@ Suppressions Suppressions::parse(std::string_view text, std::string_view origin)
   std::size_t line_number = 0;
   for (const std::string_view raw_line : split_lines(text)) {
     ++line_number;
+    if (raw_line.size() > kMaxLineBytes)
+      throw Error(fmt::format("{}:{}: the line is longer than {} KiB", origin, line_number,
+                              kMaxLineBytes >> 10));
     const std::string_view line = trim(without_comment(raw_line));
     if (line.empty()) continue;
     const std::size_t colon = line.find(':');
@@ -79,9 +121,7 @@ bool Suppressions::matches(const Finding& finding) {
   for (Rule& rule : rules_) {
     const bool applies = rule.category == category ||
                          (rule.category == Category::race && category == Category::possible);
-    if (applies && std::ranges::any_of(finding.parties, [&](const Party& party) {
-          return party_matches(rule.pattern, party);
-        })) {
+    if (applies && finding_matches(rule.pattern, finding.parties)) {
       matched = rule.used = true;
     }
   }
@@ -95,6 +135,17 @@ std::vector<std::string> Suppressions::rules(bool only_used) const {
       texts.push_back(fmt::format("{}:{}", name_of(rule.category), rule.pattern));
   }
   return texts;
+}
+
+std::string suppression_for(const Finding& finding, const std::vector<Party>& parties,
+                            std::string_view root) {
+  std::string rule = fmt::format("{}:", name_of(category_of(finding)));
+  // Which allocation follows an early free is a matter of chance.
+  const std::size_t sides =
+      finding.kind == Kind::hazard ? std::min<std::size_t>(1, parties.size()) : parties.size();
+  for (std::size_t i = 0; i < sides; ++i)
+    rule += fmt::format("{}{}", i > 0 ? kBetweenSides : "", pattern_for(parties[i], root));
+  return rule;
 }
 
 bool is_known_pytorch_race(const Finding& finding) {

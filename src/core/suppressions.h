@@ -34,6 +34,11 @@ class Suppressions {
   std::vector<Rule> rules_;
 };
 
+// A rule for the finding's category between these parties, which survives moved lines. Files under
+// `root` are named from there.
+std::string suppression_for(const Finding& finding, const std::vector<Party>& parties,
+                            std::string_view root);
+
 // PyTorch 2.11 sets a graph's random seed on the capturing stream, and again on the replaying one,
 // with no wait between. A program that uses torch.compile can neither cause nor mend that.
 bool is_known_pytorch_race(const Finding& finding);

@@ -56,7 +56,7 @@ void SyncFinder::found(const Race& race) {
            .second) {
     return;
   }
-  const Finding opened = diagnose(race, symbols_);
+  const Finding opened = diagnose(race, {.wait = true}, symbols_);
   if (is_known_pytorch_race(opened)) return;
   for (const Line* line : ordering) {
     PreventedRace prevented{opened.parties, opened.certain, opened.fix};

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace streamsan::python {
 
@@ -33,6 +34,17 @@ inline PyObject* none() { return Py_NewRef(Py_None); }
 
 inline PyObject* text(std::string_view utf8) {
   return PyUnicode_DecodeUTF8(utf8.data(), static_cast<Py_ssize_t>(utf8.size()), "replace");
+}
+
+inline PyObject* path_text(std::string_view path) {
+  return PyUnicode_DecodeFSDefaultAndSize(path.data(), static_cast<Py_ssize_t>(path.size()));
+}
+
+inline PyObject* list_of(const std::vector<std::string>& items,
+                         PyObject* (*convert)(std::string_view)) {
+  Owned list = own(PyList_New(0));
+  for (const std::string& item : items) PyList_Append(list.get(), own(convert(item)).get());
+  return list.release();
 }
 
 inline std::string string_argument(PyObject* arguments) {

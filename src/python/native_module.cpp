@@ -54,6 +54,16 @@ std::array methods{
     function("session_is_active",
              [](PyObject*) { return PyBool_FromLong(session_is_active() ? 1 : 0); }),
     function("current_report", [](PyObject*) { return text(to_json(current_report())); }),
+    function("set_childrens_directory",
+             [](PyObject* arguments) {
+               set_childrens_directory(path_argument(arguments));
+               return none();
+             }),
+    function("forget_queued_work",
+             [](PyObject*) {
+               forget_queued_work();
+               return none();
+             }),
     function("add_note",
              [](PyObject* arguments) {
                add_note(string_argument(arguments));
@@ -117,11 +127,7 @@ std::array methods{
     function("examine_driver",
              [](PyObject*) {
                const cuda::DriverFacts facts = cuda::examine_driver();
-               Owned devices = own(PyList_New(0));
-               for (const std::string& name : facts.devices) {
-                 PyList_Append(devices.get(), own(text(name)).get());
-               }
-               return Py_BuildValue("iO", facts.version, devices.get());
+               return Py_BuildValue("iN", facts.version, list_of(facts.devices, &text));
              }),
 #endif
     PyMethodDef{},

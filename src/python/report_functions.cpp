@@ -11,6 +11,7 @@
 #include "recording/writer.h"
 #include "report/html.h"
 #include "report/json.h"
+#include "report/sarif.h"
 #include "report/text.h"
 #include "report/trace.h"
 
@@ -48,11 +49,7 @@ std::array functions{
              }),
     function("recordings_of_run",
              [](PyObject* arguments) {
-               Owned paths = own(PyList_New(0));
-               for (const std::string& path : Journal::recordings(path_argument(arguments))) {
-                 PyList_Append(paths.get(), own(PyUnicode_DecodeFSDefault(path.c_str())).get());
-               }
-               return paths.release();
+               return list_of(Journal::recordings(path_argument(arguments)), &path_text);
              }),
     function("replay",
              [](PyObject* arguments) {
@@ -101,13 +98,31 @@ std::array functions{
              }),
     function("suppression_rules",
              [](PyObject* arguments) {
-               Owned rules = own(PyList_New(0));
-               for (const std::string& rule :
-                    Suppressions::load(path_argument(arguments)).all_rules()) {
-                 PyList_Append(rules.get(), own(text(rule)).get());
-               }
-               return rules.release();
+               return list_of(Suppressions::load(path_argument(arguments)).all_rules(), &text);
              }),
+    function("suppressions_for",
+             [](PyObject* arguments) {
+               const char* json = nullptr;
+               PyObject* root = nullptr;
+               parse(arguments, "sO", &json, &root);
+               std::vector<std::string> rules;
+               for (const Finding& finding : report_from_json(json).findings) {
+                 rules.push_back(suppression_for(finding, finding.parties, path_of(root)));
+                 for (const RelatedRace& race : finding.related) {
+                   rules.push_back(
+                       suppression_for({.certain = race.certain}, race.parties, path_of(root)));
+                 }
+               }
+               return list_of(rules, &text);
+             }),
+    function("to_sarif",
+             [](PyObject* arguments) {
+               const char* json = nullptr;
+               PyObject* root = nullptr;
+               parse(arguments, "sO", &json, &root);
+               return text(to_sarif(report_from_json(json), path_of(root), STREAMSAN_VERSION));
+             }),
+    function("empty_report", [](PyObject*) { return text(to_json({})); }),
     function("merge_reports",
              [](PyObject* arguments) {
                auto [merged, other] = two_reports(arguments);

@@ -75,10 +75,9 @@ std::array functions{
                Owned notes = own(PyList_New(0));
                for (const SyncNote& note : take_sync_notes()) {
                  const Frame site = note.site.value_or(Frame{});
-                 const Owned item =
-                     own(Py_BuildValue("iNNIK", static_cast<int>(note.mode), text(note.message()),
-                                       PyUnicode_DecodeFSDefault(site.file.c_str()), site.line,
-                                       static_cast<unsigned long long>(note.key)));
+                 const Owned item = own(Py_BuildValue(
+                     "iNNIK", static_cast<int>(note.mode), text(note.message()),
+                     path_text(site.file), site.line, static_cast<unsigned long long>(note.key)));
                  PyList_Append(notes.get(), item.get());
                }
                return notes.release();

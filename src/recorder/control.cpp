@@ -14,6 +14,7 @@ void begin(Recorder& recorder, const Options& options) {
   recorder.session = std::make_unique<Session>(options);
   recorder.handles = {};
   recorder.memory = {};
+  recorder.device_count = 0;
   recorder.definitions_emitted = 0;
   ++recorder.order_version;
   recorder.emit_new_definitions();
@@ -88,6 +89,22 @@ Report current_report() {
   Report report;
   locked(this_thread(), [&](Recorder& recorder) { report = recorder.session->report(); });
   return report;
+}
+
+void set_childrens_directory(const std::string& directory) {
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    recorder.session->set_childrens_directory(directory);
+  });
+}
+
+void forget_queued_work() {
+  with_recorder([](Recorder& recorder, ThreadState& thread) {
+    ++recorder.order_version;
+    for (DeviceIndex device = 0; device < recorder.device_count; ++device) {
+      recorder.emit(SyncBegan{thread.id, SyncTarget::device, device});
+      recorder.end_sync({thread.id, true});
+    }
+  });
 }
 
 void add_note(const std::string& note) {

@@ -19,6 +19,11 @@ bool session_is_active();
 Options current_options();
 Report current_report();
 
+// Forked children leave their journals there from now on.
+void set_childrens_directory(const std::string& directory);
+// Takes all queued work as done, without waiting for it, so that no later work races with it.
+void forget_queued_work();
+
 void add_note(const std::string& note);
 void add_problem(const std::string& problem);
 void note_gap(Gap gap);

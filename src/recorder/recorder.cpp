@@ -63,6 +63,7 @@ StreamId Recorder::discover_stream(StreamHandle handle, const ThreadState& threa
 StreamId Recorder::add_stream(StreamHandle handle, StreamKind kind, const ThreadState& thread) {
   session->note_cuda_use();
   const StreamId id = handles.add_stream(handle, thread.id);
+  device_count = std::max(device_count, handle.device + 1);
   emit(StreamCreated{id, handle.device, kind});
   const auto described = descriptions.find({handle.handle, handle.device});
   if (described != descriptions.end()) {

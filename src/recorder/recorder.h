@@ -56,6 +56,7 @@ struct Recorder {
   Handles handles;
   MemoryMap memory;
   HostGuard host_guard;
+  DeviceIndex device_count = 0;  // up to the highest that has a stream
   std::size_t definitions_emitted = 0;
   std::uint64_t order_version = 1;  // changes whenever two launches on a stream can be told apart
 

@@ -1,7 +1,9 @@
 #include "recorder/replay.h"
 
+#include "core/error.h"
 #include "core/file.h"
 #include "recorder/analyses.h"
+#include "recorder/limits.h"
 #include "recording/format.h"
 #include "recording/reader.h"
 #include "report/text.h"
@@ -15,15 +17,28 @@ class Readings {
  public:
   explicit Readings(const Progress& progress) : progress_(progress) {}
 
-  Reading read(const std::string& path, const std::function<void(const Event&)>& on_event) {
-    return read_recording(path, on_event, [this, before = bytes_](std::uint64_t bytes) {
+  Reading read(const std::string& path, const Analysis& analysis,
+               const std::function<void(const Event&)>& on_event) try {
+    RecordingLimits limits;
+    const auto checked = [&](const Event& event) {
+      try {
+        limits.check(event, analysis);
+      } catch (const Error& error) {
+        throw Error(path + " is refused: " + error.what());
+      }
+      on_event(event);
+    };
+    return read_recording(path, checked, [this, before = bytes_](std::uint64_t bytes) {
       bytes_ = before + bytes;
       if (progress_) progress_(bytes_);
     });
+  } catch (const std::bad_alloc&) {
+    throw Error(out_of_memory_);
   }
 
  private:
   const Progress& progress_;
+  const Error out_of_memory_{"there is not enough memory to check this recording"};  // made in time
   std::uint64_t bytes_ = 0;
 };
 
@@ -36,7 +51,7 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
   Report report;
   for (const std::string& path : paths) {
     Analyses analyses(options, suppressions);
-    const Reading reading = readings.read(path, [&](const Event& event) {
+    const Reading reading = readings.read(path, analyses.races(), [&](const Event& event) {
       analyses.handle(event);
       const auto* launch = std::get_if<Launched>(&event);
       if (options.log_accesses && launch != nullptr && !launch->accesses.empty()) {
@@ -65,7 +80,7 @@ Timeline replay_timeline(const std::vector<std::string>& paths, const Options& o
   Timeline timeline;
   for (const std::string& path : paths) {
     TimelineBuilder builder(timeline, suppressions);
-    readings.read(path, [&](const Event& event) { builder.handle(event); });
+    readings.read(path, builder.analysis(), [&](const Event& event) { builder.handle(event); });
     builder.finish();
   }
   align_processes(timeline);

@@ -97,6 +97,7 @@ void Session::announce(const Finding& finding) {
 void Session::tell_journal(const Report& news) {
   Report entry = analyses_.totals();
   entry.merge(news);
+  entry.coverage.failures = remarks_.coverage.failures;
   try {
     journal_.add(entry);
   } catch (const Error& error) {
@@ -110,7 +111,8 @@ void Session::add_note(const std::string& note) {
 }
 
 void Session::add_problem(const std::string& problem) {
-  remarks_.merge({.problems = {problem}});
+  std::erase(remarks_.problems, problem);  // the latest goes last
+  remarks_.merge({.coverage = {.failures = 1}, .problems = {problem}});
   tell_journal({.problems = {problem}});
 }
 

@@ -33,6 +33,10 @@ class Session {
 
   [[nodiscard]] Report report() const;
   [[nodiscard]] const Options& options() const { return options_; }
+  // For the children that are forked from now on.
+  void set_childrens_directory(std::string directory) {
+    options_.run_directory = std::move(directory);
+  }
   [[nodiscard]] bool saw_cuda() const { return saw_cuda_; }
   Analysis& analysis() { return analyses_.races(); }
 

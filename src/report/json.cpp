@@ -14,24 +14,29 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kJsonVersion = 1;
 
+Json write_frame(const Frame& frame) {
+  Json entry{{"file", frame.file},
+             {"line", frame.line},
+             {"function", frame.function},
+             {"internal", frame.internal}};
+  if (!frame.source.empty()) entry["source"] = frame.source;
+  return entry;
+}
+
+Frame read_frame(const Json& frame) {
+  return {frame.at("file"), frame.at("function"), frame.at("line"), frame.at("internal"),
+          frame.value("source", "")};
+}
+
 Json write_stack(const Stack& stack) {
   Json frames = Json::array();
-  for (const Frame& frame : stack) {
-    Json& entry = frames.emplace_back(Json{{"file", frame.file},
-                                           {"line", frame.line},
-                                           {"function", frame.function},
-                                           {"internal", frame.internal}});
-    if (!frame.source.empty()) entry["source"] = frame.source;
-  }
+  for (const Frame& frame : stack) frames.push_back(write_frame(frame));
   return frames;
 }
 
 Stack read_stack(const Json& frames) {
   Stack stack;
-  for (const Json& frame : frames) {
-    stack.push_back({frame.at("file"), frame.at("function"), frame.at("line"), frame.at("internal"),
-                     frame.value("source", "")});
-  }
+  for (const Json& frame : frames) stack.push_back(read_frame(frame));
   return stack;
 }
 
@@ -86,6 +91,37 @@ std::vector<Party> read_parties(const Json& accesses) {
 
 const char* certainty(bool certain) { return certain ? "certain" : "possible"; }
 
+Remedy::Action read_action(const Json& name) {
+  return name == "wait" ? Remedy::Action::wait : Remedy::Action::record_stream;
+}
+
+void write_race_fields(const Finding& race, Json& json) {
+  json["remedies"] = Json::array();
+  json["related"] = Json::array();
+  for (const Remedy& remedy : race.remedies) {
+    json["remedies"].push_back({{"action", name_of(remedy.action)},
+                                {"stream", remedy.stream},
+                                {"waiter", remedy.waiter},
+                                {"before", write_frame(remedy.before)}});
+  }
+  for (const RelatedRace& other : race.related) {
+    json["related"].push_back({{"certainty", certainty(other.certain)},
+                               {"ended_by", name_of(other.ended_by)},
+                               {"accesses", write_parties(other.parties)}});
+  }
+}
+
+void read_race_fields(const Json& json, Finding& race) {
+  for (const Json& remedy : json.at("remedies")) {
+    race.remedies.push_back({read_action(remedy.at("action")), remedy.at("stream"),
+                             remedy.at("waiter"), read_frame(remedy.at("before"))});
+  }
+  for (const Json& other : json.at("related")) {
+    race.related.push_back({read_parties(other.at("accesses")), other.at("certainty") == "certain",
+                            read_action(other.at("ended_by"))});
+  }
+}
+
 void write_sync_fields(const Finding& sync, Json& json) {
   json["explicit"] = sync.cause == kExplicitSync;
   json["blocked_ns"] = sync.blocked_nanoseconds > 0 ? Json(sync.blocked_nanoseconds) : Json();
@@ -116,6 +152,7 @@ Json write_finding(const Finding& finding) {
             {"fix", finding.fix},
             {"accesses", write_parties(finding.parties)},
             {"memory", finding.memory ? write_memory(*finding.memory) : Json()}};
+  if (finding.kind == Kind::race) write_race_fields(finding, json);
   if (finding.kind == Kind::sync) write_sync_fields(finding, json);
   return json;
 }
@@ -133,6 +170,7 @@ Finding read_finding(const Json& json) {
                   .parties = read_parties(json.at("accesses")),
                   .count = json.at("count")};
   if (!json.at("memory").is_null()) finding.memory = read_memory(json.at("memory"));
+  if (finding.kind == Kind::race) read_race_fields(json, finding);
   if (finding.kind == Kind::sync) read_sync_fields(json, finding);
   return finding;
 }
@@ -158,7 +196,8 @@ std::string to_json(const Report& report) {
                   {"notes", report.notes},
                   {"problems", report.problems},
                   {"syncs_sought", report.syncs_sought},
-                  {"used_suppressions", report.used_suppressions}};
+                  {"used_suppressions", report.used_suppressions},
+                  {"unused_suppressions", report.unused_suppressions}};
   // File names need not be UTF-8.
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -170,7 +209,8 @@ Report report_from_json(std::string_view text) try {
                 .processes = json.at("processes"),
                 .halted = json.at("halted"),
                 .syncs_sought = json.at("syncs_sought"),
-                .used_suppressions = json.at("used_suppressions")};
+                .used_suppressions = json.at("used_suppressions"),
+                .unused_suppressions = json.at("unused_suppressions")};
   for (const Json& finding : json.at("findings")) report.findings.push_back(read_finding(finding));
   for (const auto& counter : kCoverageCounters) {
     report.coverage.*counter.member = json.at("coverage").at(counter.name);

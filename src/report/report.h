@@ -19,6 +19,7 @@ struct Report {
   bool halted = false;
   bool syncs_sought = false;
   std::vector<std::string> used_suppressions;
+  std::vector<std::string> unused_suppressions;  // known only once all processes are in
 
   // Folds equal findings and adds up the counts. Syncs go last, the costliest first.
   void merge(const Report& other);

@@ -85,6 +85,27 @@ std::string describe(const Memory& memory) {
   return text;
 }
 
+std::string sides(const std::vector<Party>& parties) {
+  std::vector<std::string> texts;
+  for (const Party& party : parties)
+    texts.push_back(fmt::format("{} at {}", party.action, short_location(party.stack)));
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+std::string related_races(const Finding& finding, std::string_view indentation,
+                          const Painter& paint) {
+  constexpr std::size_t kShown = 5;
+  std::string text;
+  for (const RelatedRace& race :
+       std::span(finding.related).first(std::min(kShown, finding.related.size()))) {
+    text += fmt::format("{}the same {} ends: {}\n", indentation, name_of(race.ended_by),
+                        paint(sides(race.parties)));
+  }
+  if (finding.related.size() > kShown)
+    text += fmt::format("{}and {} more\n", indentation, finding.related.size() - kShown);
+  return text;
+}
+
 std::string duration(std::uint64_t nanoseconds) {
   const double milliseconds = static_cast<double>(nanoseconds) / 1e6;
   return milliseconds < 1e3 ? fmt::format("{:.2f} ms", milliseconds)
@@ -198,6 +219,8 @@ std::vector<std::string> format_limits(const Report& report) {
   add(coverage.pinned_buffers_exported,
       "pinned buffers exported to NumPy, whose later use is unobserved");
   add(coverage.uncompiled_regions, "torch.compile regions that ran uncompiled");
+  for (const std::string& rule : report.unused_suppressions)
+    lines.push_back("unused suppression: " + rule);
   lines.insert(lines.end(), report.notes.begin(), report.notes.end());
   return lines;
 }
@@ -212,12 +235,9 @@ std::string format_summary(const Report& report, bool colour) {
   text += fmt::format("streamsan: {}\n", paint(format_totals(report), kBold));
   for (const Finding& finding : report.findings) {
     if (finding.kind == Kind::sync) continue;
-    std::vector<std::string> sides;
-    for (const Party& party : finding.parties) {
-      sides.push_back(paint(fmt::format("{} at {}", party.action, short_location(party.stack))));
-    }
-    text +=
-        fmt::format("  {}: {}{}\n", paint.title(finding), fmt::join(sides, ", "), times(finding));
+    text += fmt::format("  {}: {}{}\n", paint.title(finding), paint(sides(finding.parties)),
+                        times(finding));
+    text += related_races(finding, "    ", paint);
   }
   for (const std::string& note : format_limits(report))
     text += fmt::format("  note: {}\n", paint(note));

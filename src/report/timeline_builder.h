@@ -16,6 +16,7 @@ class TimelineBuilder {
 
   void handle(const Event& event);
   void finish();
+  [[nodiscard]] const Analysis& analysis() const { return analysis_; }
 
  private:
   using Index = Timeline::Index;

@@ -12,7 +12,7 @@ namespace {
 
 // The engine carries this to its threads. PyTorch has no slot for tools, and leaves this one
 // unused.
-constexpr auto kCallerSlot = c10::DebugInfoKind::TEST_INFO_2;
+const auto& kCallerSlot = c10::DebugInfoKind::TEST_INFO_2;
 
 struct Caller final : c10::DebugInfoBase {
   ThreadId thread{};

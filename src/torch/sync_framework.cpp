@@ -9,7 +9,7 @@ namespace streamsan::pytorch {
 namespace {
 
 // Autograd carries this to its threads. PyTorch leaves the slot unused.
-constexpr auto kSlot = c10::DebugInfoKind::TEST_INFO;
+const auto& kSlot = c10::DebugInfoKind::TEST_INFO;
 
 struct Carried final : c10::DebugInfoBase {
   SyncContext context;

@@ -1,5 +1,6 @@
 """The command line."""
 
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,10 +10,12 @@ from streamsan.cli.outcome import FAILURE_STATUS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parse(sys.argv[1:] if arguments is None else list(arguments))
-    command = {"run": run.main, "check": check.main, "doctor": doctor.main}[options.subcommand]
     try:
-        return command(options)
+        options = parse(sys.argv[1:] if arguments is None else list(arguments))
+        commands = {"run": run.main, "check": check.main, "doctor": doctor.main}
+        return commands[options.subcommand](options)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
     except RuntimeError as error:
         print(f"streamsan: error: {error}", file=sys.stderr)
         return FAILURE_STATUS

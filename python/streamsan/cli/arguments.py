@@ -2,70 +2,115 @@ import argparse
 import functools
 import sys
 from pathlib import Path
-from typing import Any
 
-from streamsan import __version__
+from streamsan import __version__, _environment
 from streamsan._nvtx import SCOPES
+from streamsan.cli.config import read_config
 
 CATEGORIES = ("race", "possible", "hazard", "sync")
 MAX_VIRTUAL_DEVICES = 16
-_NVTX_ALONE = {"nvtx", "nvtx_shapes", "nvtx_scopes", "module", "program"}
-_EXIT_STATUS = (
-    "exit status: the program's own if it failed; else 66 with a finding that --fail-on selects; "
-    "2 if streamsan could not do its job; else 0"
-)
+_NVTX_ALONE = {"nvtx", "nvtx_shapes", "nvtx_scopes", "no_config", "module", "program"}
+_EPILOG = """\
+Options can also stand in [tool.streamsan] of pyproject.toml.
+
+exit status:
+  the program's own, if it failed
+  66  a finding that --fail-on selects
+  2   streamsan could not do its job
+  0   otherwise"""
+_EXAMPLES = """\
+examples:
+  streamsan run train.py                 check it on the GPU
+  streamsan run --virtual train.py       or without one
+  streamsan run --html out.html -m app   also syncs and a timeline
+  streamsan run -- torchrun train.py     any command, with its children"""
+
+
+class _PrintAndExit(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, *_details: object, **_named: object
+    ) -> None:
+        print(self.const)
+        parser.exit()
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
+    style = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
-        prog="streamsan", description="Find races between CUDA streams."
+        "streamsan",
+        description="Find races and hidden syncs in CUDA programs.",
+        epilog=_EXAMPLES,
+        formatter_class=style,
     )
     parser.add_argument("--version", action="version", version=f"streamsan {__version__}")
+    parser.add_argument(
+        "--cmake-dir",
+        action=_PrintAndExit,
+        nargs=0,
+        const=_environment.PACKAGE / "cmake",
+        help="print the folder for find_package(streamsan), and exit",
+    )
     commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
-
     run = commands.add_parser(
         "run",
         help="run a program and check it",
         usage="%(prog)s [options] (script.py | -m module | -- command) [arguments]",
-        epilog=_EXIT_STATUS,
+        epilog=_EPILOG,
+        formatter_class=style,
         allow_abbrev=False,
     )
     _add_run_options(run)
-    _add_report_options(run, ("report", "warn", "error"))
-
     check = commands.add_parser(
-        "check", help="check recordings, on any machine", epilog=_EXIT_STATUS
+        "check",
+        help="check recordings, on any machine",
+        usage="%(prog)s [options] RECORDING...",
+        epilog=_EPILOG,
+        formatter_class=style,
     )
     check.add_argument("recordings", nargs="+", type=Path, metavar="RECORDING")
     _add_report_options(check, ("report",))
-
     commands.add_parser("doctor", help="say what was found, and what would stop a run")
 
     options = parser.parse_args(arguments)
-    if options.subcommand == "run":
-        options.command = _command(options, run)
-        options.nvtx = options.nvtx or options.nvtx_shapes or bool(options.nvtx_scopes)
-        defaults = vars(run.parse_args([]))
-        given = {name for name, value in defaults.items() if getattr(options, name) != value}
-        options.checks = not options.nvtx or not given <= _NVTX_ALONE
+    if options.subcommand == "check":
+        _apply_config(options, check, arguments[1:])
+    elif options.subcommand == "run":
+        options = parse_run_options(arguments[1:])
+        options.subcommand, options.command = "run", _command(options, run)
     return options
 
 
-def analysis_settings(options: argparse.Namespace) -> dict[str, Any]:
-    """The native options that `run` and `check` share."""
-    return {
-        "suppressions": absolute(options.suppressions),
-        "fail_on": options.fail_on,
-        "log_accesses": options.log_accesses,
-        "report_syncs": options.syncs == "report"
-        or "sync" in options.fail_on
-        or bool(options.html),
-        "allow_explicit_syncs": options.allow_explicit_syncs,
+def parse_run_options(arguments: list[str]) -> argparse.Namespace:
+    parser = _run_parser()
+    options = parser.parse_args(arguments)
+    _apply_config(options, parser, arguments)
+    options.nvtx = options.nvtx or options.nvtx_shapes or bool(options.nvtx_scopes)
+    asks_for_nvtx = any(name.startswith("nvtx") for name in options.given)
+    options.checks = not (asks_for_nvtx and options.given <= _NVTX_ALONE)
+    return options
+
+
+def _run_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("streamsan run", allow_abbrev=False)
+    _add_run_options(parser)
+    return parser
+
+
+def _apply_config(
+    options: argparse.Namespace, parser: argparse.ArgumentParser, arguments: list[str]
+) -> None:
+    """The command line has the last word."""
+    unset = argparse.Namespace(**dict.fromkeys(vars(options), ...))
+    given = {
+        name
+        for name, value in vars(parser.parse_args(arguments, unset)).items()
+        if value is not ...
     }
-
-
-def absolute(path: Path | None) -> str:
-    return "" if path is None else str(path.absolute())
+    configured = {} if options.no_config else read_config(_run_parser())
+    vars(options).update(
+        {name: configured[name] for name in (configured.keys() & vars(options).keys()) - given}
+    )
+    options.given = given
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -102,13 +147,18 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     )
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     add("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    _add_report_options(parser, ("report", "warn", "error"))
 
 
 def _add_report_options(parser: argparse.ArgumentParser, sync_choices: tuple[str, ...]) -> None:
-    add = parser.add_argument
+    add = parser.add_argument_group("reports").add_argument
     add("--json", type=Path, metavar="FILE", help="write the report as JSON too")
+    add("--sarif", type=Path, metavar="FILE", help="write it as SARIF, for code scanning")
     add("--html", type=Path, metavar="FILE", help="write one page with findings and a timeline")
     add("--timeline", type=Path, metavar="FILE", help="write a trace that Perfetto opens")
+    add("--log-accesses", action="store_true", help="print what each launching op reads and writes")
+
+    add = parser.add_argument_group("what counts").add_argument
     add(
         "--syncs",
         choices=sync_choices,
@@ -123,7 +173,14 @@ def _add_report_options(parser: argparse.ArgumentParser, sync_choices: tuple[str
         metavar="KINDS",
         help=f"any of {','.join(CATEGORIES)}, or none (default: race)",
     )
-    add("--log-accesses", action="store_true", help="print what each launching op reads and writes")
+    add(
+        "--write-suppressions",
+        type=Path,
+        metavar="FILE",
+        help="accept the findings: add rules for them to the file",
+    )
+    add("--min-launches", type=_count, default=0, metavar="N", help="fail if fewer were checked")
+    add("--no-config", action="store_true", help="ignore pyproject.toml")
 
 
 def _categories(text: str) -> list[str]:
@@ -136,6 +193,12 @@ def _names(known: tuple[str, ...], text: str) -> list[str]:
         if name not in known:
             raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
     return names
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
 
 
 def _device_count(text: str) -> int:

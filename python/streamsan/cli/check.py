@@ -2,13 +2,13 @@ import argparse
 import json
 
 from streamsan import _native
-from streamsan.cli import outcome
-from streamsan.cli.arguments import analysis_settings
+from streamsan.cli import outcome, outputs
 from streamsan.cli.progress import Progress
+from streamsan.cli.settings import analysis_settings
 
 
 def main(options: argparse.Namespace) -> int:
-    outcome.require_writable_outputs(options, [*options.recordings, options.suppressions])
+    outputs.require_writable(options, options.recordings)
     settings = json.dumps(analysis_settings(options))
     with Progress("checking", options.recordings) as progress:
         report = _native.replay(options.recordings, settings, progress)

@@ -66,7 +66,7 @@ function showFindings({ report, sources }) {
       pictureOf(finding),
       row("Memory", "", finding.memory && memoryOf(finding.memory)),
       row("Cause", "", finding.note),
-      row(finding.fix_proven ? "Fix, proven on this run" : "Fix", "fix", finding.fix),
+      row(finding.remedies?.length ? "Fix, tried on the recorded order" : "Fix", "fix", finding.fix),
       row("The same fix ends", "faint", others.join("; "))));
   }
 }

@@ -1,0 +1,104 @@
+"""Charges what this process and its children do to the test that is running."""
+
+import argparse
+import json
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from streamsan import _native, sync_mode, virtual
+from streamsan.cli import outcome
+
+_REFUSAL = "the virtual GPU cannot run"
+
+
+class Checker:
+    def __init__(self, options: argparse.Namespace, folder: str) -> None:
+        self._options, self._folder = options, folder
+        self._own = self._childrens = _native.empty_report()
+        self._journals: list[tuple[str, int]] = []
+        self._process = os.getpid()
+
+    def _take_news(self) -> dict[str, Any]:
+        if self._process != os.getpid():  # the test itself runs in a fork, with a new session
+            self._process, self._own = os.getpid(), _native.empty_report()
+            self._folder = os.path.join(self._folder, str(self._process))
+            os.mkdir(self._folder)
+            _native.set_childrens_directory(self._folder)
+        own, childrens = _native.current_report(), self._childrens
+        journals = sorted((each.name, each.stat().st_size) for each in os.scandir(self._folder))
+        if journals != self._journals:
+            childrens = _native.collect_journals(self._folder)
+        news = _native.merge_reports(
+            _native.report_since(own, self._own), _native.report_since(childrens, self._childrens)
+        )
+        self._own, self._childrens, self._journals = own, childrens, journals
+        fields: dict[str, Any] = json.loads(news)
+        return fields if fields["coverage"]["failures"] else fields | {"problems": []}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        marker = item.get_closest_marker("streamsan_no_sync")
+        if marker is None:
+            return (yield)
+        with sync_mode("error", **marker.kwargs):
+            return (yield)
+
+    # Innermost, so that xfail sees the outcome that this gives.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        news = self._take_news()
+        if call.when == "teardown":
+            _native.forget_queued_work()  # one test's loose ends are not the next one's race
+        expects_race = item.get_closest_marker("streamsan_expect_race") is not None
+        raced = any(finding["kind"] == "race" for finding in news["findings"])
+        if expects_race:
+            news["findings"] = [each for each in news["findings"] if each["kind"] == "sync"]
+        failure = self._failure_in(news, call)
+        refusal = None if failure else _refusal_in(news, call)
+        if expects_race and call.when == "call" and not (raced or refusal or call.excinfo):
+            failure = "streamsan: the test was expected to race, and did not"
+        if refusal or (failure and (call.excinfo is None or _is_skip(call))):
+            call.excinfo = _exception_info(
+                pytest.skip.Exception(f"not checked: {refusal}", _use_item_location=True)
+                if refusal
+                else pytest.fail.Exception(failure, pytrace=False)
+            )
+            failure = None
+        report = yield
+        if failure:
+            report.sections.append(("streamsan", failure))
+        vars(report)["streamsan"] = json.dumps(news)
+        return report
+
+    def _failure_in(self, news: dict[str, Any], call: pytest.CallInfo[None]) -> str | None:
+        accepts_all = self._options.write_suppressions is not None
+        findings = [] if accepts_all else outcome.failing(news["findings"], self._options)
+        if not findings and (not news["problems"] or _refusal_in(news, call)):
+            return None
+        has_syncs = any(finding["kind"] == "sync" for finding in findings)
+        shown = news | {"findings": findings, "syncs_sought": has_syncs}
+        return _native.format_report(json.dumps(shown), True, False).rstrip()
+
+
+def _refusal_in(news: dict[str, Any], call: pytest.CallInfo[None]) -> str | None:
+    texts = [*news["problems"][-1:], str(call.excinfo.value) if call.excinfo else ""]
+    for text in texts if virtual.is_active() else []:
+        if _REFUSAL in text:
+            return _REFUSAL + text.partition(_REFUSAL)[2].splitlines()[0]
+    return None
+
+
+def _is_skip(call: pytest.CallInfo[None]) -> bool:
+    return call.excinfo is not None and call.excinfo.errisinstance(pytest.skip.Exception)
+
+
+def _exception_info(exception: BaseException) -> pytest.ExceptionInfo[BaseException]:
+    try:
+        raise exception
+    except BaseException:
+        return pytest.ExceptionInfo.from_current()

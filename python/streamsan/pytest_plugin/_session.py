@@ -1,0 +1,102 @@
+"""Starts checking a pytest process, and says at the end what all its tests amounted to."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+import pytest
+
+from streamsan import _environment, _native, _startup, virtual
+from streamsan._errors import StreamsanError
+from streamsan.cli import arguments, outcome, outputs, settings
+from streamsan.pytest_plugin._checker import Checker
+
+# These are about a whole program.
+_NOT_FOR_TESTS = {"html": None, "timeline": None, "record": None, "halt_on_error": False}
+
+
+def start(config: pytest.Config, flags: argparse.Namespace) -> None:
+    folder = tempfile.TemporaryDirectory(prefix="streamsan-", ignore_cleanup_errors=True)
+    config.add_cleanup(folder.cleanup)
+    try:
+        options = _options_of(flags)
+        _check_this_process(options, folder.name)
+    except RuntimeError as error:
+        raise pytest.UsageError(f"streamsan: {error}") from None
+    config.pluginmanager.register(Checker(options, folder.name), "streamsan-checker")
+    config.pluginmanager.register(Summary(options), "streamsan-summary")
+
+
+def _options_of(flags: argparse.Namespace) -> argparse.Namespace:
+    options = arguments.parse_run_options(shlex.split(flags.streamsan_args))
+    for name in sorted(options.given & _NOT_FOR_TESTS.keys()):
+        raise StreamsanError(f"--{name.replace('_', '-')} is for streamsan run, not for pytest")
+    vars(options).update(_NOT_FOR_TESTS, checks=True)
+    options.virtual = options.virtual or flags.streamsan_virtual or virtual.is_active()
+    outputs.require_writable(options, [])
+    return options
+
+
+def _check_this_process(options: argparse.Namespace, folder: str) -> None:
+    _environment.require_torch()
+    is_virtual = settings.virtual_devices(options) > 0
+    if is_virtual and "torch" in sys.modules and not virtual.is_active():
+        raise StreamsanError(
+            "PyTorch was imported before the virtual GPU could start: "
+            "use streamsan run --virtual --fail-on none -m pytest --streamsan"
+        )
+    native = settings.run_settings(options, folder) | {"print_findings": False}
+    if _native.session_is_active():  # a worker of xdist, or inside streamsan run
+        native = json.loads(os.environ.get(_environment.OPTIONS_VARIABLE, json.dumps(native)))
+    else:
+        if not is_virtual:
+            _require_gpu()
+        os.environ.update(settings.variables_for(native | {"run_directory": ""}))
+        _startup.start()
+        if not is_virtual and "torch" in sys.modules and sys.modules["torch"].cuda.is_available():
+            _environment.observe_driver()  # which has started already, without our injection
+    # Only children leave journals, so all that appears in the folder is theirs.
+    os.environ[_environment.OPTIONS_VARIABLE] = json.dumps(native | {"run_directory": folder})
+    _native.set_childrens_directory(folder)
+
+
+def _require_gpu() -> None:
+    """Asked in a child, since CUDA would not survive a fork of this process."""
+    program = "from streamsan import _environment as e; e.require_gpu(); e.require_cupti()"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    if done.returncode != 0:
+        reason = done.stderr.strip().rpartition("StreamsanError: ")[2]
+        raise StreamsanError(reason.replace("streamsan run --virtual", "--streamsan-virtual"))
+
+
+class Summary:
+    """With xdist, this works in the controller, from what the tests' reports carry."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._report = _native.empty_report()
+        self._text = ""
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "streamsan"):
+            self._report = _native.merge_reports(self._report, report.streamsan)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(session.config, "workerinput") or session.config.option.collectonly:
+            return
+        # The tests' own problems were dealt with there, and each report counted a process.
+        merged = json.loads(self._report) | {"problems": [], "processes": 0}
+        fields = outcome.conclude(json.dumps(merged), [], self._options)
+        self._text = _native.format_report(json.dumps(fields), False, False)
+        if fields["problems"] and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._text:
+            terminalreporter.section("streamsan")
+            terminalreporter.write(self._text)
