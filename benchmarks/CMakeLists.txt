@@ -1,3 +1,5 @@
 find_package(benchmark REQUIRED)
 add_executable(analysis_benchmark analysis_benchmark.cpp)
 target_link_libraries(analysis_benchmark PRIVATE streamsan benchmark::benchmark_main)
+add_executable(soak soak.cpp)
+target_link_libraries(soak PRIVATE streamsan)

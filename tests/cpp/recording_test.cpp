@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "fuzz_targets.h"
 #include "program.h"
 #include "recording/codec.h"
 #include "recording/format.h"
@@ -134,21 +135,16 @@ TEST_F(Recording, ANewerFormatAsksForAnUpgrade) {
 // Behind the checksum: the decoder and the analysis must take any records.
 TEST(Records, AreSafeWhenMutated) {
   const std::string intact = encoded(one_of_each()) + encoded(one_of_each());
+  ASSERT_TRUE(check_records(intact));
   std::mt19937 random(1);
   int analysed = 0;
-  for (int i = 0; i < 5000; ++i) {
+  for (int i = 0; i < 2000; ++i) {
     std::string bytes = intact;
     for (int left = 3; left > 0; --left)
       bytes[random() % bytes.size()] = static_cast<char>(random() % 6);
-    Analysis analysis;
-    try {
-      for (Decoder decoder(bytes); !decoder.done();) analysis.handle(decoder.next());
-      ++analysed;
-    } catch (const Error&) {
-      continue;
-    }
+    analysed += check_records(bytes) ? 1 : 0;
   }
-  EXPECT_GT(analysed, 100);
+  EXPECT_GT(analysed, 40);
 }
 
 }  // namespace

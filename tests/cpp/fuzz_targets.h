@@ -1,0 +1,46 @@
+#pragma once
+
+// What libFuzzer and the seeded tests both run. Only Error may come of bad input.
+
+#include <string_view>
+
+#include "core/error.h"
+#include "recorder/analyses.h"
+#include "recorder/limits.h"
+#include "recording/codec.h"
+#include "report/json.h"
+#include "report/sarif.h"
+#include "report/text.h"
+#include "report/timeline_builder.h"
+
+namespace streamsan {
+
+// The records behind a block's checksum, through every analysis. Gives whether they were accepted.
+inline bool check_records(std::string_view bytes) try {
+  Analyses analyses({.report_syncs = true}, {});
+  RecordingLimits limits;
+  Timeline timeline;
+  TimelineBuilder builder(timeline, {});
+  for (Decoder decoder(bytes); !decoder.done();) {
+    const Event event = decoder.next();
+    limits.check(event, analyses.races());
+    analyses.handle(event);
+    builder.handle(event);
+  }
+  builder.finish();
+  align_processes(timeline);
+  const Report report = report_from_json(to_json(analyses.report()));
+  return !format_summary(report, true).empty() && !to_sarif(report, "/", "0").empty();
+} catch (const Error&) {
+  return false;
+}
+
+inline bool check_suppressions(std::string_view text) try {
+  const Party party{.op = "aten::add", .stack = {{"/a/b.py", "f", 3, false, "x = y * 2"}}};
+  Suppressions::parse(text, "rules").matches({.certain = true, .parties = {party, party}});
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace streamsan
