@@ -4,6 +4,7 @@ project(streamsan VERSION 0.1.0 LANGUAGES C CXX)
 option(STREAMSAN_PYTHON "Build the Python package, and the PyTorch parts if it has PyTorch" ON)
 option(STREAMSAN_TESTS "Build the C++ tests and benchmarks" OFF)
 option(STREAMSAN_SURVEY "Build the module that tools/survey_blocking.py needs" OFF)
+option(CMAKE_UNITY_BUILD "Compile each folder as one file, which reads the heavy headers once" ON)
 set(STREAMSAN_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -42,7 +42,7 @@ const Timeline& timeline_of(PyObject* capsule) {
   return *timeline;
 }
 
-std::array functions{
+std::array report_methods{
     function("collect_journals",
              [](PyObject* arguments) {
                return text(to_json(Journal::collect(path_argument(arguments))));
@@ -154,6 +154,6 @@ std::array functions{
 
 }  // namespace
 
-PyMethodDef* report_functions() { return functions.data(); }
+PyMethodDef* report_functions() { return report_methods.data(); }
 
 }  // namespace streamsan::python

@@ -50,7 +50,7 @@ PyObject* describe(std::optional<SyncPolicy> policy) {
                        policy->allow_explicit ? Py_True : Py_False);
 }
 
-std::array functions{
+std::array sync_mode_methods{
     function("deliver_sync_notes_by",
              [](PyObject* arguments) {
                PyObject* deliver = nullptr;
@@ -94,6 +94,6 @@ std::array functions{
 
 }  // namespace
 
-PyMethodDef* sync_mode_functions() { return functions.data(); }
+PyMethodDef* sync_mode_functions() { return sync_mode_methods.data(); }
 
 }  // namespace streamsan::python

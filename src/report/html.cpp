@@ -9,7 +9,7 @@
 namespace streamsan {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kPage =
 #include "page.inc"

@@ -20,7 +20,7 @@ Pool pool_of(c10::MempoolId_t id) {
   return id == c10::MempoolId_t{0, 0} ? Pool::caching : Pool::graph;
 }
 
-StreamHandle handle_of(const void* stream, c10::DeviceIndex device) {
+StreamHandle handle_on_device(const void* stream, c10::DeviceIndex device) {
   return {reinterpret_cast<Handle>(stream), static_cast<DeviceIndex>(device)};
 }
 
@@ -28,7 +28,7 @@ StreamHandle handle_of(const void* stream, c10::DeviceIndex device) {
 void on_trace(const TraceEntry& entry) {
   if (entry.action_ == TraceEntry::ALLOC) {
     framework::block_allocated({entry.addr_, entry.addr_ + entry.size_}, pool_of(entry.mempool_),
-                               handle_of(entry.stream_, entry.device_));
+                               handle_on_device(entry.stream_, entry.device_));
   } else if (entry.action_ == TraceEntry::FREE_REQUESTED) {
     framework::free_requested(entry.addr_);
   } else if (entry.action_ == TraceEntry::FREE_COMPLETED) {
@@ -44,7 +44,7 @@ void report_live_blocks() {
       if (block.active) {
         framework::block_found({address, address + block.requested_size},
                                pool_of(segment.owner_private_pool_id),
-                               handle_of(segment.stream, segment.device));
+                               handle_on_device(segment.stream, segment.device));
       }
       address += block.size;
     }
@@ -119,7 +119,7 @@ void watch_pinned_allocator() {
 }
 
 StreamHandle handle_of(c10::Stream stream) {
-  return handle_of(c10::cuda::CUDAStream(stream).stream(), stream.device_index());
+  return handle_on_device(c10::cuda::CUDAStream(stream).stream(), stream.device_index());
 }
 
 }  // namespace streamsan::pytorch

@@ -30,7 +30,7 @@ void hide_while_alone(const OpDigest& digest) {
   if (demand().callback) hide(*digest.op);
 }
 
-std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
+std::unique_ptr<at::ObserverContext> note_name(const at::RecordFunction& call) {
   when_watching_syncs([&](ThreadState& thread) {
     RunningOps& ops = running_ops(thread);
     const OpDigest* digest = ops.recognise(thread, call);
@@ -41,7 +41,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   return nullptr;
 }
 
-void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+void forget_name(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   ThreadState& thread = this_thread();
   if (thread.operands) running_ops(thread).leave(thread, &call);
 }
@@ -55,7 +55,7 @@ void update(bool Demand::* field, bool value) {
   if (needed) {
     use_script_stacks();
     state.callback = at::addGlobalCallback(
-        at::RecordFunctionCallback(&enter, &leave).scopes({at::RecordScope::FUNCTION}));
+        at::RecordFunctionCallback(&note_name, &forget_name).scopes({at::RecordScope::FUNCTION}));
   } else {
     at::removeCallback(*std::exchange(state.callback, {}));
     show_ops(false);

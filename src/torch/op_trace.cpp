@@ -20,7 +20,7 @@ void add_producers(const c10::IValue& value, std::vector<Producer>& producers) {
   }
 }
 
-std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
+std::unique_ptr<at::ObserverContext> trace_begin(const at::RecordFunction& call) {
   when_active([&](ThreadState& thread) {
     if (call.isAsync()) return;
     const OpDigest* digest = running_ops(thread).digests.digest_of(call);
@@ -32,7 +32,7 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   return nullptr;
 }
 
-void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+void trace_end(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   when_active([&](ThreadState& thread) {
     note_outputs(call);
     locked(thread, [&](Recorder& recorder) { recorder.emit(OpEnded{call.handle()}); });
@@ -45,7 +45,7 @@ void trace_ops() {
   static std::once_flag once;
   std::call_once(once, [] {
     show_ops(true);
-    at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
+    at::addGlobalCallback(at::RecordFunctionCallback(&trace_begin, &trace_end)
                               .needsInputs(true)
                               .needsOutputs(true)
                               .needsIds(true));

@@ -10,6 +10,19 @@ namespace {
 
 using Pairs = std::set<std::pair<std::uint32_t, std::uint32_t>>;
 
+Pairs races_in(const Program& program, bool only_certain) {
+  Pairs pairs;
+  const auto add = [&](const auto& race) {
+    if (race.certain || !only_certain)
+      pairs.emplace(race.parties[0].stack[0].line, race.parties[1].stack[0].line);
+  };
+  for (const Finding& finding : program.analysis.findings()) {
+    if (finding.kind == Kind::race) add(finding);
+    std::ranges::for_each(finding.related, add);
+  }
+  return pairs;
+}
+
 struct Shape {
   int steps;
   bool reuses_memory;
@@ -29,15 +42,6 @@ class Trial {
     std::discrete_distribution<int> choose{12,  2,         5,          5, 1.0 * shape.sync_weight,
                                            0.5, 4 * reuse, 0.3 * reuse};
     for (int i = 0; i < shape.steps; ++i) step(choose(random_));
-  }
-
-  [[nodiscard]] Pairs reported(bool only_certain) const {
-    Pairs pairs;
-    for (const Finding& finding : program.analysis.findings()) {
-      if (finding.kind != Kind::race || (only_certain && !finding.certain)) continue;
-      pairs.emplace(finding.parties[0].stack[0].line, finding.parties[1].stack[0].line);
-    }
-    return pairs;
   }
 
   Program program;
@@ -163,8 +167,8 @@ void expect_agreement(Shape shape, unsigned seeds) {
   std::size_t races = 0;
   for (unsigned seed = 0; seed < seeds; ++seed) {
     const Trial trial(seed, shape);
-    const Pairs certain = trial.reported(true);
-    const Pairs all = trial.reported(false);
+    const Pairs certain = races_in(trial.program, true);
+    const Pairs all = races_in(trial.program, false);
     // Only a strided access of which a part went back to the driver is in any doubt.
     ASSERT_TRUE(shape.reuses_memory || certain == all) << "seed " << seed;
     ASSERT_TRUE(std::ranges::includes(trial.oracle.races, certain)) << "seed " << seed;
@@ -193,14 +197,11 @@ TEST(Oracle, AMergedHistoryMissesNothingAndClaimsNothingFalse) {
   program.allocate({0, 2 * kRows}, writer);
   for (Address row = 0; row < kRows; ++row) program.launch(writer, {write({2 * row, 2 * row + 1})});
   for (Address byte = 0; byte < 2 * kRows; ++byte) {
-    const std::size_t before = program.analysis.findings().size();
     program.touch_on_host({read({byte, byte + 1})});
-    const auto news = std::span(program.analysis.findings()).subspan(before);
-    if (byte % 2 == 0) {
-      EXPECT_FALSE(news.empty()) << byte;
-    } else {
-      EXPECT_TRUE(std::ranges::none_of(news, &Finding::certain)) << byte;
-    }
+    const bool is_written = byte % 2 == 0;
+    const Pairs races = races_in(program, /*only_certain=*/!is_written);
+    const auto is_this_read = [&](const auto& pair) { return pair.second == program.line; };
+    EXPECT_EQ(std::ranges::any_of(races, is_this_read), is_written) << byte;
   }
   EXPECT_GT(program.analysis.coverage().merged_accesses, 0U);
   program.launch(reader, {read({0, 1})});

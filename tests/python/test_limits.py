@@ -37,7 +37,9 @@ def block(raw):
 
 BOMBS = {
     "more than 4096 streams": lambda: block(b"".join(record(3, i) for i in range(1, 99999))),
-    "a stack's text passes": lambda: block(record(0, b"f" * 10**6) + record(1, 9999, *[1] * 9999)),
+    "a stack's text passes": lambda: block(
+        record(0, b"f" * 10**6, b"step", 1, 0, b"") + record(1, 9999, *[1] * 9999)
+    ),
     "not enough memory": lambda: block(record(2, b"n" * 10**7)) * 2000,
 }
 

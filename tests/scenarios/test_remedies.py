@@ -1,8 +1,8 @@
-"""The corpus's bugs, with each suggestion carried out by a tracer at the line that it names."""
+"""The corpus's bugs, with each suggestion carried out at the line that it names."""
 
-import runpy
+import ast
+import inspect
 import sys
-import threading
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ from watching import rand, sources, watched
 
 import streamsan
 
-# A tracer cannot enter TorchScript, and the others need more than PyTorch or --guard-host.
+# TorchScript cannot call the remedy, and the others need more than PyTorch or --guard-host.
 LEFT_OUT = ("script_", "cupy_", "nccl_", "triton_", "host_numpy_old", "compile_")
 BUGS = [
     path
@@ -28,12 +28,13 @@ def streams(monkeypatch):
     def make(kind, *arguments, **named):
         stream = original(kind, *arguments, **named)
         if "stream_id" not in named:
-            caller = sys._getframe(1)
-            name = f"made at {caller.f_lineno}.{caller.f_lasti}"
+            place = inspect.getframeinfo(sys._getframe(1)).positions
+            name = f"made at {place.lineno}.{place.col_offset}"
             made[name] = streamsan.name(stream, name)
         return stream
 
     monkeypatch.setattr(torch.cuda.Stream, "__new__", make)
+    monkeypatch.setattr(torch.cuda.graph, "default_capture_stream", None)
     made["default"] = torch.cuda.default_stream()
     return made
 
@@ -50,32 +51,38 @@ def carry_out(remedy, frame, streams):
         streams[remedy["waiter"]].wait_stream(target)
 
 
-def races_in(path, remedies, streams):
-    def trace(frame, event, _argument):
-        for remedy in remedies:
-            if event == "line" and frame.f_lineno == remedy["before"]["line"]:
-                carry_out(remedy, frame, streams)
-        return trace if frame.f_code.co_filename == str(path) else None
+class Insertion(ast.NodeTransformer):
+    """Puts `apply_remedy()` before the statement on a line, and moves no line."""
 
-    program = runpy.run_path(str(path))
+    def __init__(self, line):
+        self.line = line
+
+    def visit(self, node):
+        if isinstance(node, ast.stmt) and node.lineno == self.line:
+            call = ast.Expr(ast.Call(ast.Name("apply_remedy", ast.Load()), [], []))
+            return [ast.fix_missing_locations(ast.copy_location(call, node)), node]
+        return self.generic_visit(node)
+
+
+def races_in(path, streams, remedy=None):
+    tree = ast.parse(path.read_text())
+    if remedy:
+        tree = Insertion(remedy["before"]["line"]).visit(tree)
+    program = {"__name__": path.stem, "apply_remedy": lambda: None}
+    exec(compile(tree, str(path), "exec"), program)
     program["run"](True)
+    program["apply_remedy"] = lambda: carry_out(remedy, sys._getframe(1), streams)
     with watched() as report:
-        sys.settrace(trace)
-        threading.settrace(trace)
-        try:
-            program["run"](False)
-        finally:
-            sys.settrace(None)
-            threading.settrace(None)
+        program["run"](False)
     return [finding for finding in report.findings if finding["kind"] == "race"]
 
 
 @pytest.mark.parametrize("path", BUGS, ids=lambda path: path.stem)
 def test_one_bug_is_one_finding_and_each_suggestion_ends_it(path, streams):
-    (race,) = races_in(path, [], streams)
+    (race,) = races_in(path, streams)
     assert race["remedies"]
     for remedy in race["remedies"]:
-        assert races_in(path, [remedy], streams) == [], remedy
+        assert races_in(path, streams, remedy) == [], remedy
 
 
 def test_races_that_one_wait_ends_are_grouped_and_others_are_not(side):

@@ -209,9 +209,8 @@ void to(Lowering& op) {
 }
 
 constexpr std::string_view kBoth = "Tensor Scalar";
-constexpr std::string_view kOnly = "default";
 
-const OpRule kRules[] = {
+const OpRule kArithmeticRules[] = {
     {"add", kBoth, &add<0, 1, false>},
     {"sub", kBoth, &add<0, 1, true>},
     {"rsub", kBoth, &add<1, 0, true>},
@@ -262,6 +261,6 @@ const OpRule kRules[] = {
 
 }  // namespace
 
-std::span<const OpRule> arithmetic_ops() { return kRules; }
+std::span<const OpRule> arithmetic_ops() { return kArithmeticRules; }
 
 }  // namespace streamsan::fusion

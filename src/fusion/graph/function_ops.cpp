@@ -92,9 +92,7 @@ void elu_backward(Lowering& op) {
           {0, 5});
 }
 
-constexpr std::string_view kOnly = "default";
-
-const OpRule kRules[] = {
+const OpRule kFunctionRules[] = {
     {"reciprocal", kOnly, &function, "1 / $0"},
     {"sqrt", kOnly, &function, "sqrt($0)"},
     {"rsqrt", kOnly, &function, "rsqrt($0)"},
@@ -141,6 +139,6 @@ const OpRule kRules[] = {
 
 }  // namespace
 
-std::span<const OpRule> function_ops() { return kRules; }
+std::span<const OpRule> function_ops() { return kFunctionRules; }
 
 }  // namespace streamsan::fusion

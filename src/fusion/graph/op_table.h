@@ -7,6 +7,9 @@
 
 namespace streamsan::fusion {
 
+// The overloads of an op that has just one.
+inline constexpr std::string_view kOnly = "default";
+
 struct OpRule {
   std::string_view name;
   // Those of ATen that take their arguments in the same places, between spaces.

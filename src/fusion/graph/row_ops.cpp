@@ -54,7 +54,7 @@ void mean(Lowering& op) {
                      rows, !is_set(op, 2));
 }
 
-void extreme(Lowering& op) {
+void row_extreme(Lowering& op) {
   const Sizes rows = rows_of(op, 1);
   const DType dtype = op.tensor(0).dtype;
   const StepId best = op.reduce(dtype == DType::boolean ? DType::int32 : widened(dtype), op.code(),
@@ -169,16 +169,14 @@ void rms_norm(Lowering& op) {
   op.give_row_result(scale, rows);
 }
 
-constexpr std::string_view kOnly = "default";
-
 // Of max and min, only the values can be had.
-const OpRule kRules[] = {
+const OpRule kRowRules[] = {
     {"sum", "dim_IntList", &sum},
     {"mean", "dim", &mean},
-    {"amax", kOnly, &extreme, "Max"},
-    {"amin", kOnly, &extreme, "Min"},
-    {"max", "dim", &extreme, "Max"},
-    {"min", "dim", &extreme, "Min"},
+    {"amax", kOnly, &row_extreme, "Max"},
+    {"amin", kOnly, &row_extreme, "Min"},
+    {"max", "dim", &row_extreme, "Max"},
+    {"min", "dim", &row_extreme, "Min"},
     {"var", "dim correction", &variance, "$0.squares * $1"},
     {"std", "dim correction", &variance, "sqrt($0.squares * $1)"},
     {"softmax", "int", &softmax<false, true>},
@@ -195,6 +193,6 @@ const OpRule kRules[] = {
 
 }  // namespace
 
-std::span<const OpRule> row_ops() { return kRules; }
+std::span<const OpRule> row_ops() { return kRowRules; }
 
 }  // namespace streamsan::fusion
