@@ -117,8 +117,9 @@ TEST_F(TwoStreams, AGuessIsCertainOnlyIfAllOfItIsCovered) {
   launch(main, {read({kBlock.begin, kBlock.begin + 8})});
   launch(main, {read(kBlock, Extent::guessed)});
   launch(main, {read(kBlock)});
-  EXPECT_EQ(verdicts(),
-            (Verdicts{"possible missing-wait", "possible missing-wait", "race missing-wait"}));
+  ASSERT_EQ(verdicts(), (Verdicts{"possible missing-wait", "race missing-wait"}));
+  ASSERT_EQ(analysis.findings()[0].related.size(), 1U);
+  EXPECT_FALSE(analysis.findings()[0].related[0].certain);
 }
 
 TEST_F(TwoStreams, FoldsRepeatsOfTheSameSites) {

@@ -196,16 +196,17 @@ TEST(Oracle, AMergedHistoryMissesNothingAndClaimsNothingFalse) {
   constexpr Address kRows = 3 * History::kCapacity;
   program.allocate({0, 2 * kRows}, writer);
   for (Address row = 0; row < kRows; ++row) program.launch(writer, {write({2 * row, 2 * row + 1})});
+  const auto is_this_read = [&](const auto& pair) { return pair.second == program.line; };
   for (Address byte = 0; byte < 2 * kRows; ++byte) {
     program.touch_on_host({read({byte, byte + 1})});
     const bool is_written = byte % 2 == 0;
     const Pairs races = races_in(program, /*only_certain=*/!is_written);
-    const auto is_this_read = [&](const auto& pair) { return pair.second == program.line; };
     EXPECT_EQ(std::ranges::any_of(races, is_this_read), is_written) << byte;
   }
   EXPECT_GT(program.analysis.coverage().merged_accesses, 0U);
   program.launch(reader, {read({0, 1})});
-  EXPECT_EQ(program.verdicts().back(), "possible missing-wait");
+  EXPECT_TRUE(std::ranges::any_of(races_in(program, /*only_certain=*/false), is_this_read));
+  EXPECT_FALSE(std::ranges::any_of(races_in(program, /*only_certain=*/true), is_this_read));
 }
 
 TEST(Oracle, AgreesOnTheOverlapOfFootprints) {

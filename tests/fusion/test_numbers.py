@@ -1,5 +1,6 @@
 """Against eager CUDA."""
 
+import itertools
 import math
 import threading
 
@@ -102,6 +103,19 @@ def test_row_ops_with_several_results_and_backward_ones():
         torch.testing.assert_close(
             fused(function, x, second), eager(function, x, second), atol=1e-3, rtol=2e-2
         )
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
+@pytest.mark.parametrize("sizes", [(33, 200), (1, 130, 64), (3, 65, 2, 47), (35, 34, 33, 32)])
+def test_every_order_of_dimensions(sizes, dtype):
+    def function(ops, x, y):
+        return ops.mul(x, ops.amax(y, [-1], True)), ops.add(x, y), ops.add(y, x)
+
+    x, y = (torch.randn(2, *sizes, device="cuda") * 99).clamp(min=0).to(dtype)
+    for order in itertools.permutations(range(len(sizes))):
+        other = torch.empty_permuted(sizes, order, dtype=dtype, device="cuda").copy_(y)
+        assert_same(function, x, other)
+        assert_same(lambda ops, x, y: ops.mul(x, y), other[..., 1:], x[..., 1:])
 
 
 def test_integer_and_boolean_rows():

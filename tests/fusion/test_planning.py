@@ -18,18 +18,22 @@ def check(function, inputs):
     explanation = explain(function, *inputs, compile=True)
     for got, expected in zip(explanation.outputs, eager(function, *inputs), strict=True):
         assert got[:2] == type_of(expected)[:2], function.steps
-    return explanation
+    return [kernel for kernel in explanation.kernels if not transposes(kernel)]
+
+
+def transposes(kernel):
+    return "tile[" in kernel
 
 
 @pytest.mark.parametrize("seed", POINTWISE_SEEDS)
 def test_pointwise_graphs(seed):
-    assert len(check(*pointwise_case(seed, "cpu")).kernels) <= 2
+    assert len(check(*pointwise_case(seed, "cpu"))) <= 2
 
 
 @pytest.mark.parametrize("seed", ROW_SEEDS)
 def test_row_graphs(seed):
     function, inputs = row_case(seed, "cpu")
-    assert len(check(function, inputs).kernels) == (2 if function.steps == "twice" else 1)
+    assert len(check(function, inputs)) == (2 if function.steps == "twice" else 1)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -45,6 +49,18 @@ def test_other_gpus(architecture):
     assert explain(
         function, *(x.bfloat16() for x in inputs), compile=True, architecture=architecture
     ).kernels
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
+def test_tensors_that_lie_across_the_walk_are_transposed(dtype):
+    def steps(function, *inputs):
+        return [transposes(each) for each in explain(function, *inputs, compile=True).kernels]
+
+    x = torch.ones(64, 64, dtype=dtype)
+    assert steps(lambda ops, x, y: ops.mul(x, y), x, x.t()) == [True, False]
+    assert steps(lambda ops, x, y: ops.mul(x, y), x.t(), x.t()) == [False]
+    assert steps(lambda ops, x, y: ops.mul(x, y), x[:3], x.t()[:3]) == [False]
+    assert steps(lambda ops, x: ops.mul(x, ops.sum(x, [-1], True)), x.t()) == [True, False, True]
 
 
 def test_strides_follow_eager():

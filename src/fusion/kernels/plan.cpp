@@ -8,6 +8,7 @@
 #include "fusion/graph/dtypes.h"
 #include "fusion/graph/layout.h"
 #include "fusion/kernels/codegen.h"
+#include "fusion/kernels/transposition.h"
 
 namespace streamsan::fusion {
 namespace {
@@ -80,12 +81,22 @@ Plan make_plan(const Graph& graph, const std::vector<Operand>& inputs, DType def
   };
   for (const StepId output : program.outputs) plan.outputs.push_back(slot_of(output));
 
-  for (const KernelBody& body : schedule(program)) {
+  for (KernelBody& body : schedule(program)) {
     if (element_count(body.sizes) == 0) continue;
-    Plan::Kernel& kernel = plan.kernels.emplace_back();
+    Plan::Kernel kernel;
+    std::vector<Plan::Kernel> afterwards;
     std::vector<unsigned> alignments;
-    for (const Port& port : body.ports) {
-      const Plan::Slot slot = slot_of(port.tensor);
+    for (Port& port : body.ports) {
+      Plan::Slot slot = slot_of(port.tensor);
+      if (auto transposition = transposition_for(body, port)) {
+        const Plan::Slot copy = inputs.size() + plan.allocations.size();
+        plan.allocations.push_back(transposition->copy);
+        transposition->kernel.tensors = {{port.is_written ? copy : slot, false},
+                                         {port.is_written ? slot : copy, true}};
+        (port.is_written ? afterwards : plan.kernels).push_back(transposition->kernel);
+        port.strides = transposition->copy.strides;
+        slot = copy;
+      }
       kernel.tensors.push_back({slot, port.is_written});
       alignments.push_back(slot < inputs.size() ? inputs[slot].alignment : kAllocatorAlignment);
     }
@@ -97,6 +108,8 @@ Plan make_plan(const Graph& graph, const std::vector<Operand>& inputs, DType def
     kernel.code = generate(body, geometry.layout);
     kernel.launch = geometry.launch;
     kernel.indices = index_arguments(geometry);
+    plan.kernels.push_back(std::move(kernel));
+    plan.kernels.insert(plan.kernels.end(), afterwards.begin(), afterwards.end());
   }
   return plan;
 }
