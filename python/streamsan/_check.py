@@ -32,13 +32,11 @@ def check(
             stack.enter_context(_session(suppressions, record, guard_host, syncs))
         elif suppressions or record or guard_host or (syncs and not _seeks_syncs()):
             raise StreamsanError("this process is being checked already: give these options there")
-        before = _native.current_report()
+        mark = _native.mark_at_present()
         try:
             yield report
         finally:
-            report._text = _with_cell_sources(
-                _native.report_since(_native.current_report(), before)
-            )
+            report._text = _with_cell_sources(_native.take_news(mark))
     if raise_on_race and report.races:
         raise RaceError(report)
 

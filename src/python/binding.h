@@ -78,6 +78,13 @@ PyObject* capsule(std::unique_ptr<Value> value) {
   });
 }
 
+template <class Value>
+Value& content_of(PyObject* capsule) {
+  auto* value = static_cast<Value*>(PyCapsule_GetPointer(capsule, nullptr));
+  if (value == nullptr) throw PythonError{};
+  return *value;
+}
+
 // A module's function, whose C++ exceptions become RuntimeError.
 template <class Body>
 constexpr PyMethodDef function(const char* name, Body /*body*/) {

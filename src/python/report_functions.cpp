@@ -1,10 +1,12 @@
 // Reports cross the boundary as JSON.
 
 #include <array>
+#include <utility>
 
 #include "core/error.h"
 #include "python/binding.h"
 #include "python/native_functions.h"
+#include "recorder/control.h"
 #include "recorder/journal.h"
 #include "recorder/replay.h"
 #include "recording/reader.h"
@@ -18,13 +20,6 @@
 namespace streamsan::python {
 namespace {
 
-std::pair<Report, Report> two_reports(PyObject* arguments) {
-  const char* first = nullptr;
-  const char* second = nullptr;
-  parse(arguments, "ss", &first, &second);
-  return {report_from_json(first), report_from_json(second)};
-}
-
 std::vector<std::string> paths_of(PyObject* sequence) {
   std::vector<std::string> paths;
   for_each_item(sequence, [&](PyObject* path) { paths.push_back(path_of(path)); });
@@ -34,12 +29,6 @@ std::vector<std::string> paths_of(PyObject* sequence) {
 // Running Python also lets Ctrl-C through.
 Progress progress_of(PyObject* function) {
   return [function](unsigned long long bytes) { own(PyObject_CallFunction(function, "K", bytes)); };
-}
-
-const Timeline& timeline_of(PyObject* capsule) {
-  const auto* timeline = static_cast<const Timeline*>(PyCapsule_GetPointer(capsule, nullptr));
-  if (timeline == nullptr) throw PythonError{};
-  return *timeline;
 }
 
 std::array report_methods{
@@ -75,7 +64,7 @@ std::array report_methods{
                PyObject* timeline = nullptr;
                parse(arguments, "OO", &path, &timeline);
                File file = File::create(path_of(path));
-               write_trace(timeline_of(timeline), file);
+               write_trace(content_of<Timeline>(timeline), file);
                return none();
              }),
     function("write_html",
@@ -85,7 +74,7 @@ std::array report_methods{
                const char* report = nullptr;
                parse(arguments, "OOs", &path, &timeline, &report);
                File file = File::create(path_of(path));
-               write_html(report_from_json(report), timeline_of(timeline), file);
+               write_html(report_from_json(report), content_of<Timeline>(timeline), file);
                return none();
              }),
     function("write_empty_recording",
@@ -122,17 +111,28 @@ std::array report_methods{
                parse(arguments, "sO", &json, &root);
                return text(to_sarif(report_from_json(json), path_of(root), STREAMSAN_VERSION));
              }),
-    function("empty_report", [](PyObject*) { return text(to_json({})); }),
     function("merge_reports",
              [](PyObject* arguments) {
-               auto [merged, other] = two_reports(arguments);
-               merged.merge(other);
+               Report merged;
+               for_each_item(arguments, [&](PyObject* json) {
+                 merged.merge(report_from_json(string_argument(own(PyTuple_Pack(1, json)).get())));
+               });
                return text(to_json(merged));
              }),
-    function("report_since",
+    // A mark is a report that stays here, so that only what is new costs any JSON.
+    function("mark_at_start", [](PyObject*) { return capsule(std::make_unique<Report>()); }),
+    function("mark_at_present",
+             [](PyObject*) { return capsule(std::make_unique<Report>(current_report())); }),
+    function("take_news",
              [](PyObject* arguments) {
-               const auto [now, earlier] = two_reports(arguments);
-               return text(to_json(now.since(earlier)));
+               PyObject* mark = nullptr;
+               PyObject* journals = nullptr;
+               parse(arguments, "O|O", &mark, &journals);
+               auto& known = content_of<Report>(mark);
+               const Report earlier =
+                   std::exchange(known, journals != nullptr ? Journal::collect(path_of(journals))
+                                                            : current_report());
+               return text(to_json(known.since(earlier)));
              }),
     function("format_report",
              [](PyObject* arguments) {

@@ -17,25 +17,23 @@ _REFUSAL = "the virtual GPU cannot run"
 class Checker:
     def __init__(self, options: argparse.Namespace, folder: str) -> None:
         self._options, self._folder = options, folder
-        self._own = self._childrens = _native.empty_report()
+        self._own, self._childrens = _native.mark_at_start(), _native.mark_at_start()
         self._journals: list[tuple[str, int]] = []
         self._process = os.getpid()
 
     def _take_news(self) -> dict[str, Any]:
         if self._process != os.getpid():  # the test itself runs in a fork, with a new session
-            self._process, self._own = os.getpid(), _native.empty_report()
+            self._process, self._own = os.getpid(), _native.mark_at_start()
+            self._childrens, self._journals = _native.mark_at_start(), []
             self._folder = os.path.join(self._folder, str(self._process))
             os.mkdir(self._folder)
             _native.set_childrens_directory(self._folder)
-        own, childrens = _native.current_report(), self._childrens
+        news = [_native.take_news(self._own)]
         journals = sorted((each.name, each.stat().st_size) for each in os.scandir(self._folder))
         if journals != self._journals:
-            childrens = _native.collect_journals(self._folder)
-        news = _native.merge_reports(
-            _native.report_since(own, self._own), _native.report_since(childrens, self._childrens)
-        )
-        self._own, self._childrens, self._journals = own, childrens, journals
-        fields: dict[str, Any] = json.loads(news)
+            self._journals = journals
+            news.append(_native.take_news(self._childrens, self._folder))
+        fields: dict[str, Any] = json.loads(_native.merge_reports(*news))
         return fields if fields["coverage"]["failures"] else fields | {"problems": []}
 
     @pytest.hookimpl(wrapper=True)

@@ -79,18 +79,21 @@ class Summary:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
-        self._report = _native.empty_report()
+        self._reports: list[str] = []
         self._text = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "streamsan"):
-            self._report = _native.merge_reports(self._report, report.streamsan)
+            self._reports.append(report.streamsan)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workerinput") or session.config.option.collectonly:
             return
         # The tests' own problems were dealt with there, and each report counted a process.
-        merged = json.loads(self._report) | {"problems": [], "processes": 0}
+        merged = json.loads(_native.merge_reports(*self._reports)) | {
+            "problems": [],
+            "processes": 0,
+        }
         fields = outcome.conclude(json.dumps(merged), [], self._options)
         self._text = _native.format_report(json.dumps(fields), False, False)
         if fields["problems"] and session.exitstatus == pytest.ExitCode.OK:
