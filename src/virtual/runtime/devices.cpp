@@ -160,6 +160,14 @@ CUresult cuCtxGetCurrent(CUcontext* pctx) {
   return cuDevicePrimaryCtxRetain(pctx, device_of_thread);
 }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+
+#if CUDA_VERSION >= 12090
+// This driver logs nothing.
+CUresult cuLogsRegisterCallback(CUlogsCallback, void*, CUlogsCallbackHandle* callback_out) {
+  return static_cast<CUresult>(give(callback_out, nullptr));
+}
+CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle) { return CUDA_SUCCESS; }
+#endif
 }
 
 }  // namespace streamsan::virtual_gpu

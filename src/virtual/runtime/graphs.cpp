@@ -13,6 +13,12 @@
 
 struct CUgraph_st {  // NOLINT(readability-identifier-naming)
   std::vector<std::function<void()>> nodes;
+  std::vector<std::shared_ptr<void>> retained;
+};
+struct CUuserObject_st {  // NOLINT(readability-identifier-naming)
+  void* data;
+  cudaHostFn_t destroy;
+  std::atomic<unsigned> references;
 };
 struct CUgraphExec_st : CUgraph_st {};  // NOLINT(readability-identifier-naming)
 
@@ -189,6 +195,32 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* pGraphExec, cudaGraph
   *pGraphExec = new CUgraphExec_st{*graph};
   ++live_graphs;
   driver::graph_derived(handle_of(*pGraphExec), handle_of(graph));
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
+                                 unsigned long long flags) {
+  return cudaGraphInstantiateWithFlags(pGraphExec, graph, flags);
+}
+
+cudaError_t cudaUserObjectCreate(cudaUserObject_t* object_out, void* ptr, cudaHostFn_t destroy,
+                                 unsigned initialRefcount, unsigned) {
+  *object_out = new CUuserObject_st{ptr, destroy, initialRefcount};
+  return cudaSuccess;
+}
+
+cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned count) {
+  if ((object->references -= count) > 0) return cudaSuccess;
+  object->destroy(object->data);
+  delete object;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object, unsigned count,
+                                      unsigned flags) {
+  if ((flags & cudaGraphUserObjectMove) == 0) object->references += count;
+  graph->retained.emplace_back(
+      object, [count](cudaUserObject_t own) { cudaUserObjectRelease(own, count); });
   return cudaSuccess;
 }
 

@@ -3,7 +3,11 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
+#include <mutex>
+#include <vector>
 
 #include "virtual/runtime/errors.h"
 
@@ -15,7 +19,37 @@ CUresult refuse_in_driver(const std::string& what) {
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-CUresult missing_driver_function() { return refuse_in_driver("a direct call of the CUDA driver"); }
+// PyTorch looks up many driver functions that it may never call. Each gets a refusal of its own.
+class MissingFunctions {
+ public:
+  static void* named(const std::string& name) {
+    static constexpr auto kRefusals = []<std::size_t... kSlot>(std::index_sequence<kSlot...>) {
+      return std::array{&refuse_slot<kSlot>...};
+    }(std::make_index_sequence<kSlots>{});
+    const std::lock_guard lock(mutex);
+    const std::size_t slot = std::ranges::find(names(), name) - names().begin();
+    if (slot == names().size() && slot + 1 < kSlots) names().push_back(name);
+    return reinterpret_cast<void*>(kRefusals.at(slot));
+  }
+
+ private:
+  static constexpr std::size_t kSlots = 64;  // the last serves all that are left
+
+  template <std::size_t kSlot>
+  static CUresult refuse_slot() {
+    return refuse_in_driver("a direct call of the CUDA driver" + detail_of(kSlot));
+  }
+  static std::string detail_of(std::size_t slot) {
+    const std::lock_guard lock(mutex);
+    return slot < names().size() ? ": " + names()[slot] : "";
+  }
+  static std::vector<std::string>& names() {
+    static auto* const kNames = new std::vector<std::string>;
+    return *kNames;
+  }
+
+  inline static std::mutex mutex;
+};
 
 // A CUDA runtime other than ours starts by asking the driver for its functions.
 CUresult refuse_foreign_runtime(const void* caller) {
@@ -44,7 +78,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
                                              unsigned long long,
                                              cudaDriverEntryPointQueryResult* driverStatus) {
   *funcPtr = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), symbol);
-  if (*funcPtr == nullptr) *funcPtr = reinterpret_cast<void*>(&missing_driver_function);
+  if (*funcPtr == nullptr) *funcPtr = MissingFunctions::named(symbol);
   if (driverStatus != nullptr) *driverStatus = cudaDriverEntryPointSuccess;
   return cudaSuccess;
 }
