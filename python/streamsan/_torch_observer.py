@@ -24,6 +24,7 @@ _PROFILER_NOTE = (
 def start() -> None:
     _prepare_once()
     prepare_for_producers()
+    _dispatch_custom_ops_natively()
     _torch.start_observing()
     torch.cuda._lazy_call(_torch.watch_device_allocator)
 
@@ -62,6 +63,16 @@ def _prepare_once() -> None:
         _native.add_internal_prefix(generated_code)
     _keep_profiler_off_cupti()
     _show_ops_to_profilers()
+
+
+@functools.cache
+def _dispatch_custom_ops_natively() -> None:
+    """PyTorch 2.16 has a short cut for Python's custom ops, which passes by all observers."""
+    switch = getattr(torch._ops.OpOverload, "_enable_pyobj_dispatch", None)
+    if switch is not None:
+        torch._ops.OpOverload._enable_pyobj_dispatch = lambda op, enabled=True: switch(op, False)
+        for definition in list(torch._library.custom_ops.OPDEFS.values()):
+            switch(definition._opoverload, False)
 
 
 def _show_ops_to_profilers() -> None:

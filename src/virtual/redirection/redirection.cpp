@@ -29,8 +29,9 @@ const std::set<std::string> kKeptAsShipped{"aten::empty",
                                            "aten::_use_miopen_ctc_loss"};
 
 // These have no CUDA kernel to replace, but choose or launch one from a generic kernel.
-const std::set<std::string> kRedirectedWhole{"aten::copy_", "aten::convolution",
-                                             "aten::_convolution", "aten::convolution_backward"};
+const std::set<std::string> kRedirectedWhole{"aten::copy_",        "aten::convolution",
+                                             "aten::_convolution", "aten::convolution_backward",
+                                             "aten::ldexp",        "aten::ldexp_"};
 
 std::set<std::string>& redirected() {
   static auto* const kNames = new std::set<std::string>;
@@ -53,7 +54,8 @@ bool has_python_cuda_kernel(const c10::OperatorHandle& op) {
 
 bool needs_redirection(const c10::OperatorHandle& op) {
   const std::string& name = op.schema().name();
-  if (kRedirectedWhole.contains(name)) return true;
+  if (kRedirectedWhole.contains(name))
+    return !op.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd);
   if (!op.hasKernelForDispatchKey(DispatchKey::CUDA) || is_view(op.schema())) return false;
   if (name.starts_with("aten::")) return !kKeptAsShipped.contains(name);
   return !name.starts_with("c10d::") && op.hasKernelForDispatchKey(DispatchKey::CPU) &&
