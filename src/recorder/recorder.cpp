@@ -6,8 +6,9 @@
 namespace streamsan {
 
 // Never destroyed: the program's threads and static destructors can outlive ours.
-Recorder& the_recorder() {
-  static auto* const kRecorder = new Recorder;
+// NOLINTNEXTLINE(bugprone-exception-escape): its tables start empty
+Recorder& the_recorder() noexcept {
+  static auto* const kRecorder = new Recorder;  // NOLINT(bugprone-unhandled-exception-at-new)
   return *kRecorder;
 }
 

@@ -67,7 +67,7 @@ struct Recorder {
   auto ask_probe(Question&& question);
 };
 
-Recorder& the_recorder();
+Recorder& the_recorder() noexcept;
 void count_dropped_event() noexcept;
 
 // Runs `action(thread)` without the lock if a session is active. Nothing that it throws reaches the

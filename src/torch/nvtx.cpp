@@ -156,6 +156,7 @@ NvtxRanges::NvtxRanges(NvtxOptions options) : options_(std::move(options)) {
   set_open(options_, true);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it only empties tables
 NvtxRanges::~NvtxRanges() { set_open(options_, false); }
 
 }  // namespace streamsan

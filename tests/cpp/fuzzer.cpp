@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "core/file.h"
 #include "cuda/module_image.h"
 #include "cuda/ptx.h"
 #include "fuzz_targets.h"

@@ -22,7 +22,7 @@ void attempt(const char* name, Call&& call) try {
 
 }  // namespace
 
-int main() {
+int main() try {
   const at::Tensor x = at::rand({1024}, at::kCUDA).requires_grad_();
   const at::Tensor loss = x.masked_scatter(x.gt(0.5), x).sum();
   attempt("add", [&] { (void)x.add(x); });
@@ -32,4 +32,7 @@ int main() {
   attempt("backward", [&] { loss.backward(); });
   streamsan::set_sync_mode(streamsan::SyncMode::warn);
   (void)x.cpu();
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
 }

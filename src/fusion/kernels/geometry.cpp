@@ -57,13 +57,13 @@ void merge_dimensions(const KernelBody& body, Geometry& geometry) {
 
 bool needs_wide_indices(const Geometry& geometry) {
   constexpr std::int64_t kLimit = INT32_MAX - (1 << 20);  // the last block counts past the end
+  const auto reaches_far = [&](const Sizes& strides) {
+    std::int64_t last = 0;
+    for (std::size_t d = 0; d < strides.size(); ++d) last += (geometry.sizes[d] - 1) * strides[d];
+    return last > kLimit;
+  };
   return element_count(geometry.sizes) > kLimit ||
-         std::ranges::any_of(geometry.strides, [&](const Sizes& strides) {
-           std::int64_t last = 0;
-           for (std::size_t d = 0; d < strides.size(); ++d)
-             last += (geometry.sizes[d] - 1) * strides[d];
-           return last > kLimit;
-         });
+         std::ranges::any_of(geometry.strides, reaches_far);
 }
 
 class Layouter {

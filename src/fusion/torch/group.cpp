@@ -163,7 +163,8 @@ void Group::note_fallback(const std::string& reason) {
   std::unique_lock lock(mutex_);
   const bool is_first = fallbacks_[reason]++ == 0;
   lock.unlock();
-  if (is_first) TORCH_WARN("streamsan: ", name_, " runs unfused: ", reason);
+  if (!is_first) return;
+  TORCH_WARN("streamsan: ", name_, " runs unfused: ", reason);
 }
 
 std::vector<std::string> Group::kernel_sources() {

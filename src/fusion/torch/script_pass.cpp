@@ -162,8 +162,9 @@ const jit::RegisterOperators kGroupOperator({jit::Operator(group_kind(), &operat
 
 void register_group_node(jit::Node* node) {
   require_group_node(node);
-  if (node->hasAttribute(id_attribute()))
+  if (node->hasAttribute(id_attribute())) {
     TORCH_WARN("streamsan: this fusion group is registered already");
+  }
   const std::shared_ptr<jit::Graph> subgraph = node->g(c10::attr::Subgraph);
   Translation translation;
   for (const jit::Value* input : subgraph->inputs()) translation.argument(input);

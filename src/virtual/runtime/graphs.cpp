@@ -210,7 +210,7 @@ cudaError_t cudaUserObjectCreate(cudaUserObject_t* object_out, void* ptr, cudaHo
 }
 
 cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned count) {
-  if ((object->references -= count) > 0) return cudaSuccess;
+  if (object->references.fetch_sub(count) > count) return cudaSuccess;
   object->destroy(object->data);
   delete object;
   return cudaSuccess;
