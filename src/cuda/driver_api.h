@@ -23,6 +23,7 @@ struct DriverApi {
   STREAMSAN_DRIVER_FUNCTION(cuKernelGetParamInfo);
   STREAMSAN_DRIVER_FUNCTION(cuPointerGetAttributes);
   STREAMSAN_DRIVER_FUNCTION(cuStreamGetFlags);
+  STREAMSAN_DRIVER_FUNCTION(cuStreamIsCapturing);
 #undef STREAMSAN_DRIVER_FUNCTION
   decltype(::cuKernelGetLibrary)* cuKernelGetLibrary =
       library.find<decltype(::cuKernelGetLibrary)>("cuKernelGetLibrary");

@@ -17,7 +17,11 @@ class DriverProbe final : public Probe {
  public:
   StreamFacts stream(StreamHandle stream) override {
     unsigned flags = CU_STREAM_NON_BLOCKING;
-    driver_api().cuStreamGetFlags(reinterpret_cast<CUstream>(stream.handle), &flags);
+    auto* handle = reinterpret_cast<CUstream>(stream.handle);
+    // Any other question would ruin a capture. Streams that take part in one seldom block.
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    driver_api().cuStreamIsCapturing(handle, &capture);
+    if (capture == CU_STREAM_CAPTURE_STATUS_NONE) driver_api().cuStreamGetFlags(handle, &flags);
     const bool blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
     return {stream.device, blocking ? StreamKind::blocking : StreamKind::non_blocking};
   }

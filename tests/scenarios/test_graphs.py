@@ -18,6 +18,19 @@ def test_a_replay_names_the_captured_line(side):
     assert source(race["accesses"][0]["origin_stack"]) == "doubled = x * 2"
 
 
+def test_what_is_first_seen_inside_a_capture_does_not_ruin_it():
+    x, host, branch = rand(), torch.ones(1024).pin_memory(), torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    with watched() as report:
+        with torch.cuda.graph(graph):
+            branch.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(branch):
+                x.copy_(host, non_blocking=True).add_(1)
+            torch.cuda.current_stream().wait_stream(branch)
+        graph.replay()
+    assert (x.sum().item(), report.findings) == (2048, [])
+
+
 def test_a_replay_that_uses_freed_memory():
     graph = torch.cuda.CUDAGraph()
     with watched() as report:

@@ -69,10 +69,11 @@ def races_in(path, streams, remedy=None):
     if remedy:
         tree = Insertion(remedy["before"]["line"]).visit(tree)
     program = {"__name__": path.stem, "apply_remedy": lambda: None}
-    exec(compile(tree, str(path), "exec"), program)
-    program["run"](True)
-    program["apply_remedy"] = lambda: carry_out(remedy, sys._getframe(1), streams)
     with watched() as report:
+        exec(compile(tree, str(path), "exec"), program)
+        program["run"](True)
+        torch.cuda.synchronize()
+        program["apply_remedy"] = lambda: carry_out(remedy, sys._getframe(1), streams)
         program["run"](False)
     return [finding for finding in report.findings if finding["kind"] == "race"]
 
