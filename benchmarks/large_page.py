@@ -1,4 +1,4 @@
-"""The HTML page of a run with a million slices: its size, and its times in Chromium. Needs no GPU."""
+"""The HTML page of a run with a million slices: its size, and its times in Chromium."""
 
 import re
 import subprocess

@@ -86,7 +86,8 @@ def parse_run_options(arguments: list[str]) -> argparse.Namespace:
     _apply_config(options, parser, arguments)
     options.nvtx = options.nvtx or options.nvtx_shapes or bool(options.nvtx_scopes)
     asks_for_nvtx = any(name.startswith("nvtx") for name in options.given)
-    options.checks = not (asks_for_nvtx and options.given <= _NVTX_ALONE)
+    is_virtual = options.virtual or options.virtual_devices is not None
+    options.checks = is_virtual or not (asks_for_nvtx and options.given <= _NVTX_ALONE)
     return options
 
 
