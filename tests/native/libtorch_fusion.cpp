@@ -15,6 +15,9 @@ int main(int /*count*/, char** arguments) try {
   const fusion::Value first = graph.input();
   const fusion::Value second = graph.input();
   graph.output(graph.call("add", {graph.call("silu", {first}), second, 2}));
+  const fusion::TensorType rows{fusion::DType::float32, {8, 256}, {256, 1}};
+  const fusion::TensorType weights{fusion::DType::float16, {256}, {1}};
+  std::cout << (fusion::infer(graph, {{.type = rows}, {.type = weights}})[0] == rows) << ' ';
   const at::Tensor result = fusion::run(fusion::register_graph(graph), {x, y})[0];
   std::cout << result.equal(at::silu(x).add(y, 2)) << ' ' << fusion::counters().launches << '\n';
 

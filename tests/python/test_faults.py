@@ -37,7 +37,13 @@ def test_an_interrupt_reaches_the_program(run):
     program = run.script(RACE, "import time; print(flush=True); time.sleep(100)")
     command = [*STREAMSAN, "run", *run.flags, program]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # background jobs ignore it
     ) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
