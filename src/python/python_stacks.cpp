@@ -12,6 +12,7 @@
 #endif
 
 #include <atomic>
+#include <utility>
 
 #include "core/hash_map.h"
 #include "python/binding.h"
@@ -53,17 +54,23 @@ void walk(Visit&& visit) {
 class CodeLifetimes {
  public:
   void watch() {
+    if (std::exchange(is_watched_, true)) return;
 #if PY_VERSION_HEX >= 0x030c0000
-    if (is_watched_) return;
-    is_watched_ = PyCode_AddWatcher([](PyCodeEvent event, PyCodeObject* code) {
-                    if (event == PY_CODE_EVENT_DESTROY) instance().note_free(code);
-                    return 0;
-                  }) >= 0;
+    const int watcher = PyCode_AddWatcher([](PyCodeEvent event, PyCodeObject* code) {
+      if (event == PY_CODE_EVENT_DESTROY) instance().note_free(code);
+      return 0;
+    });
+    if (watcher >= 0) return;
     PyErr_Clear();
 #endif
+    // Python 3.11 has no watchers, and later ones have few.
+    static const destructor kFree = PyCode_Type.tp_dealloc;
+    PyCode_Type.tp_dealloc = [](PyObject* code) {
+      instance().note_free(reinterpret_cast<PyCodeObject*>(code));
+      kFree(code);
+    };
   }
 
-  [[nodiscard]] bool is_watched() const { return is_watched_; }
   [[nodiscard]] std::uint64_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
   void note_use(const PyCodeObject* code) { uses_[slot_of(code)] = true; }
 
@@ -75,13 +82,13 @@ class CodeLifetimes {
  private:
   static constexpr std::size_t kSlots = 1 << 16;
 
-  [[maybe_unused]] void note_free(const PyCodeObject* code) {
+  void note_free(const PyCodeObject* code) {
     if (uses_[slot_of(code)].exchange(false)) ++epoch_;
   }
   // A new epoch makes every stack be read, and its code be noted, anew. So slots can be shared.
   static std::size_t slot_of(const PyCodeObject* code) { return WordHash{}(code) % kSlots; }
 
-  std::atomic<bool> is_watched_{false};
+  bool is_watched_ = false;
   std::atomic<std::uint64_t> epoch_{1};
   std::array<std::atomic<bool>, kSlots> uses_{};
 };
@@ -119,19 +126,10 @@ class PythonStacks final : public StackProvider {
  public:
   std::uint64_t fingerprint(bool /*inside_op*/) override {
     std::uint64_t hash = 0;
-    if (lifetimes_.is_watched()) {
-      for (const auto* frame = innermost_frame(); frame != nullptr; frame = frame->previous) {
-        hash = mix(hash, word(instruction_of(*frame)));
-      }
-      return hash == 0 ? 0 : mix(hash, lifetimes_.epoch());
+    for (const auto* frame = innermost_frame(); frame != nullptr; frame = frame->previous) {
+      hash = mix(hash, word(instruction_of(*frame)));
     }
-    // Code that takes the address of freed code rarely takes these from it too.
-    walk([&](const PyCodeObject* code, std::uint64_t instruction) {
-      hash =
-          mix(hash, word(code) + (word(code->co_filename) << 8) + (word(code->co_linetable) << 16) +
-                        code->co_firstlineno + (instruction << 47));
-    });
-    return hash;
+    return hash == 0 ? 0 : mix(hash, lifetimes_.epoch());
   }
 
   void append_frames(bool /*inside_op*/, Stack& stack) override {
