@@ -138,13 +138,13 @@ TEST(Records, AreSafeWhenMutated) {
   ASSERT_TRUE(check_records(intact));
   std::mt19937 random(1);
   int analysed = 0;
-  for (int i = 0; i < 2000; ++i) {
+  for (int i = 0; i < 5000; ++i) {
     std::string bytes = intact;
     for (int left = 3; left > 0; --left)
       bytes[random() % bytes.size()] = static_cast<char>(random() % 6);
     analysed += check_records(bytes) ? 1 : 0;
   }
-  EXPECT_GT(analysed, 40);
+  EXPECT_GT(analysed, 100);
 }
 
 }  // namespace
