@@ -115,7 +115,9 @@ std::array report_methods{
              [](PyObject* arguments) {
                Report merged;
                for_each_item(arguments, [&](PyObject* json) {
-                 merged.merge(report_from_json(string_argument(own(PyTuple_Pack(1, json)).get())));
+                 const char* utf8 = PyUnicode_AsUTF8(json);
+                 if (utf8 == nullptr) throw PythonError{};
+                 merged.merge(report_from_json(utf8));
                });
                return text(to_json(merged));
              }),

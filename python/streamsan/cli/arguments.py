@@ -6,6 +6,7 @@ from pathlib import Path
 from streamsan import __version__, _environment
 from streamsan._nvtx import SCOPES
 from streamsan.cli.config import read_config
+from streamsan.cli.settings import virtual_devices
 
 CATEGORIES = ("race", "possible", "hazard", "sync")
 MAX_VIRTUAL_DEVICES = 16
@@ -86,7 +87,7 @@ def parse_run_options(arguments: list[str]) -> argparse.Namespace:
     _apply_config(options, parser, arguments)
     options.nvtx = options.nvtx or options.nvtx_shapes or bool(options.nvtx_scopes)
     asks_for_nvtx = any(name.startswith("nvtx") for name in options.given)
-    is_virtual = options.virtual or options.virtual_devices is not None
+    is_virtual = virtual_devices(options) > 0
     options.checks = is_virtual or not (asks_for_nvtx and options.given <= _NVTX_ALONE)
     return options
 
