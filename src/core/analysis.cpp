@@ -77,13 +77,15 @@ void Analysis::apply(const FreeCompleted& event) {
 
 void Analysis::apply(const Released& event) { apply_everywhere(event); }
 
-void Analysis::count_launch(bool accesses_known) {
+void Analysis::count_launch(bool accesses_known, const Source& source) {
   ++coverage_.launches;
-  if (!accesses_known) ++coverage_.launches_with_unknown_accesses;
+  if (accesses_known) return;
+  ++coverage_.launches_with_unknown_accesses;
+  sink_.unchecked({Gap::unknown_launch, source});
 }
 
 void Analysis::apply(const Launched& event) {
-  count_launch(event.accesses_known);
+  count_launch(event.accesses_known, event.source);
   log_.remedies().note_work(event.source.stack, sequence_);
   if (event.stream != lone_stream_) {
     drain_backlog();
@@ -118,21 +120,14 @@ void Analysis::apply(const CaptureBegan& event) {
 void Analysis::apply(const GraphLaunched& event) {
   if (event.stream != lone_stream_) lone_stream_ = {};
   log_.remedies().note_work(event.source.stack, sequence_);
-  count_launch(graphs_.replay(event, sequence_));
+  count_launch(graphs_.replay(event, sequence_), event.source);
 }
 
 void Analysis::apply(const GapNoted& event) {
-  switch (event.gap) {
-    case Gap::dropped_event:
-      ++coverage_.dropped_events;
-      break;
-    case Gap::pinned_buffer_exported:
-      ++coverage_.pinned_buffers_exported;
-      break;
-    case Gap::uncompiled_region:
-      ++coverage_.uncompiled_regions;
-      break;
-  }
+  if (event.gap == Gap::dropped_event) ++coverage_.dropped_events;
+  if (event.gap == Gap::unguarded_pinned_memory) ++coverage_.pinned_buffers_exported;
+  if (event.gap == Gap::uncompiled_region) ++coverage_.uncompiled_regions;
+  sink_.unchecked(event);
 }
 
 }  // namespace streamsan

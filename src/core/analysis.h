@@ -48,13 +48,14 @@ class Analysis {
  private:
   template <class Concrete>
   static constexpr bool kOrdersNothing =
-      kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed>;
+      kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed,
+               ProcessDescribed>;
   // The events that neither read nor change what the backlog will, or that see to it themselves.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =
       kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined, EventCreated, EventDestroyed,
                EventRecorded, EventWaited, SyncBegan, SyncEnded, Allocated, FreeRequested,
-               FreeCompleted, Launched>;
+               FreeCompleted, Launched, GapNoted>;
 
   void apply(const FrameDefined& event) { symbols_.add(event); }
   void apply(const StackDefined& event) { symbols_.add(event); }
@@ -87,7 +88,7 @@ class Analysis {
   // Memory is the same inside and outside a capture.
   template <class... Arguments>
   void apply_everywhere(const Arguments&... arguments);
-  void count_launch(bool accesses_known);
+  void count_launch(bool accesses_known, const Source& source);
   void drain_backlog() {
     if (!backlog_.empty()) backlog_.drain_into(process_, lone_stream_);
   }

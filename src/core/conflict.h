@@ -44,6 +44,7 @@ class ConflictSink {
   virtual void found(const LuckyFree& hazard) = 0;
   virtual void found(const EmptyWait& hazard) = 0;
   virtual void found(const StaleReplay& replay) = 0;
+  virtual void unchecked(const GapNoted& /*gap*/) {}
 };
 
 }  // namespace streamsan

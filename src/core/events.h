@@ -10,6 +10,7 @@
 
 #include "core/access.h"
 #include "core/frame.h"
+#include "core/gap.h"
 #include "core/ids.h"
 
 namespace streamsan {
@@ -170,11 +171,15 @@ struct GraphDestroyed {
   GraphId graph{};
 };
 
-enum class Gap : std::uint8_t { dropped_event, pinned_buffer_exported, uncompiled_region };
-
-// Something could not be observed.
 struct GapNoted {
   Gap gap = Gap::dropped_event;
+  Source source;
+};
+
+// The first event of a recording.
+struct ProcessDescribed {
+  std::uint32_t process = 0;
+  bool is_virtual = false;
 };
 
 // The rest is for the timeline alone, and only made when one is asked for.
@@ -218,7 +223,7 @@ using Event =
                  DeviceEventRecorded, DeviceEventWaited, SyncBegan, SyncEnded, Allocated,
                  RecordStreamCalled, FreeRequested, FreeGuarded, FreeCompleted, Released, Launched,
                  HostAccessed, CaptureBegan, CaptureEnded, GraphLaunched, GraphDestroyed, GapNoted,
-                 HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed>;
+                 HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed, ProcessDescribed>;
 
 template <class Type, class... Types>
 inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);

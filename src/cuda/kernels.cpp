@@ -81,9 +81,9 @@ std::shared_ptr<const Signature> signature_of(const KernelLaunch& launch) {
   const std::lock_guard lock(known.mutex);
   if (const PtxKernels* kernels = lookup(known.modules, module)) {
     const auto uses = kernels->find(symbol);
-    if (uses != kernels->end() && uses->second.size() == signature->parameters.size()) {
-      for (std::size_t i = 0; i < uses->second.size(); ++i) {
-        signature->parameters[i].use = uses->second[i];
+    if (uses != kernels->end() && uses->second.parameters.size() == signature->parameters.size()) {
+      for (std::size_t i = 0; i < uses->second.parameters.size(); ++i) {
+        signature->parameters[i].use = uses->second.parameters[i];
       }
     }
   }

@@ -173,7 +173,7 @@ PtxKernels read_ptx(std::string_view text) {
   for (std::string_view token; !(token = tokens.next()).empty();) {
     if (token != ".entry") continue;
     const std::string name(tokens.next());
-    if (auto uses = KernelReader(tokens).read()) kernels[name] = std::move(*uses);
+    if (auto uses = KernelReader(tokens).read()) kernels[name] = {std::move(*uses)};
   }
   return kernels;
 }

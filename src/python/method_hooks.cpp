@@ -6,6 +6,7 @@
 #include "python/binding.h"
 #include "recorder/control.h"
 #include "recorder/framework.h"
+#include "recorder/gaps.h"
 #include "torch/allocators.h"
 #include "torch/backward.h"
 #include "torch/tensor_access.h"

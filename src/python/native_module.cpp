@@ -7,6 +7,7 @@
 #include "python/python_stacks.h"
 #include "recorder/control.h"
 #include "recorder/declarations.h"
+#include "recorder/gaps.h"
 #include "report/json.h"
 
 #if STREAMSAN_HAVE_CUDA
@@ -77,6 +78,11 @@ std::array methods{
     function("note_uncompiled_region",
              [](PyObject*) {
                note_gap(Gap::uncompiled_region);
+               return none();
+             }),
+    function("note_refused_work",
+             [](PyObject* arguments) {
+               note_gap(Gap::refused_work, string_argument(arguments));
                return none();
              }),
     function("add_internal_prefix",

@@ -3,13 +3,11 @@
 #include <array>
 #include <utility>
 
-#include "core/error.h"
 #include "python/binding.h"
 #include "python/native_functions.h"
 #include "recorder/control.h"
 #include "recorder/journal.h"
 #include "recorder/replay.h"
-#include "recording/reader.h"
 #include "recording/writer.h"
 #include "report/html.h"
 #include "report/json.h"
@@ -79,10 +77,7 @@ std::array report_methods{
              }),
     function("write_empty_recording",
              [](PyObject* arguments) {
-               const std::string path = path_argument(arguments);
-               if (!is_recording_or_nothing(path))
-                 throw Error("will not overwrite " + path + ", which is no recording");
-               RecordingWriter(path).close();
+               write_empty_recording(path_argument(arguments));
                return none();
              }),
     function("suppression_rules",

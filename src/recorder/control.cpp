@@ -12,12 +12,7 @@ namespace {
 
 void begin(Recorder& recorder, const Options& options) {
   recorder.session = std::make_unique<Session>(options);
-  recorder.handles = {};
-  recorder.memory = {};
-  recorder.device_count = 0;
-  recorder.definitions_emitted = 0;
-  ++recorder.order_version;
-  recorder.emit_new_definitions();
+  recorder.begin_session();
   recorder.active = true;
 }
 
@@ -113,10 +108,6 @@ void add_note(const std::string& note) {
 
 void add_problem(const std::string& problem) {
   with_recorder([&](Recorder& recorder, ThreadState&) { recorder.session->add_problem(problem); });
-}
-
-void note_gap(Gap gap) {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.emit(GapNoted{gap}); });
 }
 
 void set_probe(Probe* probe) {

@@ -26,7 +26,6 @@ void forget_queued_work();
 
 void add_note(const std::string& note);
 void add_problem(const std::string& problem);
-void note_gap(Gap gap);
 
 // The probe must outlive every thread.
 void set_probe(Probe* probe);

@@ -105,7 +105,7 @@ void host_accessed(NameId op, std::span<const Access> accesses) noexcept {
 void pinned_memory_exported() noexcept {
   with_recorder([](Recorder& recorder, ThreadState&) {
     if (!recorder.session->options().guard_host)
-      recorder.emit(GapNoted{Gap::pinned_buffer_exported});
+      recorder.emit(GapNoted{Gap::unguarded_pinned_memory});
   });
 }
 

@@ -28,6 +28,15 @@ void Recorder::read_clock() {
       ClockRead{thread.id, now, thread.correlation, has_call ? now - thread.call_began : 0});
 }
 
+void Recorder::begin_session() {
+  handles = {};
+  memory = {};
+  device_count = 0;
+  definitions_emitted = 0;
+  ++order_version;
+  emit_new_definitions();
+}
+
 void Recorder::emit_new_definitions() {
   if (!session) return;
   const std::vector<Event>& definitions = interner.definitions();

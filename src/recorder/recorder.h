@@ -25,6 +25,8 @@ struct Recorder {
     }
     session->emit(event);
   }
+  // Forgets what the last session knew, and tells the new one all definitions.
+  void begin_session();
   void emit_new_definitions();
   NameId name(const std::string& name, const std::string& schema = {});
 

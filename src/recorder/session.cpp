@@ -17,6 +17,7 @@ Session::Session(Options options)
       journal_(options_.run_directory),
       recording_(options_.record.empty() && !options_.timeline ? Recording::off
                                                                : Recording::waiting) {
+  emit(ProcessDescribed{static_cast<std::uint32_t>(getpid()), options_.virtual_devices > 0});
   if (options_.timeline)
     emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
 }

@@ -49,7 +49,8 @@ auto fields(Is<CaptureBegan> auto& e) { return std::tie(e.graph, e.stream); }
 auto fields(Is<CaptureEnded> auto& e) { return std::tie(e.graph); }
 auto fields(Is<GraphLaunched> auto& e) { return std::tie(e.graph, e.stream, e.source); }
 auto fields(Is<GraphDestroyed> auto& e) { return std::tie(e.graph); }
-auto fields(Is<GapNoted> auto& e) { return std::tie(e.gap); }
+auto fields(Is<GapNoted> auto& e) { return std::tie(e.gap, e.source); }
+auto fields(Is<ProcessDescribed> auto& e) { return std::tie(e.process, e.is_virtual); }
 auto fields(Is<HostBlocked> auto& e) {
   return std::tie(e.thread, e.blocker, e.hidden, e.continues, e.source, e.nanoseconds);
 }

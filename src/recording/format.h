@@ -9,7 +9,7 @@
 namespace streamsan::format {
 
 inline constexpr std::string_view kMagic = "STRMSAN\n";
-inline constexpr std::uint32_t kVersion = 2;
+inline constexpr std::uint32_t kVersion = 3;
 inline constexpr std::uint32_t kFirstVersionWithSyncs = 2;
 inline constexpr std::size_t kWordBytes = 4;
 inline constexpr std::size_t kBlockHeaderBytes = 3 * kWordBytes;

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "recording/codec.h"
 #include "recording/format.h"
+#include "recording/reader.h"
 
 namespace streamsan {
 
@@ -47,6 +48,12 @@ void RecordingWriter::write_block(std::string_view stored, std::size_t raw_bytes
   format::append_word(bytes, raw_bytes);
   format::append_word(bytes, format::header_check(stored.size(), raw_bytes));
   file_.write(bytes.append(stored));
+}
+
+void write_empty_recording(const std::string& path) {
+  if (!is_recording_or_nothing(path))
+    throw Error("will not overwrite " + path + ", which is no recording");
+  RecordingWriter(path).close();
 }
 
 }  // namespace streamsan

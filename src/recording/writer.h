@@ -30,4 +30,7 @@ class RecordingWriter {
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
 };
 
+// Starts a run's recording. Throws Error if that would overwrite any other kind of file.
+void write_empty_recording(const std::string& path);
+
 }  // namespace streamsan

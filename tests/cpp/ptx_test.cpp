@@ -26,7 +26,7 @@ std::string kernel(const std::string& body) {
          "\n ret; }";
 }
 
-Uses uses_in(const std::string& body) { return read_ptx(kernel(body)).at("k"); }
+Uses uses_in(const std::string& body) { return read_ptx(kernel(body)).at("k").parameters; }
 
 TEST(Ptx, TellsLoadsFromStores) {
   EXPECT_EQ(uses_in(R"(mad.wide.s32 %rd1, %r1, 4, %a; cvta.to.global.u64 %rd2, %b;
