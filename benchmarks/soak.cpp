@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "recorder/control.h"
+#include "recorder/driver_memory.h"
 #include "recorder/driver_order.h"
 #include "recorder/driver_work.h"
 #include "recorder/framework.h"

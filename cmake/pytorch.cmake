@@ -14,6 +14,9 @@ find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${found} PATHS ${toolkit}
   PATH_SUFFIXES include extras/CUPTI/include REQUIRED)
 file(STRINGS ${CUDA_INCLUDE_DIR}/cuda.h version REGEX "^#define CUDA_VERSION ")
 string(REGEX REPLACE ".* ([0-9]+)[0-9][0-9][0-9]$" "\\1" CUDA_MAJOR "${version}")
+if(CUDA_MAJOR LESS 13)
+  message(FATAL_ERROR "streamsan needs a PyTorch for CUDA 13, but this one is for CUDA ${CUDA_MAJOR}.")
+endif()
 
 add_library(streamsan_cuda_headers INTERFACE)
 target_include_directories(streamsan_cuda_headers SYSTEM INTERFACE

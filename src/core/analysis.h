@@ -1,8 +1,10 @@
 #pragma once
 
 #include "core/backlog.h"
+#include "core/captures.h"
 #include "core/events.h"
 #include "core/finding_log.h"
+#include "core/freed_memory.h"
 #include "core/graphs.h"
 #include "core/race_checker.h"
 #include "core/symbols.h"
@@ -43,13 +45,16 @@ class Analysis {
   std::optional<Moment> last_launch(StreamId stream);
   bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
   bool host_is_after(Moment moment) { return process_.ordering().host().includes(moment); }
+  [[nodiscard]] bool may_be_past(Moment moment) const { return process_.may_be_past(moment); }
+  // The accesses to the range that may still be in flight.
+  std::vector<PastAccess> pending_accesses(Range range);
+  [[nodiscard]] const ReplayPlan* plan_of(GraphId graph) const { return graphs_.plan_of(graph); }
   VectorClock awaited_by(ThreadId thread) { return process_.ordering().awaited_by(thread); }
 
  private:
   template <class Concrete>
-  static constexpr bool kOrdersNothing =
-      kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed,
-               ProcessDescribed>;
+  static constexpr bool kOrdersNothing = kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead,
+                                                  OpBegan, OpEnded, WorkTimed, ProcessDescribed>;
   // The events that neither read nor change what the backlog will, or that see to it themselves.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =
@@ -65,8 +70,13 @@ class Analysis {
   void apply(const StreamDestroyed& event);
   void apply(const EventCreated& event) { process_.ordering().apply(event); }
   void apply(const EventDestroyed& event) { process_.ordering().apply(event); }
-  void apply(const EventRecorded& event) { graphs_.checker_of(event).ordering().apply(event); }
-  void apply(const EventWaited& event) { graphs_.checker_of(event).apply(event, sequence_); }
+  void apply(const EventRecorded& event);
+  void apply(const EventWaited& event);
+  void apply(const CollectiveRetired& event) { process_.apply(event); }
+  void apply(const ValueWritten& event);
+  void apply(const ValueWaited& event);
+  void apply(const HostFunctionQueued& event);
+  void apply(const HostFunctionBegan& event) { process_.apply(event); }
   void apply(const DeviceEventRecorded& event) { process_.ordering().apply(event); }
   void apply(const DeviceEventWaited& event) { process_.ordering().apply(event); }
   void apply(const SyncBegan& event) { process_.ordering().apply(event); }
@@ -77,18 +87,26 @@ class Analysis {
   void apply(const FreeGuarded& event) { process_.apply(event); }
   void apply(const FreeCompleted& event);
   void apply(const Released& event);
+  void apply(const Deallocated& event);
   void apply(const Launched& event);
   void apply(const HostAccessed& event) { process_.apply(event, sequence_); }
   void apply(const CaptureBegan& event);
-  void apply(const CaptureEnded& event) { graphs_.apply(event); }
+  void apply(const CaptureEnded& event);
+  void apply(const CaptureRewired& event) { captures_.apply(event); }
+  void apply(const NodeCaptured& event) { graphs_.name_work(event.node, captures_.apply(event)); }
+  void apply(const NodeDestroyed& event) { graphs_.apply(event); }
+  void apply(const NodeReplaced& event) { graphs_.apply(event); }
+  void apply(const GraphCopied& event) { graphs_.apply(event); }
+  void apply(const GraphBuilt& event) { graphs_.apply(event, sequence_); }
   void apply(const GraphLaunched& event);
-  void apply(const GraphDestroyed& event) { graphs_.apply(event); }
+  void apply(const GraphDestroyed& event);
   void apply(const GapNoted& event);
 
   // Memory is the same inside and outside a capture.
   template <class... Arguments>
   void apply_everywhere(const Arguments&... arguments);
   void count_launch(bool accesses_known, const Source& source);
+  void check_for_freed_memory(const Launched& event, const Actor& actor);
   void drain_backlog() {
     if (!backlog_.empty()) backlog_.drain_into(process_, lone_stream_);
   }
@@ -99,7 +117,10 @@ class Analysis {
   FindingLog log_;
   ConflictSink& sink_ = log_;
   RaceChecker process_{sink_};
-  Graphs graphs_{process_, sink_};
+  BorrowedBlocks borrowed_{symbols_};
+  Captures captures_{process_, borrowed_, sink_};
+  Graphs graphs_{process_, symbols_, sink_};
+  FreedMemory freed_;
   Backlog backlog_;
   StreamId lone_stream_{};    // the only one with work in flight
   bool may_be_alone_ = true;  // it takes a sync for a stream to become that

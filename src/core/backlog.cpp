@@ -29,8 +29,7 @@ void Backlog::drain_into(RaceChecker& checker, StreamId stream) {
   std::span<const Access> accesses = accesses_;
   for (const Step& step : steps_) {
     if (const auto* launch = std::get_if<Launch>(&step)) {
-      checker.launch(accesses.first(launch->accesses), launch->reaches_block_ends, launch->actor,
-                     clock);
+      checker.launch(accesses.first(launch->accesses), launch->first_pointer, launch->actor, clock);
       accesses = accesses.subspan(launch->accesses);
     } else if (const auto* allocation = std::get_if<Allocation>(&step)) {
       checker.apply(allocation->event, allocation->sequence);

@@ -15,7 +15,7 @@ class Backlog {
   [[nodiscard]] bool is_full() const { return steps_.size() + accesses_.size() >= kCapacity; }
 
   void add(const Launched& event, const Actor& actor) {
-    steps_.emplace_back(Launch{actor, event.accesses.size(), event.reaches_block_ends});
+    steps_.emplace_back(Launch{actor, event.accesses.size(), event.op_accesses()});
     accesses_.insert(accesses_.end(), event.accesses.begin(), event.accesses.end());
     last_launch_ = actor.moment;
   }
@@ -34,7 +34,7 @@ class Backlog {
   struct Launch {
     Actor actor;
     std::size_t accesses;
-    bool reaches_block_ends;
+    std::size_t first_pointer;
   };
   struct Allocation {
     Allocated event;

@@ -16,6 +16,7 @@ struct Race {
   const WaitLog& waits;
   const Ordering& ordering;
   bool certain = false;
+  bool uses_freed_memory = false;  // so `earlier` is the free, and no wait helps
 };
 
 // A block was freed under `use`, and its stream then happened to get another block.

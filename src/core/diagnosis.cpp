@@ -102,6 +102,21 @@ void explain_host_access(Finding& finding, const Race& race, Proof proof, const 
                             symbols.location(race.actor.source.stack));
   if (!proof.wait)
     finding.fix = wait_within_line("the host", stream, race.actor.source.stack, symbols);
+  if (race.owner.pool == Pool::stream_ordered) {
+    finding.message = fmt::format("the host frees memory that the GPU has yet to {}",
+                                  verb(race.earlier.access.mode));
+    finding.note = "cudaFree does not wait for the users of stream-ordered memory";
+    return;
+  }
+  if (race.earlier.by_former_owner) {
+    finding.cause = "memory-reuse";
+    finding.note = fmt::format(
+        "the pinned allocator handed the block out again, as it was never told of the {} at {}",
+        finding.parties[0].action, symbols.location(earlier.source.stack));
+    finding.fix += fmt::format(",\nor keep the tensor freed at {} alive until then",
+                               symbols.location(race.earlier.former_owner.freed_at));
+    return;
+  }
   const auto* sync = race.waits.latest_since(earlier.sequence, {}, [](StreamId) { return true; });
   if (sync == nullptr) return;
   const std::string synced_at = symbols.location(sync->waited_at);
@@ -180,6 +195,15 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
   const Owner& owner = earlier.by_former_owner ? earlier.former_owner : race.owner;
   finding.memory = memory(owner, earlier.access, tensor, symbols);
 
+  if (race.uses_freed_memory) {
+    finding.cause = "use-after-free";
+    finding.message =
+        fmt::format("a stream {}s memory after its stream-ordered free", verb(race.access.mode));
+    finding.fix = fmt::format("free it after {}, on that stream or on one that waits for it",
+                              symbols.location(race.actor.source.stack));
+    finding.parties[0].op = "cuMemFreeAsync";
+    return finding;
+  }
   if (!is_set(race.actor.stream)) {
     explain_host_access(finding, race, proof, symbols);
   } else if (earlier.by_former_owner && owner.pool != Pool::pinned) {

@@ -29,10 +29,17 @@ struct NameDefined {
 
 enum class StreamKind : std::uint8_t { non_blocking, blocking, legacy, per_thread };
 
+// Each context has a legacy stream of its own. A green one is also part of the primary context.
+struct Context {
+  ContextId id{};
+  bool is_green = false;
+};
+
 struct StreamCreated {
   StreamId stream{};
   DeviceIndex device = 0;
   StreamKind kind = StreamKind::non_blocking;
+  Context context;
 };
 struct StreamDescribed {
   StreamId stream{};
@@ -50,23 +57,59 @@ struct EventCreated {
 struct EventDestroyed {
   EventId event{};
 };
+// In a capture, an external record or wait becomes a node that acts at each replay.
 struct EventRecorded {
   EventId event{};
   StreamId stream{};
   StackId stack{};
+  bool is_external = false;
 };
 struct EventWaited {
   EventId event{};
   StreamId stream{};
   StackId stack{};
+  bool is_external = false;
 };
+// For all streams of a context.
 struct DeviceEventRecorded {
   EventId event{};
   DeviceIndex device = 0;
+  ContextId context{};
 };
 struct DeviceEventWaited {
   EventId event{};
   DeviceIndex device = 0;
+  ContextId context{};
+};
+// A process group's watchdog saw a collective end that nothing waited for. Only then does the
+// group let go of the collective's tensors.
+struct CollectiveRetired {
+  EventId event{};
+};
+
+struct ValueWritten {
+  Address word = 0;
+  std::uint64_t value = 0;
+  StreamId stream{};
+};
+enum class Comparison : std::uint8_t { at_least, equal, any_bit, any_bit_clear };
+// Without a word, the stream waits for a signal from outside CUDA.
+struct ValueWaited {
+  Address word = 0;
+  std::uint64_t value = 0;
+  StreamId stream{};
+  Comparison comparison = Comparison::at_least;
+  bool is_64_bit = false;
+  Source source;
+};
+
+// `function` stands for this call of it, until it is destroyed as an event is.
+struct HostFunctionQueued {
+  EventId function{};
+  StreamId stream{};
+};
+struct HostFunctionBegan {
+  EventId function{};
 };
 
 enum class SyncTarget : std::uint8_t { stream, event, device };
@@ -76,6 +119,7 @@ struct SyncBegan {
   ThreadId thread{};
   SyncTarget target = SyncTarget::stream;
   std::uint64_t id = 0;  // of the stream, event or device
+  ContextId context{};   // of the device
 };
 struct SyncEnded {
   ThreadId thread{};
@@ -110,6 +154,7 @@ enum class Pool : std::uint8_t {
   graph,           // a private pool of that allocator
   pinned,          // PyTorch's pinned host allocator
   stream_ordered,  // cuMemAllocAsync
+  other,           // a pluggable allocator, or PyTorch's with caching off
 };
 
 struct Allocated {
@@ -140,6 +185,12 @@ struct FreeCompleted {
 struct Released {
   Range range;
 };
+// Follows Released if that was a free, after which no pointer into the range may be used.
+struct Deallocated {
+  Range range;
+  StreamId stream{};  // of a stream-ordered free
+  StackId stack{};
+};
 
 struct Launched {
   StreamId stream{};
@@ -149,10 +200,17 @@ struct Launched {
   std::span<const Access> accesses;
   // The accesses are a kernel's pointers. One into a block reaches to that block's end instead.
   bool reaches_block_ends = false;
+  std::uint32_t first_pointer = 0;  // the accesses before it are an op's, and reach no further
+
+  [[nodiscard]] std::size_t op_accesses() const {
+    return reaches_block_ends ? std::min<std::size_t>(first_pointer, accesses.size())
+                              : accesses.size();
+  }
 };
 struct HostAccessed {
   Source source;
   std::span<const Access> accesses;
+  EventId function{};  // the host function that makes them, if any
 };
 
 struct CaptureBegan {
@@ -169,6 +227,41 @@ struct GraphLaunched {
 };
 struct GraphDestroyed {
   GraphId graph{};
+};
+// Makes or updates a clone or an executable. The launches of one executable run in turn.
+struct GraphCopied {
+  GraphId graph{};
+  GraphId original{};
+};
+
+// The rest is for graphs that are more than one capture. Their nodes are captured one by one, and
+// then put together as the driver describes them.
+
+// Names all that the stream has captured since its last node.
+struct NodeCaptured {
+  NodeId node{};
+  StreamId stream{};
+};
+struct NodeDestroyed {
+  NodeId node{};
+};
+// The capture's dependencies were set by hand, so its events no longer tell its order.
+struct CaptureRewired {
+  StreamId stream{};
+};
+struct PlacedNode {
+  NodeId node{};                     // none for a node that only joins others
+  std::vector<std::uint32_t> after;  // the places of earlier nodes
+};
+struct GraphBuilt {
+  GraphId graph{};
+  std::vector<PlacedNode> nodes;
+};
+// The node does other work from now on, or none. Without a node, the whole graph is unknown.
+struct NodeReplaced {
+  GraphId graph{};
+  NodeId node{};
+  NodeId work{};
 };
 
 struct GapNoted {
@@ -223,7 +316,10 @@ using Event =
                  DeviceEventRecorded, DeviceEventWaited, SyncBegan, SyncEnded, Allocated,
                  RecordStreamCalled, FreeRequested, FreeGuarded, FreeCompleted, Released, Launched,
                  HostAccessed, CaptureBegan, CaptureEnded, GraphLaunched, GraphDestroyed, GapNoted,
-                 HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed, ProcessDescribed>;
+                 HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed, ProcessDescribed,
+                 CollectiveRetired, ValueWritten, ValueWaited, HostFunctionQueued,
+                 HostFunctionBegan, Deallocated, GraphCopied, NodeCaptured, NodeDestroyed,
+                 CaptureRewired, GraphBuilt, NodeReplaced>;
 
 template <class Type, class... Types>
 inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);

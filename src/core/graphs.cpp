@@ -1,152 +1,174 @@
 #include "core/graphs.h"
 
-#include <tuple>
-
 namespace streamsan {
+namespace {
 
-Graphs::Capture* Graphs::capture_of(StreamId stream) {
-  const auto member = capturing_streams_.find(stream);
-  return member == capturing_streams_.end() ? nullptr : captures_.at(member->second).get();
+// PyTorch gives cuBLAS a workspace for each stream, and a capture keeps its address.
+bool uses_blas_workspace(std::string_view op) {
+  return op.starts_with("aten::") && (op.ends_with("mm") || op.ends_with("mv") ||
+                                      op.ends_with("dot") || op.ends_with("mm_activation"));
 }
 
-RaceChecker& Graphs::checker_of(StreamId stream) {
-  Capture* capture = capture_of(stream);
-  return capture != nullptr ? capture->checker : process_;
+}  // namespace
+
+void Graphs::set_nodes(GraphId id, std::vector<GraphNode> nodes) {
+  Graph& graph = graphs_[id];
+  graph.plan.reset();
+  graph.nodes = std::move(nodes);
+  graph.is_known = true;
 }
 
-RaceChecker& Graphs::checker_of(const EventRecorded& event) {
-  if (!is_capturing()) return process_;
-  const auto member = capturing_streams_.find(event.stream);
-  if (member == capturing_streams_.end()) {
-    captured_events_.erase(event.event);
-    return process_;
-  }
-  captured_events_[event.event] = member->second;
-  // No longer "never recorded", and whatever it covered before is gone.
-  process_.ordering().apply(EventDestroyed{event.event});
-  return checker_of(event.stream);
+void Graphs::apply(const GraphCopied& event) {
+  const auto original = graphs_.find(event.original);
+  const bool is_known = original != graphs_.end() && original->second.is_known;
+  set_nodes(event.graph, is_known ? original->second.nodes : std::vector<GraphNode>{});
+  graphs_[event.graph].is_known = is_known;
 }
 
-RaceChecker& Graphs::checker_of(const EventWaited& event) {
-  if (!is_capturing()) return process_;
-  if (const auto captured = captured_events_.find(event.event);
-      captured != captured_events_.end()) {
-    capturing_streams_.emplace(event.stream, captured->second);
-  }
-  return checker_of(event.stream);
+std::shared_ptr<NodeWork> Graphs::work_of(NodeId node) {
+  if (!is_set(node)) return nullptr;
+  const auto* work = lookup(works_, node);
+  return work != nullptr && *work ? *work
+                                  : std::make_shared<NodeWork>(NodeWork{.accesses_known = false});
 }
 
-void Graphs::apply(const CaptureBegan& event) {
-  captures_[event.graph] = std::make_unique<Capture>(sink_);
-  capturing_streams_[event.stream] = event.graph;
-}
-
-std::vector<Access> Graphs::capture(const Launched& event) {
-  Capture* capture = capture_of(event.stream);
-  capture->graph.accesses_known &= event.accesses_known;
-  std::vector<Access> accesses;
-  for (const Access& given : event.accesses) {
-    const auto reach = event.reaches_block_ends ? process_.shadow().to_end_of_block(given) : given;
-    if (reach) accesses.push_back(*reach);
-  }
-  for (const Access& access : accesses) {
-    CapturedAccess captured{.access = access, .source = event.source};
-    const Region* block = process_.shadow().containing(access.footprint.range().begin);
-    if (block != nullptr && block->live) {
-      ShadowMemory& shadow = capture->checker.shadow();
-      const Region* known = shadow.starting_at(block->range.begin);
-      if (known == nullptr || known->owner.serial != block->owner.serial) {
-        shadow.allocate(block->range, block->owner, {});
-      }
-      if (block->owner.pool == Pool::caching) {
-        captured.block = block->range.begin;
-        captured.owner = block->owner;
-        if (capture->graph.borrowed.try_emplace(block->owner.serial).second) {
-          borrowers_.emplace(block->owner.serial, capturing_streams_.at(event.stream));
-        }
-      }
+// Lays the nodes out in chains, which stand for streams, and checks them against each other.
+void Graphs::apply(const GraphBuilt& event, std::uint64_t sequence) {
+  RaceChecker checker(sink_);
+  std::vector<GraphNode> nodes;
+  std::vector<Moment> chain_ends;
+  for (const PlacedNode& placed : event.nodes) {
+    GraphNode node{.id = placed.node, .work = work_of(placed.node)};
+    for (const std::uint32_t place : placed.after) {
+      if (place < nodes.size()) node.clock.acquire(nodes[place].clock);
     }
-    capture->graph.accesses.push_back(captured);
+    auto chain =
+        std::ranges::find_if(chain_ends, [&](Moment end) { return node.clock.includes(end); });
+    if (chain == chain_ends.end())
+      chain = chain_ends.insert(chain, {.slot = static_cast<Slot>(chain_ends.size())});
+    ++chain->epoch;
+    node.clock.set(node.moment = *chain);
+    if (const NodeWork* work = node.work.get()) {
+      const Actor actor{node.moment, work->stream, work->source, work->call, sequence};
+      for (const CapturedAccess& each : work->accesses)
+        checker.access(each.access, actor, node.clock);
+    }
+    nodes.push_back(std::move(node));
   }
-  return accesses;
+  set_nodes(event.graph, std::move(nodes));
 }
 
-void Graphs::apply(const CaptureEnded& event) {
-  const auto capture = captures_.find(event.graph);
-  if (capture == captures_.end()) return;
-  Graph& graph = graphs_[event.graph] = std::move(capture->second->graph);
-  captures_.erase(capture);
-  const auto is_member = [&](const auto& entry) { return entry.second == event.graph; };
-  std::erase_if(capturing_streams_, is_member);
-  std::erase_if(captured_events_, is_member);
-
-  // A graph reuses few blocks many times, and each replay pays for every access that stays.
-  std::ranges::stable_sort(graph.accesses, {}, [](const CapturedAccess& captured) {
-    const Access& access = captured.access;
-    const Range range = access.footprint.range();
-    return std::tuple(range.begin, access.mode, access.extent, ~range.end);
-  });
-  std::size_t kept = 0;
-  for (const CapturedAccess& captured : graph.accesses) {
-    const Access& access = captured.access;
-    const Access* last = kept > 0 ? &graph.accesses[kept - 1].access : nullptr;
-    const bool repeated = last != nullptr && last->mode == access.mode &&
-                          last->extent == access.extent && last->footprint == access.footprint;
-    if (!repeated) graph.accesses[kept++] = captured;
+void Graphs::apply(const NodeReplaced& event) {
+  Graph& graph = graphs_[event.graph];
+  graph.plan.reset();
+  const auto node = std::ranges::find(graph.nodes, event.node, &GraphNode::id);
+  if (is_set(event.node) && node != graph.nodes.end()) {
+    node->work = work_of(event.work);
+  } else {
+    graph.nodes.clear();
+    graph.is_known = false;
   }
-  graph.accesses.resize(kept);
-  graph.accesses.shrink_to_fit();
 }
 
 void Graphs::apply(const GraphDestroyed& event) {
-  graphs_.erase(event.graph);
-  std::erase_if(borrowers_, [&](const auto& entry) { return entry.second == event.graph; });
+  const auto graph = graphs_.extract(event.graph);
+  if (!graph) return;
+  for (const Slot branch : graph.mapped().branches) process_.ordering().release(branch);
 }
 
-void Graphs::note_free(const FreeRequested& event) {
-  if (borrowers_.empty()) return;
-  const Region* block = process_.shadow().starting_at(event.block);
-  if (block == nullptr || !block->live) return;
-  const auto [first, last] = borrowers_.equal_range(block->owner.serial);
-  for (auto borrower = first; borrower != last; ++borrower) {
-    const auto capture = captures_.find(borrower->second);
-    Graph& graph = capture != captures_.end() ? capture->second->graph : graphs_[borrower->second];
-    graph.borrowed[block->owner.serial] = event.stack;
+const ReplayPlan* Graphs::plan_of(GraphId id) const {
+  const auto graph = graphs_.find(id);
+  if (graph == graphs_.end()) return nullptr;
+  const std::optional<ReplayPlan>& plan = graph->second.plan;
+  return plan ? &*plan : nullptr;
+}
+
+void Graphs::make_plan(Graph& graph) {
+  const ReplayPlan& plan = graph.plan.emplace(graph.nodes);
+  while (graph.branches.size() + 1 < plan.branches)
+    graph.branches.push_back(process_.ordering().take_branch_slot());
+  graph.workspaces.clear();
+  for (const GraphNode& node : graph.nodes) {
+    if (node.work && uses_blas_workspace(symbols_.name(node.work->source.op).name) &&
+        std::ranges::count(graph.workspaces, node.work->stream) == 0) {
+      graph.workspaces.push_back(node.work->stream);
+    }
   }
-  borrowers_.erase(first, last);
 }
 
-bool Graphs::still_owns_memory(const Graph& graph, const CapturedAccess& captured,
-                               const Actor& actor) {
-  if (captured.block == 0) return true;
-  ShadowMemory& shadow = process_.shadow();
-  const Region* block = shadow.starting_at(captured.block);
-  if (block != nullptr && block->live && block->owner.serial == captured.owner.serial) return true;
+void Graphs::make_accesses(const ReplayPlan::Step& step, Actor actor, const VectorClock& clock) {
+  for (const CapturedAccess* captured : step.accesses) {
+    actor.source.op = captured->source.op;
+    actor.source.origin_stack = captured->source.stack;
+    if (!captured->borrowed || !captured->borrowed->is_freed) {
+      process_.signals().note_launch({&captured->access, 1}, actor.moment);
+      process_.access(captured->access, actor, clock);
+      continue;
+    }
+    const Owner* new_owner = nullptr;
+    process_.shadow().for_each(captured->access.footprint.range(), [&](const Region& region) {
+      if (region.live) new_owner = &region.owner;
+    });
+    sink_.found(StaleReplay{actor, captured->access, captured->borrowed->owner, new_owner});
+  }
+}
 
-  Owner owner = captured.owner;
-  if (const StackId* freed_at = lookup(graph.borrowed, owner.serial)) owner.freed_at = *freed_at;
-  const Owner* new_owner = nullptr;
-  shadow.for_each(captured.access.footprint.range(), [&](const Region& region) {
-    if (region.live) new_owner = &region.owner;
-  });
-  sink_.found(StaleReplay{actor, captured.access, owner, new_owner});
-  return false;
+void Graphs::replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_t sequence) {
+  const ReplayPlan& plan = *graph.plan;  // NOLINT(bugprone-unchecked-optional-access)
+  Ordering& ordering = process_.ordering();
+  std::vector<VectorClock> branches(plan.branches, ordering.release(event.stream));
+  std::vector<VectorClock> signals(plan.signals.size());
+  // As one call, the steps do not race each other.
+  const CallId call = plan.branches > 1 ? CallId{~sequence} : CallId{};
+  for (const ReplayPlan::Step& step : plan.steps) {
+    VectorClock& clock = branches[step.branch];
+    for (std::size_t i = 0; i < plan.waits.size(); ++i) {
+      const auto* awaited = step.waits[i] ? ordering.snapshot_of(plan.waits[i]->event) : nullptr;
+      if (awaited != nullptr) clock.acquire(awaited->clock);
+    }
+    const Moment moment = step.branch == 0 ? ordering.advance(event.stream).last_launch
+                                           : ordering.advance(graph.branches[step.branch - 1]);
+    clock.set(moment);
+    make_accesses(step, {moment, event.stream, {.stack = event.source.stack}, call, sequence},
+                  clock);
+    for (std::size_t i = 0; i < signals.size(); ++i) {
+      if (step.signals[i]) signals[i].acquire(clock);
+    }
+  }
+  for (std::size_t i = 0; i < signals.size(); ++i) {
+    const NodeWork& signal = *plan.signals[i];
+    if (signal.role == NodeWork::Role::host_function) {
+      process_.note_signalled(signals[i]);
+    } else {
+      ordering.record(signal.event, {true, event.stream, signal.source.stack, signals[i]});
+    }
+  }
+  for (const VectorClock& clock : branches) ordering.wait(event.stream, clock);
+}
+
+void Graphs::note_workspaces(const Graph& graph, const GraphLaunched& event) {
+  Ordering& ordering = process_.ordering();
+  for (const StreamId workspace : graph.workspaces) {
+    const Moment now = ordering.last_launch(event.stream);
+    const Moment last =
+        std::exchange(workspace_uses_.try_emplace(workspace, now).first.value(), now);
+    if (!ordering.is_before_next_launch(last, event.stream))
+      sink_.unchecked({Gap::shared_workspace, event.source});
+  }
 }
 
 bool Graphs::replay(const GraphLaunched& event, std::uint64_t sequence) {
   const auto found = graphs_.find(event.graph);
   if (found == graphs_.end()) return false;
   Graph& graph = found->second;
-  Ordering::Stream& stream = process_.ordering().advance(event.stream);
-  stream.clock.acquire(graph.last_replay);
-  graph.last_replay = stream.clock;
-  Actor actor{.moment = stream.last_launch, .stream = event.stream, .sequence = sequence};
-  for (const CapturedAccess& captured : graph.accesses) {
-    actor.source = {captured.source.op, event.source.stack, captured.source.stack};
-    if (still_owns_memory(graph, captured, actor))
-      process_.access(captured.access, actor, stream.clock);
-  }
-  return graph.accesses_known;
+  if (!graph.plan) make_plan(graph);
+  Ordering& ordering = process_.ordering();
+  ordering.wait(event.stream, graph.last_replay);
+  replay_steps(graph, event, sequence);
+  // The replay's end, which no event inside it covers.
+  graph.last_replay = ordering.advance(event.stream).clock;
+  note_workspaces(graph, event);
+  return graph.is_known && graph.plan && graph.plan->accesses_known;
 }
 
 }  // namespace streamsan

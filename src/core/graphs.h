@@ -2,70 +2,57 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/race_checker.h"
+#include "core/replay_plan.h"
+#include "core/symbols.h"
 
 namespace streamsan {
 
-// CUDA graphs. A capture has a checker of its own, which finds the races between its branches; a
-// replay is one launch that makes all the captured accesses.
+// CUDA graphs and their executables. A replay makes all the accesses of a graph's nodes, which
+// were checked against each other when it was captured or built.
 class Graphs {
  public:
-  Graphs(RaceChecker& process, ConflictSink& sink) : process_(process), sink_(sink) {}
+  Graphs(RaceChecker& process, const Symbols& symbols, ConflictSink& sink)
+      : process_(process), symbols_(symbols), sink_(sink) {}
 
-  [[nodiscard]] bool is_capturing() const { return !captures_.empty(); }
-
-  // The checker that work on the stream belongs to.
-  RaceChecker& checker_of(StreamId stream);
-  // Also notes which capture the event now belongs to.
-  RaceChecker& checker_of(const EventRecorded& event);
-  // Also lets the stream join the event's capture.
-  RaceChecker& checker_of(const EventWaited& event);
-
-  template <class Visit>
-  void for_each_capture(Visit&& visit) {
-    for (auto& [id, capture] : captures_) visit(capture->checker);
-  }
-
-  void apply(const CaptureBegan& event);
-  void apply(const CaptureEnded& event);
+  void set_nodes(GraphId id, std::vector<GraphNode> nodes);
+  void name_work(NodeId node, std::shared_ptr<NodeWork> work) { works_[node] = std::move(work); }
+  void apply(const NodeDestroyed& event) { works_.erase(event.node); }
+  void apply(const GraphCopied& event);
+  void apply(const GraphBuilt& event, std::uint64_t sequence);
+  void apply(const NodeReplaced& event);
   void apply(const GraphDestroyed& event);
-  // Keeps a launch of a stream that is being captured for replays, and gives its accesses.
-  std::vector<Access> capture(const Launched& event);
+
   // Gives whether all of the graph's accesses are known.
   bool replay(const GraphLaunched& event, std::uint64_t sequence);
-  void note_free(const FreeRequested& event);
+  // Null until the graph has been replayed.
+  [[nodiscard]] const ReplayPlan* plan_of(GraphId id) const;
 
  private:
-  struct CapturedAccess {
-    Access access;
-    Source source;
-    Address block = 0;  // set if the memory is not reserved for the graph
-    Owner owner;
-  };
   struct Graph {
-    std::vector<CapturedAccess> accesses;
-    bool accesses_known = true;
-    HashMap<std::uint64_t, StackId> borrowed;  // where each borrowed block was freed, by serial
+    std::vector<GraphNode> nodes;
+    bool is_known = false;
+    std::optional<ReplayPlan> plan;
+    std::vector<StreamId> workspaces;  // the streams that its matrix products were captured on
+    std::vector<Slot> branches;        // beside the launching stream's
     VectorClock last_replay;
   };
-  struct Capture {
-    explicit Capture(ConflictSink& sink) : checker(sink) {}
-    RaceChecker checker;
-    Graph graph;
-  };
 
-  Capture* capture_of(StreamId stream);
-  bool still_owns_memory(const Graph& graph, const CapturedAccess& captured, const Actor& actor);
+  std::shared_ptr<NodeWork> work_of(NodeId node);
+  void make_plan(Graph& graph);
+  void replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_t sequence);
+  void make_accesses(const ReplayPlan::Step& step, Actor actor, const VectorClock& clock);
+  void note_workspaces(const Graph& graph, const GraphLaunched& event);
 
   RaceChecker& process_;
+  const Symbols& symbols_;
   ConflictSink& sink_;
-  std::map<GraphId, std::unique_ptr<Capture>> captures_;
   std::map<GraphId, Graph> graphs_;
-  std::map<StreamId, GraphId> capturing_streams_;
-  std::map<EventId, GraphId> captured_events_;
-  std::multimap<std::uint64_t, GraphId> borrowers_;  // by the serial of the block's owner
+  HashMap<NodeId, std::shared_ptr<NodeWork>> works_;
+  HashMap<StreamId, Moment> workspace_uses_;  // the latest replay
 };
 
 }  // namespace streamsan

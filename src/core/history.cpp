@@ -1,5 +1,7 @@
 #include "core/history.h"
 
+#include "core/hash_map.h"
+
 namespace streamsan {
 
 void History::inherit(const History& other, Range range, const VectorClock& host) {
@@ -41,13 +43,11 @@ std::size_t History::merge_older_half() {
   const std::size_t before = entries_.size();
   const auto first_hull = entries_.begin() + kCapacity / 2;
   auto end_of_hulls = first_hull;
+  HashMap<std::uint64_t, PastAccess*> hulls;
   for (auto past = first_hull; past != entries_.end(); ++past) {
-    const auto hull = std::find_if(first_hull, end_of_hulls, [&](const PastAccess& candidate) {
-      return candidate.actor.moment.slot == past->actor.moment.slot &&
-             candidate.access.mode == past->access.mode;
-    });
-    if (hull == end_of_hulls) {
-      *end_of_hulls++ = *past;
+    PastAccess*& hull = hulls[number(past->actor.moment.slot) << 8 | number(past->access.mode)];
+    if (hull == nullptr) {
+      hull = &(*end_of_hulls++ = *past);
       continue;
     }
     Footprint& bytes = hull->access.footprint;
@@ -56,6 +56,7 @@ std::size_t History::merge_older_half() {
     hull->access.tensor = {};
   }
   entries_.erase(end_of_hulls, entries_.end());
+  capacity_ = std::max(kCapacity, entries_.size() + entries_.size() / 2);
   return before - entries_.size();
 }
 

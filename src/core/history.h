@@ -18,6 +18,7 @@ struct Owner {
   StackId freed_at{};
   StreamId recorded_stream{};  // from the latest record_stream
   StackId recorded_at{};
+  bool in_capture = false;  // and so reserved for the graph
 };
 
 // Who makes an access. The host has no stream and no moment.
@@ -47,7 +48,7 @@ class History {
 
   // Calls `conflict` for each entry that neither `clock` nor `host` includes, unless both sides
   // only read. Then stores the access, in place of the entries that it makes redundant. Gives the
-  // number of entries that were merged to stay within kCapacity.
+  // number of entries that were merged to stay within the capacity.
   template <class Conflict>
   std::size_t add(const Access& access, const Actor& actor, Range region, bool is_freed,
                   const VectorClock& clock, const VectorClock& host, Conflict&& conflict) {
@@ -73,7 +74,7 @@ class History {
     entry.by_former_owner = false;
     entry.after_free = is_freed;
     entry.access = access;
-    return entries_.size() > kCapacity ? merge_older_half() : 0;
+    return entries_.size() > capacity_ ? merge_older_half() : 0;
   }
 
   template <class Predicate>
@@ -116,6 +117,7 @@ class History {
   std::size_t merge_older_half();
 
   std::vector<PastAccess> entries_;
+  std::size_t capacity_ = kCapacity;  // larger while there are too many streams to merge
 };
 
 }  // namespace streamsan

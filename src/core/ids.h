@@ -10,6 +10,8 @@ using Address = std::uint64_t;
 enum class StreamId : std::uint32_t {};
 enum class EventId : std::uint64_t {};
 enum class GraphId : std::uint32_t {};
+enum class NodeId : std::uint64_t {};     // the work of a graph's node
+enum class ContextId : std::uint32_t {};  // none stands for a device's primary context
 enum class ThreadId : std::uint32_t {};
 enum class FrameId : std::uint32_t {};
 enum class StackId : std::uint32_t {};

@@ -2,22 +2,43 @@
 
 namespace streamsan {
 
+namespace {
+
+bool waits_for_legacy(StreamKind kind) {
+  return kind == StreamKind::blocking || kind == StreamKind::per_thread;
+}
+
+}  // namespace
+
 void Ordering::apply(const StreamCreated& event) {
   if (streams_.contains(event.stream)) return;
   Stream& stream = take_slot();
-  Device& device = devices_[event.device];
+  StreamGroup& context = group_of(event.device, event.context.id);
+  if (event.context.is_green && is_set(event.context.id))
+    context.primary = &group_of(event.device, {});
   stream.id = event.stream;
-  stream.device = event.device;
+  stream.context = &context;
   stream.kind = event.kind;
   stream.used = false;
-  stream.clock = device.floor;
+  stream.clock.clear();
+  acquire(stream, context.floor);
+  if (context.primary != nullptr) acquire(stream, context.primary->floor);
   streams_[event.stream] = &stream;
-  if (event.kind == StreamKind::legacy) {
-    device.legacy = &stream;
-  } else if (event.kind != StreamKind::non_blocking) {
-    device.blocking.push_back(&stream);
-    has_blocking_streams_ = true;
-  }
+  if (event.kind == StreamKind::legacy) context.legacy = &stream;
+  has_blocking_streams_ |= waits_for_legacy(event.kind);
+}
+
+template <class Visit>
+void Ordering::for_each_clock(Stream& stream, Visit&& visit) {
+  StreamGroup& context = *stream.context;
+  visit(stream.clock);
+  visit(context.all);
+  if (context.primary != nullptr) visit(context.primary->all);
+  if (waits_for_legacy(stream.kind)) visit(context.blocking);
+}
+
+void Ordering::acquire(Stream& stream, const VectorClock& clock) {
+  for_each_clock(stream, [&](VectorClock& each) { each.acquire(clock); });
 }
 
 // Destroying does not wait, so the stream keeps its slot until the host has caught up with it.
@@ -29,8 +50,9 @@ void Ordering::apply(const StreamDestroyed& event) {
 }
 
 Ordering::Stream& Ordering::take_slot() {
-  const auto idle = std::ranges::find_if(
-      destroyed_, [&](const Stream* stream) { return host_.includes(stream->clock); });
+  const auto idle = std::ranges::find_if(destroyed_, [&](const Stream* stream) {
+    return stream->last_launch.epoch == 0 || host_.includes(stream->last_launch);
+  });
   if (idle == destroyed_.end()) {
     slots_.push_back(std::make_unique<Stream>());
     slots_.back()->last_launch.slot = static_cast<Slot>(slots_.size() - 1);
@@ -38,11 +60,18 @@ Ordering::Stream& Ordering::take_slot() {
   }
   Stream* stream = *idle;
   destroyed_.erase(idle);
-  retired_.push_back(stream->id);
-  Device& device = devices_[stream->device];
-  std::erase(device.blocking, stream);
-  if (device.legacy == stream) device.legacy = nullptr;
+  if (!is_set(stream->id)) return *stream;
+  retired_.push_back(std::exchange(stream->id, {}));
+  if (stream->context->legacy == stream) stream->context->legacy = nullptr;
   return *stream;
+}
+
+Slot Ordering::take_branch_slot() { return take_slot().last_launch.slot; }
+
+Moment Ordering::advance(Slot branch) {
+  Moment& last_launch = slots_[number(branch)]->last_launch;
+  ++last_launch.epoch;
+  return last_launch;
 }
 
 Ordering::Stream& Ordering::find(StreamId id) {
@@ -54,11 +83,11 @@ Ordering::Stream& Ordering::find(StreamId id) {
 Ordering::Stream& Ordering::act_on(StreamId id) {
   Stream& stream = find(id);
   if (!has_blocking_streams_ || stream.kind == StreamKind::non_blocking) return stream;
-  const Device& device = devices_[stream.device];
+  const StreamGroup& context = *stream.context;
   if (stream.kind == StreamKind::legacy) {
-    for (const Stream* blocking : device.blocking) stream.clock.acquire(blocking->clock);
-  } else if (device.legacy != nullptr) {
-    stream.clock.acquire(device.legacy->clock);
+    stream.clock.acquire(context.blocking);
+  } else if (context.legacy != nullptr) {
+    acquire(stream, context.legacy->clock);
   }
   return stream;
 }
@@ -66,7 +95,7 @@ Ordering::Stream& Ordering::act_on(StreamId id) {
 Ordering::Stream& Ordering::advance(StreamId id) {
   Stream& stream = act_on(id);
   ++stream.last_launch.epoch;
-  stream.clock.set(stream.last_launch);
+  for_each_clock(stream, [&](VectorClock& each) { each.set(stream.last_launch); });
   return stream;
 }
 
@@ -83,65 +112,52 @@ bool Ordering::is_before_next_launch(Moment moment, StreamId id) {
   const Stream& stream = **known;
   if (stream.clock.includes(moment)) return true;
   if (stream.kind == StreamKind::non_blocking) return false;
-  const Device& device = devices_[stream.device];
-  const auto includes = [&](const Stream* other) {
-    return other != nullptr && other->clock.includes(moment);
-  };
-  return stream.kind == StreamKind::legacy ? std::ranges::any_of(device.blocking, includes)
-                                           : includes(device.legacy);
+  const StreamGroup& context = *stream.context;
+  if (stream.kind == StreamKind::legacy) return context.blocking.includes(moment);
+  return context.legacy != nullptr && context.legacy->clock.includes(moment);
 }
 
 void Ordering::apply(const EventRecorded& event) {
-  const VectorClock& clock = release(event.stream);
+  const Stream& stream = act_on(event.stream);
   Snapshot& snapshot = events_[event.event];
   snapshot.recorded = true;
   snapshot.stream = event.stream;
   snapshot.stack = event.stack;
-  snapshot.clock = clock;
+  snapshot.clock = stream.clock;
+  snapshot.last_launch = stream.last_launch;
 }
 
 const Ordering::Snapshot* Ordering::apply(const EventWaited& event) {
-  const Snapshot* snapshot = lookup(events_, event.event);
-  if (snapshot != nullptr && snapshot->recorded) {
-    act_on(event.stream).clock.acquire(snapshot->clock);
-  }
+  const Snapshot* snapshot = snapshot_of(event.event);
+  if (snapshot != nullptr && snapshot->recorded) wait(event.stream, snapshot->clock);
   return snapshot;
 }
 
-void Ordering::acquire_device(VectorClock& clock, DeviceIndex device) const {
-  for (const auto& stream : slots_) {
-    if (stream->device == device) clock.acquire(stream->clock);
-  }
-}
-
 void Ordering::apply(const DeviceEventRecorded& event) {
-  Snapshot& snapshot = events_[event.event] = {.recorded = true};
-  acquire_device(snapshot.clock, event.device);
+  events_[event.event] = {.recorded = true, .clock = group_of(event.device, event.context).all};
 }
 
 void Ordering::apply(const DeviceEventWaited& event) {
-  const Snapshot* snapshot = lookup(events_, event.event);
+  const Snapshot* snapshot = snapshot_of(event.event);
   if (snapshot == nullptr) return;
-  devices_[event.device].floor.acquire(snapshot->clock);
+  StreamGroup& context = group_of(event.device, event.context);
+  context.floor.acquire(snapshot->clock);
   for (const auto& [id, stream] : streams_) {
-    if (stream->device == event.device) stream->clock.acquire(snapshot->clock);
+    if (stream->context == &context || stream->context->primary == &context)
+      acquire(*stream, snapshot->clock);
   }
 }
 
 Ordering::Snapshot Ordering::target_of(const SyncBegan& event) {
   Snapshot target;
   if (event.target == SyncTarget::device) {
-    acquire_device(target.clock, static_cast<DeviceIndex>(event.id));
+    target.clock = group_of(static_cast<DeviceIndex>(event.id), event.context).all;
   } else if (event.target == SyncTarget::event) {
     if (const Snapshot* snapshot = lookup(events_, EventId{event.id})) target = *snapshot;
   } else {
     const Stream& stream = find(static_cast<StreamId>(event.id));
     target = {.stream = stream.id, .clock = stream.clock};
-    if (stream.kind == StreamKind::legacy) {
-      for (const Stream* blocking : devices_[stream.device].blocking) {
-        target.clock.acquire(blocking->clock);
-      }
-    }
+    if (stream.kind == StreamKind::legacy) target.clock.acquire(stream.context->blocking);
   }
   return target;
 }

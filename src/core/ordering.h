@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -14,11 +15,13 @@ namespace streamsan {
 // CUDA's happens-before relation. Work is ordered before a stream's next launch if that stream's
 // clock or the host's includes it; the host's only grows, so it is never copied into the streams'.
 class Ordering {
+  struct StreamGroup;
+
  public:
   struct Stream {
     StreamId id{};
     Moment last_launch;
-    DeviceIndex device = 0;
+    StreamGroup* context = nullptr;
     StreamKind kind = StreamKind::non_blocking;
     bool used = false;
     VectorClock clock;
@@ -29,6 +32,7 @@ class Ordering {
     StreamId stream{};
     StackId stack{};
     VectorClock clock;
+    Moment last_launch;  // of that stream
   };
 
   void apply(const StreamCreated& event);
@@ -44,8 +48,21 @@ class Ordering {
   // Gives the stream that the host caught up with, if it was a single one.
   StreamId apply(const SyncEnded& event);
 
+  // True only when first asked.
+  bool is_first_use(StreamId id) { return !std::exchange(find(id).used, true); }
   // Adds a launch to the stream.
   Stream& advance(StreamId id);
+  // Makes the stream's later work wait for all that the clock includes.
+  void wait(StreamId id, const VectorClock& clock) { acquire(act_on(id), clock); }
+  void record(EventId event, Snapshot snapshot) { events_[event] = std::move(snapshot); }
+  // Null for an event older than the observation.
+  [[nodiscard]] const Snapshot* snapshot_of(EventId event) const { return lookup(events_, event); }
+
+  // A slot without a stream, for a branch of a graph's replays.
+  Slot take_branch_slot();
+  Moment advance(Slot branch);
+  void release(Slot branch) { destroyed_.push_back(slots_[number(branch)].get()); }
+
   // What an event recorded on the stream now would cover.
   const VectorClock& release(StreamId id) { return act_on(id).clock; }
   const VectorClock& clock_of(StreamId id) { return find(id).clock; }
@@ -79,18 +96,26 @@ class Ordering {
   std::vector<StreamId> take_retired() { return std::exchange(retired_, {}); }
 
  private:
-  struct Device {
+  // The streams of one context. Its clocks spare a sync from visiting each of them.
+  struct StreamGroup {
+    StreamGroup* primary = nullptr;  // of a green context
     Stream* legacy = nullptr;
-    std::vector<Stream*> blocking;
-    VectorClock floor;  // what every stream of the device waits for, future ones too
+    VectorClock all;       // what any of its streams has launched or waited for
+    VectorClock blocking;  // the same, of those that the legacy stream waits for
+    VectorClock floor;     // what every stream waits for, future ones too
   };
 
+  StreamGroup& group_of(DeviceIndex device, ContextId context) {
+    return groups_[{device, context}];
+  }
+  static void acquire(Stream& stream, const VectorClock& clock);
+  template <class Visit>
+  static void for_each_clock(Stream& stream, Visit&& visit);
   Stream& find(StreamId id);
   Stream& take_slot();
   Snapshot target_of(const SyncBegan& event);
   // Applies the implicit ordering around the legacy default stream.
   Stream& act_on(StreamId id);
-  void acquire_device(VectorClock& clock, DeviceIndex device) const;
 
   static inline std::atomic<std::uint64_t> instances_{0};
 
@@ -99,7 +124,7 @@ class Ordering {
   std::vector<Stream*> destroyed_;
   std::vector<StreamId> retired_;
   HashMap<StreamId, Stream*> streams_;
-  HashMap<DeviceIndex, Device> devices_;
+  std::map<std::pair<DeviceIndex, ContextId>, StreamGroup> groups_;
   HashMap<EventId, Snapshot> events_;
   HashMap<ThreadId, Snapshot> syncs_in_flight_;
   VectorClock host_;

@@ -18,53 +18,93 @@ bool is_certain(const Access& a, const Access& b, Overlap overlap) {
 
 void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock) {
   shadow_.cover(access.footprint.range(), [&](Region& region) {
-    merged_accesses_ +=
-        region.history.add(access, actor, region.range, !region.live, clock, ordering_.host(),
-                           [&](const PastAccess& past) { compare(past, access, actor, region); });
+    merged_accesses_ += region.history.add(
+        access, actor, region.range, !region.live, clock, ordering_.host(),
+        [&](const PastAccess& past) { compare(past, access, actor, region, clock); });
   });
   shadow_.prune(ordering_.host());
 }
 
-void RaceChecker::launch(std::span<const Access> accesses, bool reaches_block_ends,
+void RaceChecker::launch(std::span<const Access> accesses, std::size_t first_pointer,
                          const Actor& actor, const VectorClock& clock) {
-  for (const Access& each : accesses) {
-    if (!reaches_block_ends) {
-      access(each, actor, clock);
-    } else if (const std::optional<Access> reach = shadow_.to_end_of_block(each)) {
+  for (const Access& each : accesses.first(first_pointer)) access(each, actor, clock);
+  for (const Access& pointer : accesses.subspan(first_pointer)) {
+    if (const std::optional<Access> reach = shadow_.to_end_of_block(pointer))
       access(*reach, actor, clock);
-    }
   }
+}
+
+// A host function runs late, so work that follows it may have been launched already.
+bool RaceChecker::is_ordered_with(const Ordering::Snapshot& function, const Actor& other) const {
+  const VectorClock* stream = ordering_.known_clock(other.stream);
+  return function.clock.includes(other.moment) || other.stream == function.stream ||
+         (stream != nullptr && stream->includes(function.last_launch));
 }
 
 // Not stored: whatever is launched later runs after the host's access.
 void RaceChecker::apply(const HostAccessed& event, std::uint64_t sequence) {
   const Actor actor{.source = event.source, .sequence = sequence};
+  const Ordering::Snapshot* function = ordering_.snapshot_of(event.function);
   for (const Access& access : event.accesses) {
     shadow_.for_each(access.footprint.range(), [&](Region& region) {
       region.history.drop_included_in(ordering_.host());
       for (const PastAccess& past : region.history.entries()) {
-        if (access.mode != Mode::read || past.access.mode != Mode::read) {
-          compare(past, access, actor, region);
-        }
+        if (access.mode == Mode::read && past.access.mode == Mode::read) continue;
+        if (function == nullptr || !is_ordered_with(*function, past.actor))
+          compare(past, access, actor, region, {});
       }
     });
   }
 }
 
+void RaceChecker::apply(const HostFunctionQueued& event) {
+  ordering_.advance(event.stream);
+  ordering_.apply(EventRecorded{event.function, event.stream});
+}
+
+void RaceChecker::apply(const HostFunctionBegan& event) {
+  if (const auto* function = ordering_.snapshot_of(event.function)) note_signalled(function->clock);
+}
+
+// One launch can race with the same line on thousands of streams, which tells nothing new.
+bool RaceChecker::is_repeat(const PastAccess& past, const Actor& actor, bool certain) {
+  constexpr std::size_t kRepeatsReported = 32;
+  const std::tuple race{actor.sequence, past.actor.source.op, past.actor.source.stack, certain};
+  repeats_ = std::exchange(last_race_, race) == race ? repeats_ + 1 : 0;
+  return repeats_ > kRepeatsReported && !is_set(actor.source.origin_stack);
+}
+
 void RaceChecker::compare(const PastAccess& past, const Access& access, const Actor& actor,
-                          const Region& region) {
+                          const Region& region, const VectorClock& clock) {
   if (is_set(actor.call) && actor.call == past.actor.call) return;
   const Range shared = past.access.footprint.range().intersection(access.footprint.range());
   if (!shared.intersects(region.range)) return;
   const Overlap result = overlap(past.access.footprint, access.footprint);
   if (result == Overlap::no) return;
+  if (signalled_.includes(past.actor.moment))
+    return sink_.unchecked({Gap::host_function_signal, actor.source});
+  const bool may_be_ordered = is_set(actor.stream) && signals_.may_order(past.actor.moment, clock);
+  const bool certain = is_certain(past.access, access, result) && !may_be_ordered;
+  if (is_repeat(past, actor, certain)) return;
   sink_.found(Race{.earlier = past,
                    .actor = actor,
                    .access = access,
                    .owner = region.owner,
                    .waits = waits_,
                    .ordering = ordering_,
-                   .certain = is_certain(past.access, access, result)});
+                   .certain = certain});
+}
+
+void RaceChecker::report_use_after_free(const PastAccess& free, const Access& access,
+                                        const Actor& actor) {
+  sink_.found(Race{.earlier = free,
+                   .actor = actor,
+                   .access = access,
+                   .owner = {.pool = Pool::stream_ordered, .freed_at = free.actor.source.stack},
+                   .waits = waits_,
+                   .ordering = ordering_,
+                   .certain = access.mode != Mode::unknown,
+                   .uses_freed_memory = true});
 }
 
 void RaceChecker::apply(const EventWaited& event, std::uint64_t sequence) {
@@ -92,9 +132,12 @@ void RaceChecker::apply(const Allocated& event, std::uint64_t sequence) {
                     .pool = event.pool,
                     .stream = event.stream,
                     .allocated_at = event.stack};
+  const Region* before =
+      event.pool == Pool::pinned ? shadow_.starting_at(event.range.begin) : nullptr;
+  const bool free_was_seen = before != nullptr && before->owner.serial != 0 && !before->live;
   Region& region = shadow_.allocate(event.range, owner, ordering_.host());
-  if (event.pool == Pool::pinned) {
-    // The pinned allocator waited for the copies that PyTorch's ops told it about.
+  if (event.pool == Pool::pinned && !free_was_seen) {
+    // What the pinned allocator waited for is unknown, but ops usually tell it of their copies.
     region.history.drop_if([](const PastAccess& past) { return is_set(past.actor.call); });
   }
   shadow_.prune(ordering_.host());
@@ -122,12 +165,29 @@ void RaceChecker::apply(const RecordStreamCalled& event) {
   }
 }
 
+// The pinned allocator does not say when a free completes, so its request and guards act at once.
 void RaceChecker::apply(const FreeRequested& event) {
-  if (Region* region = shadow_.starting_at(event.block)) region->owner.freed_at = event.stack;
+  Region* region = shadow_.starting_at(event.block);
+  if (region == nullptr) return;
+  region->owner.freed_at = event.stack;
+  if (region->owner.pool == Pool::pinned) region->live = false;
 }
 
 void RaceChecker::apply(const FreeGuarded& event) {
-  free_guards_[event.block].acquire(ordering_.release(event.stream));
+  const VectorClock& awaited = ordering_.release(event.stream);
+  Region* region = shadow_.starting_at(event.block);
+  if (region != nullptr && region->owner.pool == Pool::pinned) {
+    region->history.drop_included_in(awaited);
+  } else {
+    free_guards_[event.block].acquire(awaited);
+  }
+}
+
+void RaceChecker::apply(const CollectiveRetired& event) {
+  const Ordering::Snapshot* end = ordering_.snapshot_of(event.event);
+  if (end == nullptr || !is_set(end->stream) || retired_collectives_.includes(end->last_launch))
+    return;
+  retired_collectives_.set(end->last_launch);
 }
 
 void RaceChecker::apply(const FreeCompleted& event) {
@@ -144,6 +204,9 @@ void RaceChecker::apply(const FreeCompleted& event) {
   }
   if (region == nullptr || !region->live) return;
   region->live = false;
+  region->history.drop_included_in(retired_collectives_);
+  // Which streams such an allocator waits for before it reuses a block is its own affair.
+  if (region->owner.pool == Pool::other) return;
 
   const StreamId home = region->owner.stream;
   const PastAccess* latest = nullptr;
@@ -158,6 +221,7 @@ void RaceChecker::apply(const FreeCompleted& event) {
 void RaceChecker::apply(const Released& event) {
   if (event.range.empty()) return;
   shadow_.release(event.range, ordering_.host());
+  signals_.apply(event);
   for (auto it = unordered_frees_.begin(); it != unordered_frees_.end(); ++it) {
     std::erase_if(it.value(),
                   [&](const UnorderedFree& free) { return free.range.intersects(event.range); });

@@ -42,6 +42,14 @@ class VectorClock {
     }
   }
 
+  // Keeps what both include.
+  void intersect(const VectorClock& other) {
+    epochs_.resize(std::min(epochs_.size(), other.epochs_.size()));
+    for (std::size_t i = 0; i < epochs_.size(); ++i) {
+      epochs_[i] = std::min(epochs_[i], other.epochs_[i]);
+    }
+  }
+
   void clear() { epochs_.clear(); }
 
  private:

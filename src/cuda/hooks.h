@@ -14,7 +14,8 @@ namespace streamsan::cuda {
 // One call into the driver.
 struct Call {
   const CUpti_CallbackData& data;
-  bool per_thread;  // the caller was compiled for per-thread default streams
+  bool per_thread;                   // the caller was compiled for per-thread default streams
+  mutable StreamHandle last_stream;  // that a handler asked for
 
   [[nodiscard]] DeviceIndex device() const;
   [[nodiscard]] bool succeeded() const {
@@ -22,7 +23,7 @@ struct Call {
   }
   [[nodiscard]] StreamHandle stream(CUstream stream = nullptr) const {
     const auto handle = reinterpret_cast<Handle>(stream);
-    return {handle == 0 && per_thread ? kPerThreadStream : handle, device()};
+    return last_stream = {handle == 0 && per_thread ? kPerThreadStream : handle, device()};
   }
 };
 
@@ -39,6 +40,9 @@ struct Function {
 
 #define DRIVER_FUNCTION(name) \
   ::streamsan::cuda::Function<name##_params> { CUPTI_DRIVER_TRACE_CBID_##name, #name }
+// For a handler that reads no parameters.
+#define DRIVER_CALL(name) \
+  ::streamsan::cuda::Function<void> { CUPTI_DRIVER_TRACE_CBID_##name, #name }
 // With the twin that code compiled for per-thread default streams calls instead.
 #define STREAM_FUNCTION(name) DRIVER_FUNCTION(name), DRIVER_FUNCTION(name##_ptsz)
 #define DEFAULT_STREAM_FUNCTION(name) DRIVER_FUNCTION(name), DRIVER_FUNCTION(name##_ptds)
@@ -93,9 +97,13 @@ class Hooks {
   std::array<Hook, CUPTI_DRIVER_TRACE_CBID_SIZE> hooks_{};
 };
 
+void add_context_hooks(Hooks& hooks);
 void add_order_hooks(Hooks& hooks);
 void add_launch_hooks(Hooks& hooks);
 void add_transfer_hooks(Hooks& hooks);
 void add_memory_hooks(Hooks& hooks);
+void add_graph_hooks(Hooks& hooks);
+void add_host_function_hooks(Hooks& hooks);
+void add_unmodelled_hooks(Hooks& hooks);
 
 }  // namespace streamsan::cuda

@@ -9,6 +9,7 @@
 #include "cuda/driver_api.h"
 #include "cuda/hooks.h"
 #include "cuda/module_image.h"
+#include "cuda/native_stacks.h"
 #include "cuda/ptx.h"
 #include "recorder/control.h"
 #include "recorder/driver_work.h"
@@ -26,6 +27,9 @@ struct Signature {
   NameId name{};
   bool known = false;
   bool is_collective = false;
+  bool is_vendors = false;  // asked only if that matters
+  bool code_is_known = false;
+  bool reaches_other_memory = false;
   std::vector<Parameter> parameters;
 };
 
@@ -66,22 +70,33 @@ Handle read_layout(CUfunction function, Signature& signature) {
   return handle_of(library);
 }
 
+std::string symbol_of(const KernelLaunch& launch) {
+  const char* symbol = launch.symbol;
+  if (symbol == nullptr && driver_api().cuFuncGetName(&symbol, launch.function) != CUDA_SUCCESS)
+    driver_api().cuKernelGetName(&symbol, reinterpret_cast<CUkernel>(launch.function));
+  return symbol != nullptr ? symbol : "kernel";
+}
+
 std::shared_ptr<const Signature> signature_of(const KernelLaunch& launch) {
   Registry& known = registry();
   if (const std::lock_guard lock(known.mutex);
       const auto* found = lookup(known.signatures, launch.function)) {
     return *found;
   }
-  const std::string symbol = launch.symbol != nullptr ? launch.symbol : "kernel";
+  const std::string symbol = symbol_of(launch);
   const std::string name = function_name(symbol);
   auto signature = std::make_shared<Signature>(
-      Signature{.name = intern_name(name), .is_collective = name.starts_with("nccl")});
+      Signature{.name = intern_name(name),
+                .is_collective = name.starts_with("nccl"),
+                .is_vendors = launch.may_overlap_neighbour && is_called_by_vendor_library()});
   const Handle module = read_layout(launch.function, *signature);
 
   const std::lock_guard lock(known.mutex);
   if (const PtxKernels* kernels = lookup(known.modules, module)) {
     const auto uses = kernels->find(symbol);
     if (uses != kernels->end() && uses->second.parameters.size() == signature->parameters.size()) {
+      signature->code_is_known = true;
+      signature->reaches_other_memory = uses->second.reaches_other_memory;
       for (std::size_t i = 0; i < uses->second.parameters.size(); ++i) {
         signature->parameters[i].use = uses->second.parameters[i];
       }
@@ -114,15 +129,15 @@ void append_pointers(const Parameter& parameter, const char* value,
 }
 
 void add_module(Handle module, std::string_view ptx) {
-  if (ptx.empty()) return;
   PtxKernels kernels = read_ptx(ptx);
   const std::lock_guard lock(registry().mutex);
-  registry().modules[module] = std::move(kernels);
+  // The handle may have been another module's, which went with its context.
+  registry().modules.erase(module);
+  if (!kernels.empty()) registry().modules[module] = std::move(kernels);
 }
 
-}  // namespace
-
-void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch) {
+void report_kernel(StreamHandle stream, const KernelLaunch& launch,
+                   void (*report)(StreamHandle, const driver::Kernel&)) {
   const std::shared_ptr<const Signature> signature = signature_of(launch);
   const char* packed = packed_arguments(launch.extra);
   const bool readable = launch.arguments != nullptr || packed != nullptr;
@@ -135,8 +150,19 @@ void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch) {
     if (value != nullptr) append_pointers(parameter, value, pointers);
   }
   const bool known = signature->known && (readable || signature->parameters.empty());
-  driver::bare_kernel_launched(stream,
-                               {signature->name, known, signature->is_collective, pointers});
+  report(stream,
+         {signature->name, known, signature->is_collective, pointers, signature->code_is_known,
+          signature->reaches_other_memory, launch.may_overlap_neighbour && !signature->is_vendors});
+}
+
+}  // namespace
+
+void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch) {
+  report_kernel(stream, launch, &driver::bare_kernel_launched);
+}
+
+void report_custom_kernel(StreamHandle stream, const KernelLaunch& launch) {
+  report_kernel(stream, launch, &driver::custom_kernel_launched);
 }
 
 void module_loaded(Handle module, const void* image) {
@@ -151,6 +177,11 @@ void module_file_loaded(Handle module, const char* path) {
 void module_unloaded(Handle module) {
   const std::lock_guard lock(registry().mutex);
   registry().modules.erase(module);
+  registry().signatures.clear();
+}
+
+void forget_signatures() {
+  const std::lock_guard lock(registry().mutex);
   registry().signatures.clear();
 }
 

@@ -1,6 +1,7 @@
 #include "cuda/hooks.h"
 #include "recorder/blocking_calls.h"
-#include "recorder/driver_work.h"
+#include "recorder/driver_memory.h"
+#include "recorder/gaps.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -14,7 +15,7 @@ template <class Freed, class... Functions>
 void add_free_hook(Hooks& hooks, Freed /*freed*/, Functions... functions) {
   hooks.before(
       [](auto* p, const Call&) {
-        driver::unmapped(Freed{}(p));
+        driver::freed(Freed{}(p));
         note_call_began();
       },
       functions...);
@@ -29,8 +30,17 @@ void add_free_hook(Hooks& hooks, Freed /*freed*/, Functions... functions) {
 }  // namespace
 
 void add_memory_hooks(Hooks& hooks) {
-  hooks.after([](auto* p, const Call&) { map(*p->dptr, p->bytesize, MemoryKind::device); },
-              DRIVER_FUNCTION(cuMemAlloc_v2), DRIVER_FUNCTION(cuMemAllocManaged));
+  hooks.after(
+      [](auto* p, const Call& call) {
+        driver::allocated({*p->dptr, *p->dptr + p->bytesize}, call.device());
+      },
+      DRIVER_FUNCTION(cuMemAlloc_v2));
+  hooks.after(
+      [](auto* p, const Call& call) {
+        map(*p->dptr, p->bytesize, MemoryKind::device);
+        note_gap(Gap::managed_memory, call.data.functionName);
+      },
+      DRIVER_FUNCTION(cuMemAllocManaged));
   hooks.after(
       [](auto* p, const Call&) { map(*p->dptr, *p->pPitch * p->Height, MemoryKind::device); },
       DRIVER_FUNCTION(cuMemAllocPitch_v2));
@@ -38,8 +48,11 @@ void add_memory_hooks(Hooks& hooks) {
               DRIVER_FUNCTION(cuMemMap));
   hooks.after([](auto* p, const Call&) { map(handle_of(*p->pp), p->bytesize, MemoryKind::pinned); },
               DRIVER_FUNCTION(cuMemAllocHost_v2), DRIVER_FUNCTION(cuMemHostAlloc));
-  hooks.after([](auto* p, const Call&) { map(handle_of(p->p), p->bytesize, MemoryKind::pinned); },
-              DRIVER_FUNCTION(cuMemHostRegister_v2));
+  hooks.after(
+      [](auto* p, const Call&) {
+        driver::registered({handle_of(p->p), handle_of(p->p) + p->bytesize});
+      },
+      DRIVER_FUNCTION(cuMemHostRegister_v2));
 
   add_free_hook(
       hooks, [](auto* p) { return p->dptr; }, DRIVER_FUNCTION(cuMemFree_v2),
@@ -47,7 +60,7 @@ void add_memory_hooks(Hooks& hooks) {
   add_free_hook(
       hooks, [](auto* p) { return handle_of(p->p); }, DRIVER_FUNCTION(cuMemFreeHost),
       DRIVER_FUNCTION(cuMemHostUnregister));
-  hooks.before([](auto* p, const Call&) { driver::unmapped(p->ptr, p->size); },
+  hooks.before([](auto* p, const Call&) { driver::unmapped({p->ptr, p->ptr + p->size}); },
                DRIVER_FUNCTION(cuMemUnmap));
 
   hooks.after(

@@ -139,6 +139,14 @@ bool is_called_by_vendor_library() {
   return found;
 }
 
+bool is_in_internal_library(const void* function) {
+  thread_local HashMap<const void*, bool> known;
+  if (const bool* answer = lookup(known, function)) return *answer;
+  Dl_info module{};
+  return known[function] = dladdr(function, &module) != 0 &&
+                           starts_with_any(file_name(module), kInternalLibraries);
+}
+
 void use_native_stacks() {
   static auto* const kStacks = new NativeStacks;
   set_stack_provider(Language::native, kStacks);

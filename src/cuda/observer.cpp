@@ -4,6 +4,7 @@
 
 #include "cuda/activities.h"
 #include "cuda/driver_api.h"
+#include "cuda/graph_registry.h"
 #include "cuda/hooks.h"
 #include "cuda/kernels.h"
 #include "recorder/clock.h"
@@ -30,14 +31,16 @@ class DriverProbe final : public Probe {
     unsigned type = 0;
     CUdeviceptr begin = 0;
     std::size_t bytes = 0;
+    unsigned is_managed = 0;
     std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                          CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    std::array<void*, 3> values{&type, &begin, &bytes};
+                          CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    std::array<void*, 4> values{&type, &begin, &bytes, &is_managed};
     driver_api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(),
                                         address);
     if (type == 0) return {};
     return {{begin, begin + bytes},
-            type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device};
+            type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device,
+            is_managed != 0};
   }
 
   void flush() override { flush_timed_work(); }
@@ -53,10 +56,14 @@ struct Subscription {
   DriverProbe probe;
 
   Subscription() {
+    add_context_hooks(hooks);
     add_order_hooks(hooks);
     add_launch_hooks(hooks);
     add_transfer_hooks(hooks);
     add_memory_hooks(hooks);
+    add_graph_hooks(hooks);
+    add_host_function_hooks(hooks);
+    add_unmodelled_hooks(hooks);
   }
 };
 
@@ -78,7 +85,9 @@ void CUPTIAPI on_driver_call(void* hooks, CUpti_CallbackDomain /*domain*/, CUpti
   if (handler == nullptr) return;
   when_watching_syncs([&](ThreadState& thread) {
     thread.correlation = data.correlationId;
-    handler({data, hook.per_thread});
+    const Call call{data, hook.per_thread};
+    handler(call);
+    if (data.callbackSite == CUPTI_API_EXIT) name_captured_node(call.last_stream);
   });
 }
 
@@ -148,7 +157,10 @@ void want(bool Subscription::* interest, const std::string& cupti_path) {
     }
   }
   state.*interest = true;
-  if (interest == &Subscription::wants_all) forget_modules();
+  if (interest == &Subscription::wants_all) {
+    forget_modules();
+    forget_graphs();
+  }
   enable_hooks(state);
 }
 

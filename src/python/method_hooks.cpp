@@ -1,5 +1,6 @@
 #include "python/method_hooks.h"
 
+#include <torch/csrc/Storage.h>
 #include <torch/csrc/autograd/python_variable.h>
 
 #include "core/error.h"
@@ -40,15 +41,13 @@ void quietly(Action&& action) {
   }
 }
 
-// Calls `Hook{}(original, self, arguments, keywords)` in place of a built-in method.
+// Calls `Hook{}(original, self, arguments, keywords)` in place of a built-in method or function.
 template <class Hook>
-void hook_method(const char* type, const char* name, Hook /*hook*/) {
+void hook_definition(PyMethodDef*& definition, Hook /*hook*/) {
   static PyMethodDef original;
   static PyMethodDef replacement;
-  const Owned method = attribute(imported("torch._C", type).get(), name);
-  if (Py_TYPE(method.get()) != &PyMethodDescr_Type)
-    throw Error(std::string(name) + " is not built in");
-  PyMethodDef*& definition = reinterpret_cast<PyMethodDescrObject*>(method.get())->d_method;
+  if ((definition->ml_flags & METH_FASTCALL) != 0)
+    throw Error(std::string(definition->ml_name) + " has an unknown calling convention");
   replacement = original = *definition;
   static constexpr PyCFunctionWithKeywords kWithKeywords = [](PyObject* self, PyObject* arguments,
                                                               PyObject* keywords) {
@@ -63,6 +62,14 @@ void hook_method(const char* type, const char* name, Hook /*hook*/) {
                             ? reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(kWithKeywords))
                             : kPlain;
   definition = &replacement;
+}
+
+template <class Hook>
+void hook_method(const char* type, const char* name, Hook hook) {
+  const Owned method = attribute(imported("torch._C", type).get(), name);
+  if (Py_TYPE(method.get()) != &PyMethodDescr_Type)
+    throw Error(std::string(name) + " is not built in");
+  hook_definition(reinterpret_cast<PyMethodDescrObject*>(method.get())->d_method, hook);
 }
 
 // Calls `Hook{}(self, arguments, keywords)` after the method has succeeded.
@@ -109,15 +116,41 @@ void note_wait(PyObject* event, const char* handle_attribute, PyObject* stream) 
   }
 }
 
-// Gives whether the tensor is pinned.
-bool note_host_read(PyObject* self, const char* name, Extent extent) {
+void note_host_read(PyObject* self, const char* name, Extent extent) {
   const c10::TensorImpl& tensor = *THPVariable_Unpack(self).unsafeGetTensorImpl();
   const Address address = pytorch::storage_address(tensor, c10::kCPU);
-  if (address == 0 || !framework::is_pinned(address)) return false;
+  if (address == 0 || !framework::is_pinned(address)) return;
   std::vector<Access> accesses;
   pytorch::append_access(tensor, c10::kCPU, Mode::read, extent, accesses);
   framework::host_accessed(intern_name(name), accesses);
-  return true;
+}
+
+void note_export(const c10::Storage& storage) {
+  if (!storage || storage.device_type() != c10::kCPU) return;
+  const auto begin = reinterpret_cast<Address>(
+      storage.unsafeGetStorageImpl()->_mutable_data_ptr_no_checks().get());
+  if (begin != 0) framework::host_memory_exported({begin, begin + storage.nbytes()});
+}
+
+void note_export(PyObject* tensor) {
+  note_export(THPVariable_Unpack(tensor).unsafeGetTensorImpl()->unsafe_storage());
+}
+
+// The function has checked by then that it was given a tensor.
+template <const char* kName>
+void hook_dlpack_export() {
+  const Owned module = own(PyImport_ImportModule("torch._C"));
+  if (PyObject_HasAttrString(module.get(), kName) == 0) return;
+  const Owned function = attribute(module.get(), kName);
+  if (!PyCFunction_Check(function.get())) throw Error(std::string(kName) + " is not built in");
+  hook_definition(reinterpret_cast<PyCFunctionObject*>(function.get())->m_ml,
+                  [](auto original, PyObject*, PyObject* arguments, PyObject* keywords) {
+                    PyObject* capsule = original();
+                    PyObject* tensor = first_argument(arguments, keywords, "data");
+                    if (capsule != nullptr && tensor != nullptr)
+                      quietly([&] { note_export(tensor); });
+                    return capsule;
+                  });
 }
 
 template <const char* kType>
@@ -140,6 +173,8 @@ void hook_stream_constructor() {
 
 constexpr char kCudaStream[] = "_CudaStreamBase";
 constexpr char kAnyStream[] = "Stream";
+constexpr char kToDlpack[] = "_to_dlpack";
+constexpr char kToVersionedDlpack[] = "_to_dlpack_versioned";
 
 }  // namespace
 
@@ -150,9 +185,16 @@ void hook_torch_methods() {
     note_host_read(self, "Tensor.tolist", Extent::exact);
   });
   after_method("TensorBase", "numpy", [](PyObject* self, PyObject*, PyObject*) {
-    if (note_host_read(self, "Tensor.numpy", Extent::uncertain))
-      framework::pinned_memory_exported();
+    note_host_read(self, "Tensor.numpy", Extent::uncertain);
+    note_export(self);
   });
+  // torch.save, pickle and safetensors all ask for the address first.
+  after_method("TensorBase", "data_ptr",
+               [](PyObject* self, PyObject*, PyObject*) { note_export(self); });
+  after_method("StorageBase", "data_ptr",
+               [](PyObject* self, PyObject*, PyObject*) { note_export(THPStorage_Unpack(self)); });
+  hook_dlpack_export<kToDlpack>();
+  hook_dlpack_export<kToVersionedDlpack>();
   hook_method("_ImperativeEngine", "run_backward",
               [](auto original, PyObject*, PyObject*, PyObject*) {
                 const pytorch::BackwardCall call;

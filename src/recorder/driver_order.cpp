@@ -14,6 +14,7 @@ using Holder = Handles::Holder;
 // surely one; later ones are if they come from the same loop, and so from the same depth of stack.
 bool guards_open_free(ThreadState& thread, Holder holder, const void* site) {
   OpenFree& free = thread.open_free;
+  if (free.is_pinned) return true;
   if (free.block != 0 && free.record_site == nullptr) free.record_site = site;
   if (free.record_site != site || holder == Holder::program) free = {};
   return free.block != 0;
@@ -26,7 +27,7 @@ SyncBegan sync_for(Recorder& recorder, const ThreadState& thread, const Awaited&
   } else if (awaited.target == SyncTarget::event) {
     id = number(recorder.handles.event(awaited.handle).id);
   }
-  return {thread.id, awaited.target, id};
+  return {thread.id, awaited.target, id, awaited.context.value_or(thread.context.id)};
 }
 
 void begin_sync(Recorder& recorder, ThreadState& thread, const Awaited& awaited) {
@@ -35,10 +36,19 @@ void begin_sync(Recorder& recorder, ThreadState& thread, const Awaited& awaited)
   recorder.emit(sync);
 }
 
+bool is_watchdog(const Recorder& recorder, const ThreadState& thread) {
+  return recorder.framework_attached && !thread.does_work && !has_python_frames();
+}
+
+bool is_frameworks_current(const Recorder& recorder, StreamHandle stream) {
+  const auto read = recorder.current_stream.load();
+  return read == nullptr ||
+         std::max(read(stream.device), kLegacyStream) == std::max(stream.handle, kLegacyStream);
+}
+
 // A library's polling would order the program's work by the luck of timing.
 bool is_librarys_query(Recorder& recorder, ThreadState& thread, const Awaited& awaited) {
-  if (thread.inside_pinned_allocation) return true;
-  if (recorder.framework_attached && !thread.does_work && !has_python_frames()) return true;
+  if (thread.inside_pinned_allocation || is_watchdog(recorder, thread)) return true;
   return awaited.target == SyncTarget::event &&
          recorder.handles.event(awaited.handle).holder == Holder::allocator;
 }
@@ -58,14 +68,20 @@ void forget_event(Recorder& recorder, Handle event) {
 
 }  // namespace
 
-void stream_created(StreamHandle stream, bool non_blocking) noexcept {
+void context_entered(Context context) noexcept {
+  when_active([&](ThreadState& thread) { thread.context = context; });
+}
+
+void stream_created(StreamHandle stream, bool non_blocking,
+                    std::optional<Context> context) noexcept {
   when_active([&](ThreadState& thread) {
     // A pool makes all its streams at once, so that line would say nothing about this stream.
     const StackId stack = the_recorder().framework_attached ? StackId{} : capture_stack(thread);
     locked(thread, [&](Recorder& recorder) {
       recorder.descriptions.erase({stream.handle, stream.device});
       const StreamId id = recorder.add_stream(
-          stream, non_blocking ? StreamKind::non_blocking : StreamKind::blocking, thread);
+          stream, non_blocking ? StreamKind::non_blocking : StreamKind::blocking, thread.id,
+          context.value_or(thread.context));
       if (is_set(stack)) recorder.emit(StreamDescribed{.stream = id, .made_at = stack});
     });
   });
@@ -92,7 +108,7 @@ void event_destroyed(Handle event) noexcept {
   with_recorder([&](Recorder& recorder, ThreadState&) { forget_event(recorder, event); });
 }
 
-void event_recorded(Handle event, StreamHandle stream) noexcept {
+void event_recorded(Handle event, StreamHandle stream, bool is_external) noexcept {
   const void* site = __builtin_frame_address(0);
   when_active([&](ThreadState& thread) {
     const StackId stack = capture_stack(thread);
@@ -105,18 +121,23 @@ void event_recorded(Handle event, StreamHandle stream) noexcept {
         recorder.emit(FreeGuarded{thread.open_free.block, id});
       }
       if (entry.holder == Holder::unknown) entry.holder = Holder::program;
-      recorder.emit(EventRecorded{entry.id, id, stack});
+      entry.may_end_collective =
+          entry.holder == Holder::program && !is_frameworks_current(recorder, stream);
+      recorder.emit(EventRecorded{entry.id, id, stack, is_external});
     });
   });
 }
 
-void event_waited(Handle event, StreamHandle stream) noexcept {
+void event_waited(Handle event, StreamHandle stream, bool is_external) noexcept {
   when_active([&](ThreadState& thread) {
     const StackId stack = capture_stack(thread);
     thread.open_free = {};
     locked(thread, [&](Recorder& recorder) {
       const StreamId id = recorder.stream(stream, thread);
-      recorder.emit(EventWaited{recorder.handles.event(event).id, id, stack});
+      Handles::EventEntry& entry = recorder.handles.event(event);
+      entry.may_end_collective = false;
+      if (is_external) ++recorder.order_version;
+      recorder.emit(EventWaited{entry.id, id, stack, is_external});
     });
   });
 }
@@ -129,24 +150,61 @@ bool was_recorded(Handle event) noexcept {
   return recorded;
 }
 
-void device_event_recorded(Handle event, DeviceIndex device) noexcept {
+void device_event_recorded(Handle event, DeviceIndex device, ContextId context) noexcept {
   with_recorder([&](Recorder& recorder, ThreadState&) {
     ++recorder.order_version;
     recorder.handles.event(event).holder = Holder::program;
-    recorder.emit(DeviceEventRecorded{recorder.handles.event(event).id, device});
+    recorder.emit(DeviceEventRecorded{recorder.handles.event(event).id, device, context});
   });
 }
 
-void device_event_waited(Handle event, DeviceIndex device) noexcept {
+void device_event_waited(Handle event, DeviceIndex device, ContextId context) noexcept {
   with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.emit(DeviceEventWaited{recorder.handles.event(event).id, device});
+    recorder.emit(DeviceEventWaited{recorder.handles.event(event).id, device, context});
   });
 }
 
-// The word's address serves as the handle of an event: no real handle has the same value.
-void value_written(Address word, StreamHandle stream) noexcept { event_recorded(word, stream); }
+void value_written(Address word, std::uint64_t value, StreamHandle stream) noexcept {
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    const StreamId id = recorder.stream(stream, thread);
+    ++recorder.order_version;
+    recorder.emit(ValueWritten{word, value, id});
+  });
+}
 
-void value_waited(Address word, StreamHandle stream) noexcept { event_waited(word, stream); }
+void value_waited(ValueWaited wait, StreamHandle stream) noexcept {
+  when_active([&](ThreadState& thread) {
+    wait.source.stack = capture_stack(thread);
+    locked(thread, [&](Recorder& recorder) {
+      wait.stream = recorder.stream(stream, thread);
+      recorder.emit(wait);
+    });
+  });
+}
+
+EventId host_function_queued(StreamHandle stream) noexcept {
+  EventId function{};
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    const StreamId id = recorder.stream(stream, thread);
+    ++recorder.order_version;
+    recorder.emit(HostFunctionQueued{function = recorder.handles.new_event(), id});
+  });
+  return function;
+}
+
+RunningHostFunction::RunningHostFunction(EventId function) noexcept {
+  if (!is_set(function)) return;
+  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+    recorder.emit(HostFunctionBegan{thread.host_function = function});
+    recorder.lift_ended_guards();
+  });
+}
+
+RunningHostFunction::~RunningHostFunction() {
+  const EventId function = std::exchange(this_thread().host_function, {});
+  if (!is_set(function)) return;
+  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.emit(EventDestroyed{function}); });
+}
 
 void sync_began(const Awaited& awaited) noexcept {
   with_recorder([&](Recorder& recorder, ThreadState& thread) {
@@ -165,7 +223,10 @@ void query_succeeded(const Awaited& awaited) noexcept {
   bool counts = false;
   with_recorder([&](Recorder& recorder, ThreadState& thread) {
     counts = !is_librarys_query(recorder, thread, awaited);
-    if (counts) begin_sync(recorder, thread, awaited);
+    if (counts) return begin_sync(recorder, thread, awaited);
+    if (awaited.target != SyncTarget::event || !is_watchdog(recorder, thread)) return;
+    Handles::EventEntry& entry = recorder.handles.event(awaited.handle);
+    if (std::exchange(entry.may_end_collective, false)) recorder.emit(CollectiveRetired{entry.id});
   });
   if (counts) end_sync(true, false);
 }

@@ -1,19 +1,18 @@
 #pragma once
 
-// What the real or the virtual driver reports about work and memory. Unless stated, call after the
-// driver's own call has succeeded.
+// What the real or the virtual driver reports about kernels and transfers. Call after the driver's
+// own call has succeeded.
 
 #include <span>
-#include <string>
 
 #include "recorder/handles.h"
-#include "recorder/memory_map.h"
 
 namespace streamsan::driver {
 
-// Whether a launch on this thread takes its accesses from an op. If so, describing the kernel would
-// be wasted work.
+// Whether an op or a declaration says what a launch on this thread touches.
 bool op_describes_launch() noexcept;
+// Whether that may not be all, as with a custom op. If not, reading arguments is wasted work.
+bool needs_kernel_arguments() noexcept;
 void op_kernel_launched(StreamHandle stream) noexcept;
 
 // A word among a kernel's arguments that may be a pointer.
@@ -27,30 +26,21 @@ struct Kernel {
   bool arguments_known = false;
   bool is_collective = false;
   std::span<const Pointer> pointers;
+  bool code_is_known = false;
+  bool reaches_other_memory = false;  // than its pointers' own
+  bool starts_early = false;
 };
+// For a kernel outside any op.
 void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept;
+// The op's schema is a claim, which the kernel's pointers correct and add to.
+void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept;
 
 // The plain forms run on a default stream, and some of them block the host.
 enum class Form : std::uint8_t { async, plain };
+enum class SourceRead : std::uint8_t { in_stream_order, during_call, at_any_time };
 
-void copied(StreamHandle stream, const Footprint& destination, const Footprint& source,
-            Form form) noexcept;
-void filled(StreamHandle stream, const Footprint& destination) noexcept;
-
-void mapped(const Mapping& mapping) noexcept;
-// Before the call. Without a size, the whole mapping goes.
-void unmapped(Address address, std::uint64_t bytes = 0) noexcept;
-void allocated_on_stream(Range range, StreamHandle stream) noexcept;
-// Before the call.
-void freed_on_stream(Address address, StreamHandle stream) noexcept;
-
-void capture_began(StreamHandle stream) noexcept;
-// Also after a failure, with no graph.
-void capture_ended(StreamHandle stream, Handle graph) noexcept;
-// For a clone or an executable, and for an executable that is updated.
-void graph_derived(Handle derived, Handle graph) noexcept;
-// Before the call.
-void graph_destroyed(Handle graph) noexcept;
-void graph_launched(Handle executable, StreamHandle stream) noexcept;
+void copied(StreamHandle stream, const Footprint& destination, const Footprint& source, Form form,
+            SourceRead read = SourceRead::in_stream_order) noexcept;
+void filled(StreamHandle stream, const Footprint& destination, Form form = Form::async) noexcept;
 
 }  // namespace streamsan::driver

@@ -1,6 +1,8 @@
 #include "recorder/framework.h"
 
 #include "recorder/driver_order.h"
+#include "recorder/pages.h"
+#include "recorder/pinned_guards.h"
 #include "recorder/recorder.h"
 #include "recorder/stacks.h"
 
@@ -8,8 +10,11 @@ namespace streamsan::framework {
 
 void set_attached(bool attached) { the_recorder().framework_attached = attached; }
 
-void set_current_stream_reader(Handle (*read)(DeviceIndex)) {
-  the_recorder().current_stream = read;
+void set_queries(const Queries& queries) {
+  Recorder& recorder = the_recorder();
+  recorder.current_stream = queries.current_stream;
+  recorder.is_inside_nccl_group = queries.is_inside_nccl_group;
+  recorder.allocates_uncached = queries.allocates_uncached;
 }
 
 void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
@@ -66,9 +71,9 @@ void record_stream_called(Address block, StreamHandle stream) noexcept {
 }
 
 std::size_t pinned_allocation_began(std::size_t bytes) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
+  when_active([&](ThreadState& thread) {
     thread.inside_pinned_allocation = true;
-    if (bytes > 0 && recorder.session->options().guard_host) bytes = std::max(bytes, page_bytes());
+    if (bytes > 0) bytes = std::max(bytes, page_bytes());
   });
   return bytes;
 }
@@ -79,14 +84,29 @@ void pinned_allocation_ended(Range range) noexcept {
     if (range.empty()) return;
     const StackId stack = capture_stack(thread);
     locked(thread, [&](Recorder& recorder) {
-      recorder.host_guard.lift(range);
+      recorder.host_guard.unwatch(range);
       recorder.emit(Allocated{.range = range, .pool = Pool::pinned, .stack = stack});
     });
   });
 }
 
+void pinned_free_began(Range range) noexcept {
+  when_active([&](ThreadState& thread) {
+    const StackId stack = capture_stack(thread);
+    thread.open_free = {.block = range.begin, .is_pinned = true};
+    locked(thread, [&](Recorder& recorder) {
+      recorder.host_guard.unwatch(range);
+      recorder.emit(FreeRequested{range.begin, stack});
+    });
+  });
+}
+
+void pinned_free_ended() noexcept {
+  when_active([](ThreadState& thread) { thread.open_free = {}; });
+}
+
 bool is_pinned(Address address) noexcept {
-  if (!the_recorder().saw_pinned_memory.load(std::memory_order_relaxed)) return false;
+  if (!may_be_pinned({address, address + 1})) return false;
   bool pinned = false;
   with_recorder([&](Recorder& recorder, ThreadState&) {
     const Mapping* mapping = recorder.memory.find(address);
@@ -98,15 +118,14 @@ bool is_pinned(Address address) noexcept {
 void host_accessed(NameId op, std::span<const Access> accesses) noexcept {
   when_active([&](ThreadState& thread) {
     const Source source{op, capture_stack(thread), thread.backward.forward};
-    locked(thread, [&](Recorder& recorder) { recorder.emit(HostAccessed{source, accesses}); });
+    locked(thread, [&](Recorder& recorder) {
+      recorder.emit(HostAccessed{source, accesses, thread.host_function});
+    });
   });
 }
 
-void pinned_memory_exported() noexcept {
-  with_recorder([](Recorder& recorder, ThreadState&) {
-    if (!recorder.session->options().guard_host)
-      recorder.emit(GapNoted{Gap::unguarded_pinned_memory});
-  });
+void host_memory_exported(Range range) noexcept {
+  if (is_pinned(range.begin)) guard_exported(range);
 }
 
 void collective_deferred() noexcept {

@@ -9,8 +9,13 @@
 namespace streamsan::framework {
 
 void set_attached(bool attached);
-// `read` is called inside the driver's callbacks.
-void set_current_stream_reader(Handle (*read)(DeviceIndex));
+// These are called inside the driver's callbacks.
+struct Queries {
+  Handle (*current_stream)(DeviceIndex) = nullptr;
+  bool (*is_inside_nccl_group)() = nullptr;
+  bool (*allocates_uncached)() = nullptr;
+};
+void set_queries(const Queries& queries);
 
 void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept;
 // A segment or block that is older than the observation.
@@ -24,12 +29,15 @@ void record_stream_called(Address block, StreamHandle stream) noexcept;
 // Gives the bytes to ask for, since a guarded block needs pages of its own.
 std::size_t pinned_allocation_began(std::size_t bytes) noexcept;
 void pinned_allocation_ended(Range range) noexcept;
+// Events that are recorded between these two calls are the allocator's.
+void pinned_free_began(Range range) noexcept;
+void pinned_free_ended() noexcept;
 
 // False for pinned memory that is older than the observation and in no copy since.
 bool is_pinned(Address address) noexcept;
 void host_accessed(NameId op, std::span<const Access> accesses) noexcept;
-
-void pinned_memory_exported() noexcept;
+// The program has got a raw pointer to the memory, if that is pinned.
+void host_memory_exported(Range range) noexcept;
 
 // The innermost op is a collective whose kernel is launched when its NCCL group ends.
 void collective_deferred() noexcept;

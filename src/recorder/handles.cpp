@@ -13,9 +13,10 @@ Value take(HashMap<Key, Value>& map, std::type_identity_t<Key> key) {
 
 }  // namespace
 
-StreamId Handles::add_stream(StreamHandle stream, ThreadId thread) {
-  if (stream.handle == kPerThreadStream) per_thread_keys_.emplace(thread, key(stream, thread));
-  return streams_[key(stream, thread)] = stream_ids_.next();
+StreamId Handles::add_stream(StreamHandle stream, ThreadId thread, ContextId context) {
+  const std::uint64_t own_key = key(stream, thread, context);
+  if (stream.handle == kPerThreadStream) per_thread_keys_.emplace(thread, own_key);
+  return streams_[own_key] = stream_ids_.next();
 }
 
 StreamId Handles::remove_stream(Handle handle) {
@@ -42,21 +43,12 @@ GraphId Handles::begin_capture(StreamId origin) { return captures_[origin] = gra
 
 GraphId Handles::end_capture(StreamId origin) { return take(captures_, origin); }
 
-void Handles::add_graph(Handle handle, GraphId graph) {
-  graphs_[handle] = graph;
-  ++handles_per_graph_[graph];
+GraphId Handles::graph(Handle handle) {
+  GraphId& id = graphs_[handle];
+  if (!is_set(id)) id = graph_ids_.next();
+  return id;
 }
 
-GraphId Handles::find_graph(Handle handle) const {
-  const GraphId* id = lookup(graphs_, handle);
-  return id != nullptr ? *id : GraphId{};
-}
-
-GraphId Handles::remove_graph(Handle handle) {
-  const GraphId graph = take(graphs_, handle);
-  if (!is_set(graph) || --handles_per_graph_[graph] > 0) return {};
-  handles_per_graph_.erase(graph);
-  return graph;
-}
+GraphId Handles::remove_graph(Handle handle) { return take(graphs_, handle); }
 
 }  // namespace streamsan

@@ -26,34 +26,39 @@ class Handles {
   struct EventEntry {
     EventId id{};
     Holder holder = Holder::unknown;
+    // Recorded on another stream than PyTorch's current one, and not awaited since.
+    bool may_end_collective = false;
   };
 
-  [[nodiscard]] StreamId find_stream(StreamHandle stream, ThreadId thread) const {
-    const StreamId* id = lookup(streams_, key(stream, thread));
+  [[nodiscard]] StreamId find_stream(StreamHandle stream, ThreadId thread,
+                                     ContextId context) const {
+    const StreamId* id = lookup(streams_, key(stream, thread, context));
     return id != nullptr ? *id : StreamId{};
   }
-  StreamId add_stream(StreamHandle stream, ThreadId thread);
+  StreamId add_stream(StreamHandle stream, ThreadId thread, ContextId context);
   StreamId remove_stream(Handle handle);
   std::vector<StreamId> take_streams_of(ThreadId thread);
 
   // Adds the event if it is new.
   EventEntry& event(Handle handle);
   EventId remove_event(Handle handle);
+  // For an event that the driver has no handle for.
+  EventId new_event() { return event_ids_.next(); }
 
   GraphId begin_capture(StreamId origin);
   GraphId end_capture(StreamId origin);
-  // Graphs, their clones and their executables all stand for the capture that they come from.
-  void add_graph(Handle handle, GraphId graph);
-  [[nodiscard]] GraphId find_graph(Handle handle) const;
-  // Gives the capture if this was its last handle.
+  // For graphs and executables alike.
+  void add_graph(Handle handle, GraphId graph) { graphs_[handle] = graph; }
+  // Adds the graph if it is new.
+  GraphId graph(Handle handle);
   GraphId remove_graph(Handle handle);
 
  private:
   // Real handles are aligned pointers, so odd keys are free for the default streams.
-  static std::uint64_t key(StreamHandle stream, ThreadId thread) {
+  static std::uint64_t key(StreamHandle stream, ThreadId thread, ContextId context) {
     if (stream.handle > kPerThreadStream) return stream.handle;
     const std::uint64_t owner = stream.handle == kPerThreadStream ? number(thread) : 0;
-    return (owner << 32) | (std::uint64_t{stream.device} << 1) | 1;
+    return (owner << 32) | (number(context) << 10) | (std::uint64_t{stream.device} << 1) | 1;
   }
 
   HashMap<std::uint64_t, StreamId> streams_;
@@ -61,7 +66,6 @@ class Handles {
   HashMap<Handle, EventEntry> events_;
   HashMap<StreamId, GraphId> captures_;
   HashMap<Handle, GraphId> graphs_;
-  HashMap<GraphId, std::size_t> handles_per_graph_;
   IdSource<StreamId> stream_ids_;
   IdSource<EventId> event_ids_;
   IdSource<GraphId> graph_ids_;

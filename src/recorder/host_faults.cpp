@@ -1,16 +1,25 @@
 #include "recorder/host_faults.h"
 
+#include <sys/mman.h>
 #include <ucontext.h>
 
 #include <cerrno>
-#include <csignal>
+#include <utility>
 
-#include "recorder/stacks.h"
+#include "recorder/pages.h"
+#include "recorder/raw_accesses.h"
 
 namespace streamsan {
 namespace {
 
+constexpr struct sigaction kDefaultAction{};
 struct sigaction displaced_action;
+
+struct Fault {
+  Address address = 0;
+  Mode mode = Mode::unknown;
+  Admission admission = Admission::not_pinned;
+};
 
 Mode mode_of_fault([[maybe_unused]] const void* context) {
 #if defined(__x86_64__)
@@ -22,106 +31,105 @@ Mode mode_of_fault([[maybe_unused]] const void* context) {
 #endif
 }
 
-// Gives whether the access can be tried again. The fault interrupts the program's own code, never
-// malloc or the recorder, so both are safe to use.
-bool absorb_fault(Address address, Mode mode) {
-  bool is_ours = false;
-  when_active([&](ThreadState& thread) {
-    locked(thread, [&](Recorder& recorder) {
-      // Another thread may have lifted the guard since the fault.
-      const Mapping* mapping = recorder.memory.find(address);
-      is_ours = mapping != nullptr && mapping->kind == MemoryKind::pinned;
-    });
-    if (!is_ours) return;
-    // An op reports its own accesses, also those that it leaves to a pool of threads.
-    const bool reported =
-        !thread.ops.empty() || (the_recorder().framework_attached && !has_python_frames());
-    const StackId stack = reported ? StackId{} : capture_stack(thread);
-    locked(thread, [&](Recorder& recorder) {
-      const Access access{.mode = mode, .footprint = Footprint({address, address + 1})};
-      if (!reported && recorder.host_guard.covers(address)) {
-        recorder.emit(HostAccessed{{recorder.name("raw access"), stack}, {&access, 1}});
-      }
-      recorder.host_guard.lift(access.footprint.range());
-    });
-  });
-  return is_ours;
+// A signal stack, such as faulthandler's, is too small for reporting a race. No signal may come
+// meanwhile, as it would take that stack for unused.
+void admit_on_large_stack(Fault& fault) {
+  constexpr std::size_t kStackBytes = 1 << 20;
+  thread_local Fault* current = nullptr;
+  void* stack = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (stack == MAP_FAILED) return;
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &previous);
+  auto* const contexts = static_cast<ucontext_t*>(stack);
+  ucontext_t& handler = contexts[0];
+  ucontext_t& worker = contexts[1];
+  getcontext(&worker);
+  worker.uc_stack = {.ss_sp = contexts + 2, .ss_size = kStackBytes - 2 * sizeof(ucontext_t)};
+  worker.uc_link = &handler;
+  current = &fault;
+  makecontext(
+      &worker, [] { current->admission = admit_raw_access(current->address, current->mode); }, 0);
+  swapcontext(&handler, &worker);
+  current = nullptr;
+  munmap(stack, kStackBytes);
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+// Gives whether the access can be tried again.
+bool absorb(Fault fault) {
+  // The program may protect pinned memory itself, and then the same access faults for ever.
+  constexpr int kMaxRepeats = 1 << 14;
+  thread_local Address last_address = 0;
+  thread_local int repeats = 0;
+  repeats = std::exchange(last_address, fault.address) == fault.address ? repeats + 1 : 0;
+
+  stack_t signal_stack{};
+  sigaltstack(nullptr, &signal_stack);
+  if ((signal_stack.ss_flags & SS_ONSTACK) != 0) {
+    admit_on_large_stack(fault);
+  } else {
+    fault.admission = admit_raw_access(fault.address, fault.mode);
+  }
+  if (fault.admission == Admission::opened) last_address = 0;
+  // Another thread may have lifted the guard since the fault, or ended the session.
+  return repeats < (fault.admission == Admission::not_pinned ? 1 : kMaxRepeats);
 }
 
 void pass_on(int signal, siginfo_t* info, void* context) {
-  thread_local bool passing = false;
+  thread_local const siginfo_t* being_passed = nullptr;
   const struct sigaction next = displaced_action;
   // A handler that we displaced may hand the signal back to us.
-  if (passing || next.sa_handler == SIG_DFL || next.sa_handler == SIG_IGN) {
+  if (being_passed == info || next.sa_handler == SIG_DFL || next.sa_handler == SIG_IGN) {
     std::signal(signal, SIG_DFL);
     std::raise(signal);
     return;
   }
-  passing = true;
+  if ((next.sa_flags & SA_RESETHAND) != 0) displaced_action = kDefaultAction;
+  being_passed = info;
   if ((next.sa_flags & SA_SIGINFO) != 0) {
     next.sa_sigaction(signal, info, context);
   } else {
     next.sa_handler(signal);
   }
-  passing = false;
+  being_passed = nullptr;
 }
 
 void on_fault(int signal, siginfo_t* info, void* context) {
-  // The program may protect pinned memory itself, and then the same access faults for ever.
-  constexpr int kMaxRepeats = 1 << 20;
-  thread_local const void* last_address = nullptr;
-  thread_local int repeats = 0;
-  repeats = std::exchange(last_address, info->si_addr) == info->si_addr ? repeats + 1 : 0;
-
+  const auto address = reinterpret_cast<Address>(info->si_addr);
   const int saved_errno = errno;
-  const bool absorbed =
-      info->si_code == SEGV_ACCERR && repeats < kMaxRepeats &&
-      absorb_fault(reinterpret_cast<Address>(info->si_addr), mode_of_fault(context));
+  const bool absorbed = info->si_code == SEGV_ACCERR && may_be_pinned({address, address + 1}) &&
+                        absorb({address, mode_of_fault(context)});
   errno = saved_errno;
   if (!absorbed) pass_on(signal, info, context);
 }
 
-// Asked before each copy, because the program can install a handler of its own at any time.
-void take_over_faults() {
+bool is_installed() {
   struct sigaction action{};
   sigaction(SIGSEGV, nullptr, &action);
-  if (action.sa_sigaction == &on_fault) return;
-  displaced_action = action;
-  action = {};
-  action.sa_sigaction = &on_fault;
-  action.sa_flags = SA_SIGINFO | SA_NODEFER;
-  sigaction(SIGSEGV, &action, nullptr);
-}
-
-// A system call on a guarded page fails instead of faulting, so a page that also holds other data
-// must stay open.
-Range exclusive_pages(Recorder& recorder, Range copied) {
-  const Mapping* mapping = recorder.memory.find(copied.begin);
-  if (mapping == nullptr) return {};
-  const Region* block = recorder.session->analysis().block_at(copied.begin);
-  if (block != nullptr && block->live && block->range.end == copied.end) {
-    copied.end = std::min<Address>(mapping->range.end, copied.end + page_bytes() - 1);
-  }
-  const std::size_t page = page_bytes();
-  return {(copied.begin + page - 1) / page * page, copied.end / page * page};
+  return action.sa_sigaction == &on_fault;
 }
 
 }  // namespace
 
-void guard_copy(Recorder& recorder, StreamId stream, const Footprint& pinned, Mode mode) {
-  const std::optional<Moment> copy = recorder.session->analysis().last_launch(stream);
-  const Range pages = exclusive_pages(recorder, pinned.range());
-  if (!copy || !pinned.is_contiguous() || pages.empty()) return;
-  take_over_faults();
-  recorder.host_guard.protect({pages, mode, *copy});
+void take_over_faults() {
+  if (is_installed()) return;
+  struct sigaction action{};
+  action.sa_sigaction = &on_fault;
+  // On the signal stack, so that the program's handler still learns of a stack overflow.
+  action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
+  sigaction(SIGSEGV, &action, &displaced_action);
 }
 
-GuardSuspension::GuardSuspension(Range range) : range_(range) {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.host_guard.suspend(range_); });
-}
-
-GuardSuspension::~GuardSuspension() {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.host_guard.restore(range_); });
+int exchange_fault_action(const struct sigaction* action, struct sigaction* old) {
+  if (!is_installed()) return sigaction(SIGSEGV, action, old);
+  const struct sigaction former = displaced_action;
+  if (action != nullptr)
+    displaced_action = action->sa_sigaction == &on_fault ? kDefaultAction : *action;
+  if (old != nullptr) *old = former;
+  return 0;
 }
 
 }  // namespace streamsan

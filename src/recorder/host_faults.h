@@ -1,24 +1,16 @@
 #pragma once
 
-// --guard-host: turns the page faults on guarded memory into host accesses.
+// The SIGSEGV handler, which turns the page faults on guarded memory into host accesses.
 
-#include "recorder/recorder.h"
+#include <csignal>
 
 namespace streamsan {
 
-// Guards the pinned side of the stream's latest copy. Call with the recorder's lock.
-void guard_copy(Recorder& recorder, StreamId stream, const Footprint& pinned, Mode mode);
+// Call before each guard, because code that we have not hooked can install a handler at any time.
+void take_over_faults();
 
-// Lets the virtual GPU reach the range while this lives.
-class GuardSuspension {
- public:
-  explicit GuardSuspension(Range range);
-  GuardSuspension(const GuardSuspension&) = delete;
-  GuardSuspension& operator=(const GuardSuspension&) = delete;
-  ~GuardSuspension();
-
- private:
-  Range range_;
-};
+// Stands in for sigaction(SIGSEGV). While our handler is installed, the program's own goes behind
+// it, and gets all other faults.
+int exchange_fault_action(const struct sigaction* action, struct sigaction* old);
 
 }  // namespace streamsan

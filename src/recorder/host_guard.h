@@ -5,21 +5,44 @@
 
 #include "core/access.h"
 #include "core/vector_clock.h"
+#include "recorder/memory_map.h"
 
 namespace streamsan {
 
-std::size_t page_bytes();
-
-// Keeps the pages of pinned memory protected for as long as a copy may still use them.
+// Keeps the pages of pinned memory protected for as long as the GPU may still use them.
 class HostGuard {
  public:
   struct Span {
     Range pages;
-    Mode mode = Mode::read;  // of the copy: the host may read what a copy only reads
-    Moment copy;
+    Footprint bytes;
+    Mode mode = Mode::read;  // of the GPU: the host may read what that only reads
+    Moment work;
+  };
+  struct Opening {
+    bool hit_guarded_bytes = false;
+    bool left_bytes_unguarded = false;  // others, on the same pages
   };
 
-  void protect(const Span& span);
+  // The memory that the program has raw pointers to.
+  void watch(Range range) { watched_.add({range}); }
+  // Also lifts its guards.
+  void unwatch(Range range);
+  [[nodiscard]] bool watches(Range range) const { return watched_.intersects(range); }
+  [[nodiscard]] bool watches_all_of(Range range) const {
+    const Mapping* watched = watched_.find(range.begin);
+    return watched != nullptr && watched->range.contains(range);
+  }
+  [[nodiscard]] bool watches_any() const { return !watched_.empty(); }
+
+  // Gives false if some bytes, of this span or an older one, are left unguarded.
+  bool protect(const Span& span);
+  // Lifts what stands in the way of the host's access.
+  Opening open_for(Range touched, Mode mode);
+  [[nodiscard]] bool was_opened() const { return was_opened_; }
+
+  // A system call fails on a protected page, so its buffer stays open for as long as it runs.
+  void hold_open(Range buffer, Mode mode) { held_open_.emplace_back(buffer, mode); }
+  void let_close(Range buffer, Mode mode);
 
   template <class Predicate>
   void lift_if(Predicate&& predicate) {
@@ -30,19 +53,15 @@ class HostGuard {
     spans_.erase(first, spans_.end());
     for (const Span& span : lifted) open(span.pages);
   }
-  void lift(Range range) {
-    lift_if([&](const Span& span) { return span.pages.intersects(range); });
+  void lift_all() {
+    lift_if([](const Span&) { return true; });
   }
-  void lift_all() { lift({0, Footprint::kAddressLimit}); }
 
-  // Opens the range until restore(), for the virtual GPU, whose copies are the host's own.
-  void suspend(Range range);
-  // Gives the range the protection that the spans call for.
-  void restore(Range range);
-
-  [[nodiscard]] bool covers(Address address) const {
-    return std::ranges::any_of(spans_, [&](const Span& s) { return s.pages.contains(address); });
-  }
+  // Opens the spans that reach into the range until restore(), for the driver's own accesses.
+  // Gives the range that they cover.
+  Range suspend(Range range);
+  // Gives the range the protection that the spans call for, or else false.
+  bool restore(Range range);
 
  private:
   // Each span can cost the process two of its 65,530 memory mappings.
@@ -50,7 +69,10 @@ class HostGuard {
 
   void open(Range pages);
 
+  MemoryMap watched_;
   std::vector<Span> spans_;
+  std::vector<std::pair<Range, Mode>> held_open_;
+  bool was_opened_ = false;
 };
 
 }  // namespace streamsan

@@ -11,6 +11,8 @@ enum class MemoryKind : std::uint8_t { pageable, pinned, device };
 struct Mapping {
   Range range;
   MemoryKind kind = MemoryKind::pageable;
+  bool is_managed = false;
+  bool is_stream_ordered = false;
 };
 
 // The memory that the driver has handed out or pinned.
@@ -24,15 +26,22 @@ class MemoryMap {
   void remove(Range range) {
     const Mapping* first = find(range.begin);
     const Mapping* last = find(range.end - 1);
-    const Mapping head =
-        first != nullptr ? Mapping{{first->range.begin, range.begin}, first->kind} : Mapping{};
-    const Mapping tail =
-        last != nullptr ? Mapping{{range.end, last->range.end}, last->kind} : Mapping{};
+    Mapping head = first != nullptr ? *first : Mapping{};
+    Mapping tail = last != nullptr ? *last : Mapping{};
+    if (first != nullptr) head.range.end = range.begin;
+    if (last != nullptr) tail.range.begin = range.end;
     mappings_.erase(mappings_.lower_bound(first != nullptr ? first->range.begin : range.begin),
                     mappings_.lower_bound(range.end));
     for (const Mapping& rest : {head, tail}) {
       if (!rest.range.empty()) mappings_[rest.range.begin] = rest;
     }
+  }
+
+  [[nodiscard]] bool empty() const { return mappings_.empty(); }
+
+  [[nodiscard]] bool intersects(Range range) const {
+    const auto next = mappings_.lower_bound(range.begin);
+    return find(range.begin) != nullptr || (next != mappings_.end() && next->first < range.end);
   }
 
   [[nodiscard]] const Mapping* find(Address address) const {

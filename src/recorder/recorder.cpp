@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "recorder/clock.h"
+#include "recorder/pages.h"
 
 namespace streamsan {
 
@@ -31,6 +32,8 @@ void Recorder::read_clock() {
 void Recorder::begin_session() {
   handles = {};
   memory = {};
+  unmapped_words.clear();
+  host_guard.unwatch({0, Footprint::kAddressLimit});
   device_count = 0;
   definitions_emitted = 0;
   ++order_version;
@@ -62,19 +65,23 @@ auto Recorder::ask_probe(Question&& question) {
 StreamId Recorder::discover_stream(StreamHandle handle, const ThreadState& thread) {
   if (handle.handle <= kPerThreadStream) {
     const bool per_thread = handle.handle == kPerThreadStream;
-    return add_stream(handle, per_thread ? StreamKind::per_thread : StreamKind::legacy, thread);
+    return add_stream(handle, per_thread ? StreamKind::per_thread : StreamKind::legacy, thread.id,
+                      thread.context);
   }
   Probe::StreamFacts facts{.device = handle.device};
   if (probe != nullptr) facts = ask_probe([&](Probe& driver) { return driver.stream(handle); });
-  const StreamId raced = handles.find_stream(handle, thread.id);
-  return is_set(raced) ? raced : add_stream({handle.handle, facts.device}, facts.kind, thread);
+  const StreamId raced = handles.find_stream(handle, thread.id, thread.context.id);
+  return is_set(raced)
+             ? raced
+             : add_stream({handle.handle, facts.device}, facts.kind, thread.id, thread.context);
 }
 
-StreamId Recorder::add_stream(StreamHandle handle, StreamKind kind, const ThreadState& thread) {
+StreamId Recorder::add_stream(StreamHandle handle, StreamKind kind, ThreadId thread,
+                              Context context) {
   session->note_cuda_use();
-  const StreamId id = handles.add_stream(handle, thread.id);
+  const StreamId id = handles.add_stream(handle, thread, context.id);
   device_count = std::max(device_count, handle.device + 1);
-  emit(StreamCreated{id, handle.device, kind});
+  emit(StreamCreated{id, handle.device, kind, context});
   const auto described = descriptions.find({handle.handle, handle.device});
   if (described != descriptions.end()) {
     described->second.stream = id;
@@ -88,12 +95,13 @@ MemoryKind Recorder::memory_kind(Address address) {
   if (probe == nullptr) return MemoryKind::pageable;
   const Mapping mapping = ask_probe([&](Probe& driver) { return driver.memory(address); });
   if (mapping.kind != MemoryKind::pageable && !mapping.range.empty()) add_mapping(mapping);
+  if (mapping.is_managed) emit(GapNoted{Gap::managed_memory});
   return mapping.kind;
 }
 
 void Recorder::add_mapping(const Mapping& mapping) {
   memory.add(mapping);
-  if (mapping.kind == MemoryKind::pinned) saw_pinned_memory = true;
+  if (mapping.kind == MemoryKind::pinned) note_pinned(mapping.range);
 }
 
 void Recorder::end_sync(const SyncEnded& event) {
@@ -101,8 +109,12 @@ void Recorder::end_sync(const SyncEnded& event) {
   ++thread.syncs;
   thread.launches_before_last_sync = thread.launches;
   emit(event);
+  lift_ended_guards();
+}
+
+void Recorder::lift_ended_guards() {
   host_guard.lift_if(
-      [&](const HostGuard::Span& span) { return session->analysis().host_is_after(span.copy); });
+      [&](const HostGuard::Span& span) { return session->analysis().may_be_past(span.work); });
 }
 
 }  // namespace streamsan

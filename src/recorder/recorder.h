@@ -33,14 +33,15 @@ struct Recorder {
   // The stream's id. A stream that is new to us is announced first, which may release the lock for
   // a moment, so resolve streams before anything else.
   StreamId stream(StreamHandle handle, const ThreadState& thread) {
-    const StreamId id = handles.find_stream(handle, thread.id);
+    const StreamId id = handles.find_stream(handle, thread.id, thread.context.id);
     return is_set(id) ? id : discover_stream(handle, thread);
   }
-  StreamId add_stream(StreamHandle handle, StreamKind kind, const ThreadState& thread);
+  StreamId add_stream(StreamHandle handle, StreamKind kind, ThreadId thread, Context context);
   // May likewise release the lock.
   MemoryKind memory_kind(Address address);
   void add_mapping(const Mapping& mapping);
   void end_sync(const SyncEnded& event);
+  void lift_ended_guards();
 
   std::mutex mutex;
   std::atomic<bool> active{false};
@@ -49,14 +50,16 @@ struct Recorder {
   Probe* probe = nullptr;
   std::atomic<bool> framework_attached{false};
   std::atomic<Handle (*)(DeviceIndex)> current_stream{nullptr};  // the framework's
+  std::atomic<bool (*)()> is_inside_nccl_group{nullptr};
+  std::atomic<bool (*)()> allocates_uncached{nullptr};
   std::atomic<void (*)(Handle, const std::string&)> on_stream_named{nullptr};
-  std::atomic<bool> saw_pinned_memory{false};
   Interner interner;
   std::map<std::pair<Handle, DeviceIndex>, StreamDescribed> descriptions;  // outlive a session
 
   // The rest starts afresh with each session.
   Handles handles;
   MemoryMap memory;
+  HashMap<Address, bool> unmapped_words;  // kernel arguments that the driver said are no pointers
   HostGuard host_guard;
   DeviceIndex device_count = 0;  // up to the highest that has a stream
   std::size_t definitions_emitted = 0;

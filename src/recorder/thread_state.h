@@ -53,6 +53,7 @@ struct CollectiveGroup {
 struct OpenFree {
   Address block = 0;
   const void* record_site = nullptr;
+  bool is_pinned = false;  // so the free's end is seen too, and each record until then is a guard
 };
 
 // The thread's latest calls that block or may block.
@@ -104,6 +105,8 @@ struct ThreadState {
   }
 
   ThreadId id{};
+  Context context;          // the current one
+  EventId host_function{};  // the one that is running
   std::vector<OpScope> ops;
   std::vector<Block> blocks;  // allocated since the outermost op began; empty ranges once freed
   std::unique_ptr<Operands> operands;
@@ -125,6 +128,8 @@ struct ThreadState {
   bool does_work = false;  // unlike a library's watchdog
   bool inside_pinned_allocation = false;
   bool inside_recorder = false;
+  bool inside_driver = false;  // whose own accesses to pinned memory are not the program's
+  Range opened_for_driver;
   std::vector<Access> scratch;
   std::array<CachedStack, 2048> stack_cache{};
 };

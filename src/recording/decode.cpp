@@ -24,7 +24,9 @@ constexpr std::uint64_t kHighest<StreamKind> = number(StreamKind::per_thread);
 template <>
 constexpr std::uint64_t kHighest<SyncTarget> = number(SyncTarget::device);
 template <>
-constexpr std::uint64_t kHighest<Pool> = number(Pool::stream_ordered);
+constexpr std::uint64_t kHighest<Pool> = number(Pool::other);
+template <>
+constexpr std::uint64_t kHighest<Comparison> = number(Comparison::any_bit_clear);
 template <>
 constexpr std::uint64_t kHighest<Blocker> = number(Blocker::free);
 

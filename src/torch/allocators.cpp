@@ -1,12 +1,16 @@
 #include "torch/allocators.h"
 
-#include <ATen/core/CachingHostAllocator.h>
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/util/env.h>
+#include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
 #include <atomic>
 #include <mutex>
 
 #include "recorder/framework.h"
+#include "recorder/gaps.h"
+#include "recorder/thread_state.h"
+#include "torch/collectives.h"
 
 namespace streamsan::pytorch {
 namespace {
@@ -57,41 +61,36 @@ Handle current_stream(DeviceIndex device) {
   return reinterpret_cast<Handle>(stream.stream());
 }
 
-// The pinned allocator has no hook, so this stands in front of it.
-class WatchedPinnedAllocator final : public at::HostAllocator {
- public:
-  explicit WatchedPinnedAllocator(at::HostAllocator& real) : real_(real) {}
+// Each tensor is then a cudaMalloc of its own, with no entry in the trace.
+bool is_caching_off() {
+  static const bool kByEnvironment =
+      c10::utils::check_env("PYTORCH_NO_CUDA_MEMORY_CACHING") == true;
+  return kByEnvironment || !caching::isEnabled();
+}
 
-  at::DataPtr allocate(std::size_t bytes) override {
-    struct Report {
-      Range range;
-      ~Report() { framework::pinned_allocation_ended(range); }
-    } report;
-    at::DataPtr data = real_.allocate(framework::pinned_allocation_began(bytes));
-    const auto begin = reinterpret_cast<Address>(data.get());
-    report.range = {begin, begin + bytes};
-    return data;
+// A pluggable allocator may hand out blocks with no driver call at all, so its functions are
+// wrapped.
+struct Pluggable : torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator {
+  static void watch(CUDAPluggableAllocator& allocator) {
+    auto& allocate = allocator.*&Pluggable::alloc_fn_;
+    allocate = [real = allocate](std::size_t bytes, int device, cudaStream_t stream) {
+      const std::uint64_t allocations = this_thread().allocations;
+      void* block = real(bytes, device, stream);
+      const auto begin = reinterpret_cast<Address>(block);
+      // Stream-ordered memory has been reported already.
+      if (block != nullptr && this_thread().allocations == allocations) {
+        framework::block_allocated({begin, begin + bytes}, Pool::other,
+                                   handle_on_device(stream, static_cast<c10::DeviceIndex>(device)));
+      }
+      return block;
+    };
+    auto& free = allocator.*&Pluggable::free_fn_;
+    free = [real = free](void* block, std::size_t bytes, int device, cudaStream_t stream) {
+      framework::free_requested(reinterpret_cast<Address>(block));
+      framework::free_completed(reinterpret_cast<Address>(block));
+      real(block, bytes, device, stream);
+    };
   }
-
-  bool record_event(void* data, void* context, c10::Stream stream) override {
-    return real_.record_event(data, context, stream);
-  }
-  void copy_data(void* to, const void* from, std::size_t bytes) const override {
-    real_.copy_data(to, from, bytes);
-  }
-  void empty_cache() override { real_.empty_cache(); }
-  at::HostStats get_stats() override { return real_.get_stats(); }
-  void reset_accumulated_stats() override { real_.reset_accumulated_stats(); }
-  void reset_peak_stats() override { real_.reset_peak_stats(); }
-  void begin_allocate_to_pool(c10::MempoolId_t pool,
-                              std::function<bool(c10::Stream)> filter) override {
-    real_.begin_allocate_to_pool(pool, std::move(filter));
-  }
-  void end_allocate_to_pool(c10::MempoolId_t pool) override { real_.end_allocate_to_pool(pool); }
-  void release_pool(c10::MempoolId_t pool) override { real_.release_pool(pool); }
-
- private:
-  at::HostAllocator& real_;
 };
 
 }  // namespace
@@ -100,23 +99,26 @@ void watch_device_allocator() {
   if (blocks_reported.exchange(true)) return;
   // The first call sets up PyTorch's streams, which must not happen inside a driver callback.
   c10::cuda::getCurrentCUDAStream();
-  framework::set_current_stream_reader(&current_stream);
-  // The other backends allocate by the driver's calls, which are seen there.
-  if (caching::name() != "native") return;
+  const std::string backend = caching::name();
+  const bool is_native = backend == "native";
+  framework::set_queries(
+      {&current_stream, &is_inside_nccl_group, is_native ? &is_caching_off : nullptr});
   static std::once_flag once;
-  std::call_once(once, [] { caching::attachAllocatorTraceTracker(&on_trace); });
-  report_live_blocks();
+  if (is_native) {
+    std::call_once(once, [] { caching::attachAllocatorTraceTracker(&on_trace); });
+    report_live_blocks();
+  } else if (backend == "pluggable") {
+    using torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator;
+    std::call_once(once,
+                   [] { Pluggable::watch(*static_cast<CUDAPluggableAllocator*>(caching::get())); });
+  } else if (backend != "cudaMallocAsync") {  // whose blocks the driver reports
+    note_gap(Gap::unknown_allocator, backend);
+  }
 }
 
 bool is_device_allocator_watched() { return blocks_reported.load(std::memory_order_relaxed); }
 
 void forget_device_blocks() { blocks_reported = false; }
-
-void watch_pinned_allocator() {
-  if (at::HostAllocator* real = at::getHostAllocator(at::kCUDA)) {
-    at::setHostAllocator(at::kCUDA, new WatchedPinnedAllocator(*real), UINT8_MAX);
-  }
-}
 
 StreamHandle handle_of(c10::Stream stream) {
   return handle_on_device(c10::cuda::CUDAStream(stream).stream(), stream.device_index());

@@ -12,8 +12,6 @@ bool is_device_allocator_watched();
 // The next session must be told of the blocks anew.
 void forget_device_blocks();
 
-void watch_pinned_allocator();
-
 StreamHandle handle_of(c10::Stream stream);
 
 }  // namespace streamsan::pytorch

@@ -11,6 +11,7 @@
 #include "torch/hidden_ops.h"
 #include "torch/op_names.h"
 #include "torch/op_trace.h"
+#include "torch/pinned_allocator.h"
 #include "torch/running_ops.h"
 #include "torch/script_stacks.h"
 #include "torch/sync_framework.h"

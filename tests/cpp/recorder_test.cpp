@@ -7,10 +7,11 @@
 #include <thread>
 
 #include "recorder/control.h"
+#include "recorder/driver_memory.h"
 #include "recorder/driver_order.h"
 #include "recorder/driver_work.h"
 #include "recorder/framework.h"
-#include "recorder/host_guard.h"
+#include "recorder/pages.h"
 #include "recorder/thread_state.h"
 #include "streamsan/streamsan.h"
 
@@ -117,8 +118,8 @@ TEST_F(Recorded, AQueryOrdersUnlessAnAllocatorMadeIt) {
 
 TEST_F(Recorded, AMemoryWordOrdersStreams) {
   fill(kSide);
-  driver::value_written(kPinned.begin, kSide);
-  driver::value_waited(kPinned.begin, kOther);
+  driver::value_written(kPinned.begin, 1, kSide);
+  driver::value_waited({kPinned.begin, 1}, kOther);
   fill(kOther);
   EXPECT_EQ(found(), Categories{});
 }
@@ -152,24 +153,40 @@ TEST_F(Recorded, ADeclarationDescribesItsKernels) {
   EXPECT_EQ(current_report().findings.at(0).parties[0].op, "scale");
 }
 
-TEST_F(Recorded, CoalescedCollectivesTouchTheirTensorsWhenTheGroupEnds) {
+bool is_in_group = false;
+
+// An all-reduce of kDevice, whose group ends with a kernel on kSide. Then `afterwards` runs.
+void end_group(void (*afterwards)()) {
   struct Output final : Operands {
     void append_device_accesses(std::vector<Access>& accesses) override {
       accesses.push_back({.mode = Mode::write, .footprint = Footprint(kDevice)});
     }
     TensorLabel label_at(Address /*address*/) override { return {}; }
   };
-  std::thread([] {
+  framework::set_queries({.is_inside_nccl_group = [] { return is_in_group; }});
+  std::thread([&] {
     ThreadState& thread = this_thread();
+    is_in_group = true;
     thread.operands = std::make_unique<Output>();
     thread.enter_op(intern_name("c10d::allreduce_"), Described::by_operands, true);
     framework::collective_deferred();
     thread.leave_op();
     driver::bare_kernel_launched(kSide, {.is_collective = true});
+    is_in_group = false;
+    afterwards();
   }).join();
-  copy(kOther, kPinned, kDevice);
+  framework::set_queries({});
+}
+
+TEST_F(Recorded, CoalescedCollectivesTouchTheirTensorsWhenTheGroupEnds) {
+  end_group([] { copy(kOther, kPinned, kDevice); });
   EXPECT_EQ(found(), Categories{Category::race});
   EXPECT_EQ(current_report().findings.at(0).parties[0].op, "c10d::allreduce_");
+}
+
+TEST_F(Recorded, ALaterNcclKernelIsNotTheGroups) {
+  end_group([] { driver::bare_kernel_launched(kOther, {.is_collective = true}); });
+  EXPECT_EQ(found(), Categories{});
 }
 
 TEST_F(Recorded, StreamOrderedMemoryMustBeFreedAfterItsUses) {
@@ -179,6 +196,32 @@ TEST_F(Recorded, StreamOrderedMemoryMustBeFreedAfterItsUses) {
   fill(kOther, kPooled);
   driver::freed_on_stream(kPooled.begin, kSide);
   EXPECT_EQ(found(), Categories{Category::race});
+}
+
+TEST_F(Recorded, StreamOrderedMemoryMustNotBeUsedAfterItsFree) {
+  constexpr Range kPooled{0xa000'0000, 0xa000'0100};
+  driver::allocated_on_stream(kPooled, kSide);
+  driver::freed_on_stream(kPooled.begin, kSide);
+  driver::allocated_on_stream(kPooled, kOther);
+  launch(kOther, {kPooled.begin, Mode::write});
+  driver::freed_on_stream(kPooled.begin, kOther);
+  EXPECT_EQ(found(), Categories{});
+  launch(kOther, {kPooled.begin, Mode::read});
+  EXPECT_EQ(current_report().findings.at(0).cause, "use-after-free");
+}
+
+TEST_F(Recorded, APlainFreeOfStreamOrderedMemoryDoesNotWait) {
+  constexpr Range kPooled{0xa000'0000, 0xa000'0100};
+  driver::allocated_on_stream(kPooled, kSide);
+  driver::freed(kPooled.begin);
+  EXPECT_EQ(found(), Categories{Category::race});
+}
+
+TEST_F(Recorded, ASourceThatIsReadDuringTheCallIsFreeAfterIt) {
+  driver::copied(kSide, Footprint(kDevice), Footprint(kPinned), driver::Form::async,
+                 driver::SourceRead::during_call);
+  fill(kOther, kPinned);
+  EXPECT_EQ(found(), Categories{});
 }
 
 TEST_F(Recorded, ManyThreadsLoseNothingAndInventNothing) {
@@ -209,7 +252,7 @@ class Guarded : public Recorded {
  protected:
   Guarded() : Recorded(true) { driver::mapped({page, MemoryKind::pinned}); }
   ~Guarded() override {
-    driver::unmapped(page.begin);
+    driver::freed(page.begin);
     munmap(memory, page.size());
   }
   void SetUp() override {

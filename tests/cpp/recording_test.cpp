@@ -31,6 +31,7 @@ std::vector<Event> one_of_each() {
   const StackId line{1};
   const EventId event{3};
   const GraphId graph{4};
+  const NodeId node{6};
   return {FrameDefined{{"a.py", "f", 7, true, "x = 1"}},
           StackDefined{{FrameId{1}}},
           NameDefined{"aten::add", "add(Tensor a)"},
@@ -63,7 +64,24 @@ std::vector<Event> one_of_each() {
           ClockRead{ThreadId{1}, 1000, 5},
           OpBegan{2, NameId{1}, line, {{1, 0}}},
           OpEnded{2},
-          WorkTimed{5, NameId{1}, 1100, 1200}};
+          WorkTimed{5, NameId{1}, 1100, 1200},
+          ProcessDescribed{77, true},
+          CollectiveRetired{event},
+          ValueWritten{0x9000, 2, a},
+          ValueWaited{0x9000, 1, b, Comparison::any_bit, true, {.stack = line}},
+          HostFunctionQueued{event, a},
+          HostFunctionBegan{event},
+          Deallocated{kBlock, a, line},
+          CaptureBegan{graph, a},
+          Launched{a, {.stack = line}, {}, true, kAccesses, true, 1},
+          NodeCaptured{node, a},
+          CaptureRewired{a},
+          CaptureEnded{graph},
+          GraphBuilt{graph, {{node}, {node, {0}}}},
+          GraphCopied{GraphId{5}, graph},
+          NodeReplaced{GraphId{5}, node, node},
+          GraphLaunched{GraphId{5}, b},
+          NodeDestroyed{node}};
 }
 
 std::string encoded(const std::vector<Event>& events) {

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 import torch
-from watching import rand, source, sources, verdicts, watched
+from watching import rand, source, sources, unchecked, verdicts, watched
 
 
 def test_a_replay_names_the_captured_line(side):
@@ -109,3 +109,83 @@ def test_graphed_callables_train_like_eager():
             each(x).square().sum().backward()
         torch.testing.assert_close(model[0].weight.grad, eager[0].weight.grad)
     assert report.races == []
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_an_external_event_is_recorded_by_each_replay(waits, side):
+    x, graph, done = rand(), torch.cuda.CUDAGraph(), torch.cuda.Event(external=True)
+    with watched() as report:
+        with torch.cuda.graph(graph):
+            x.add_(1)
+            done.record()
+        for _ in range(2):
+            graph.replay()
+            with torch.cuda.stream(side):
+                if waits:
+                    done.wait()
+                x.sum()
+            side.synchronize()
+    assert verdicts(report) == ([] if waits else ["race missing-wait"])
+
+
+@pytest.mark.parametrize("records_in_time", [False, True])
+def test_an_external_event_is_awaited_by_each_replay(records_in_time, side):
+    x, graph, ready = rand(), torch.cuda.CUDAGraph(), torch.cuda.Event(external=True)
+    with watched() as report:
+        ready.record(side)
+        with torch.cuda.graph(graph):
+            ready.wait()
+            x.sum()
+        with torch.cuda.stream(side):
+            x.add_(1)
+            if records_in_time:
+                ready.record()
+        graph.replay()
+    assert verdicts(report) == ([] if records_in_time else ["race missing-wait"])
+
+
+def test_a_replay_that_uses_a_freed_block_of_the_users_own_pool():
+    pool, graph = torch.cuda.MemPool(), torch.cuda.CUDAGraph()
+    with watched() as report:
+        with torch.cuda.use_mem_pool(pool):
+            neighbour, x = rand(), rand()
+        with torch.cuda.graph(graph):
+            x.add_(1)
+        del x
+        with torch.cuda.use_mem_pool(pool):
+            newcomer = torch.zeros_like(neighbour)
+        graph.replay()
+        assert newcomer[0].item() == 1
+    assert verdicts(report) == ["race graph-uses-freed-memory"]
+    del neighbour, newcomer
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_replay_that_uploads_a_freed_pinned_buffer(is_kept):
+    x, graph = rand(), torch.cuda.CUDAGraph()
+    with watched() as report:
+        buffers = [torch.zeros(1024, pin_memory=True)]
+        with torch.cuda.graph(graph):
+            x.copy_(buffers[0], non_blocking=True)
+        if not is_kept:
+            buffers.clear()
+        torch.cuda.synchronize()
+        buffers += [torch.ones(1024, pin_memory=True) for _ in range(100)]
+        graph.replay()
+        assert x[0].item() == (0 if is_kept else 1)
+    assert verdicts(report) == ([] if is_kept else ["race graph-uses-freed-memory"])
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_replays_that_may_share_a_cublas_workspace_are_counted(at_once, side):
+    x, graphs = rand(64, 64), [torch.cuda.CUDAGraph() for _ in range(2)]
+    x @ x
+    with watched() as report:
+        for graph in graphs:
+            with torch.cuda.graph(graph):
+                x @ x
+        torch.cuda.synchronize()
+        graphs[0].replay()
+        with torch.cuda.stream(side if at_once else None):
+            graphs[1].replay()
+    assert unchecked(report) == (["shared-workspace"] if at_once else [])

@@ -1,12 +1,15 @@
 """Work that no op describes. Only a GPU can run it."""
 
+import ctypes
+import time
+
 import pytest
 import torch
 import torch.distributed as dist
 import triton
 import triton.language as tl
 from torch.distributed import _functional_collectives as functional
-from watching import rand, sources, verdicts, watched
+from watching import rand, runtime, sources, unchecked, verdicts, watched
 
 import streamsan
 
@@ -43,6 +46,81 @@ def test_a_declaration_makes_kernels_exact(side):
             scale[(1,)](x, halves[0], 3)
     assert [[a["op"] for a in race["accesses"]] for race in report.findings] == [["half", "again"]]
     assert report.races
+
+
+def custom_op(name, body, mutates=()):
+    def op(x: torch.Tensor, out: torch.Tensor) -> None:
+        body(x, out)
+
+    return torch.library.custom_op(f"kernels::{name}", op, mutates_args=mutates)
+
+
+def races_with(launch, other, side):
+    """The verdicts on `other` beside a launch on another stream."""
+    launch()
+    with watched() as report:
+        with torch.cuda.stream(side):
+            launch()
+        other()
+    return verdicts(report)
+
+
+@pytest.fixture
+def fresh_kernels():
+    """PTX is read when a module is loaded, so the check must see that."""
+    scale.device_caches.clear()
+    with watched():
+        yield
+
+
+def test_a_custom_ops_kernel_reaches_beyond_its_arguments(side, fresh_kernels):
+    cache, x, out = rand(), rand(), rand()
+    op = custom_op("read_cache", lambda x, out: scale[(1,)](cache, out, 5), ["out"])
+    assert races_with(lambda: op(x, out), cache.zero_, side) == ["race missing-wait"]
+    assert races_with(lambda: op(x, out), cache.sum, side) == []
+    assert races_with(lambda: op(x, out), x.zero_, side) == []
+
+
+def test_a_custom_ops_kernel_writes_what_its_schema_only_reads(side, fresh_kernels):
+    x, out = rand(), rand()
+    op = custom_op("mislabelled", lambda x, out: scale[(1,)](x, out, 5))
+    assert races_with(lambda: op(x, out), out.sum, side) == ["race missing-wait"]
+    assert races_with(lambda: op(x, out), x.sum, side) == []
+
+
+def test_a_kernel_that_uses_pinned_memory_in_place_is_guarded(fresh_kernels):
+    x = rand()
+    with watched() as report:
+        host = torch.zeros(1024, pin_memory=True)
+        scale[(1,)](x, host, 5)
+        host.sum()
+    assert verdicts(report) == ["race missing-host-sync"]
+
+
+@triton.jit
+def clear_through_table(table):
+    target = tl.load(table).to(tl.pointer_type(tl.float32))
+    tl.store(target + tl.arange(0, 1024), 0.0)
+
+
+def test_pointers_that_a_kernel_loads_are_counted():
+    x = rand()
+    table = torch.tensor([x.data_ptr()], device="cuda")
+    with watched() as report:
+        clear_through_table[(1,)](table)
+    assert unchecked(report) == ["indirect-access"]
+
+
+def test_managed_and_shared_memory_are_counted():
+    managed = ctypes.c_void_p()
+    with watched() as report:
+        assert runtime("cudaMallocManaged", ctypes.byref(managed), 1024, 1) == 0
+        assert runtime("cudaFree", managed) == 0
+        x = rand()
+        handle = ctypes.create_string_buffer(64)
+        shares = runtime("cudaIpcGetMemHandle", handle, x.data_ptr()) == 0
+        runtime("cudaGetLastError")
+    assert unchecked(report) == ["ipc-memory"] * shares + ["managed-memory"]
 
 
 def test_native_code_on_the_wrong_stream(side):
@@ -120,3 +198,16 @@ def test_a_functional_collective_needs_its_wait(nccl):
         gathered.sum()
         functional.wait_tensor(gathered).mean()
     assert [sources(race)[1] for race in report.races] == ["gathered.sum()"]
+
+
+def test_the_tensors_of_a_collective_that_nobody_waits_for_are_kept_until_it_ends(nccl):
+    outputs, addresses = [rand(1 << 20) for _ in range(5)], set()
+    with watched() as report:
+        for output in outputs:
+            values = rand(1 << 20)
+            addresses.add(values.data_ptr())
+            dist.all_gather_into_tensor(output, values, async_op=True)
+            del values
+            time.sleep(0.4)  # the watchdog polls every 100 ms
+    assert len(addresses) < len(outputs)
+    assert verdicts(report) == []

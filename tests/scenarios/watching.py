@@ -1,4 +1,5 @@
 import contextlib
+import ctypes
 
 import torch
 
@@ -17,6 +18,16 @@ def watched():
 
 def verdicts(report):
     return [f"{category_of(finding)} {finding['cause']}" for finding in report.findings]
+
+
+def unchecked(report):
+    return sorted({gap["cause"] for gap in report.coverage["unchecked"]})
+
+
+def runtime(function, *arguments):
+    """Call the CUDA runtime that PyTorch has loaded. Numbers are passed as whole words."""
+    words = [ctypes.c_size_t(each) if isinstance(each, int) else each for each in arguments]
+    return getattr(ctypes.CDLL(None), function)(*words)
 
 
 def source(stack):

@@ -36,6 +36,7 @@ def _refuse_triton_kernel(kernel: Any, *_arguments: Any, **_named: Any) -> NoRet
         "wrap it in a custom op, and give that a streamsan.virtual.stand_in"
     )
     _native.add_problem(problem)
+    _native.note_refused_work(kernel.__name__)
     raise NotImplementedError(f"streamsan: {problem}")
 
 
@@ -48,5 +49,6 @@ def _refuse_triton_autotuning(autotuner: ModuleType) -> None:
 
 
 def _refuse_cupy(_cupy: ModuleType) -> None:
+    _native.note_refused_work("CuPy")
     # An ImportError lets the libraries that can do without CuPy go on.
     raise ImportError("streamsan: the virtual GPU cannot run CuPy", name="cupy")

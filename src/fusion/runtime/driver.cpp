@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <algorithm>
+
 #include "fusion/kernels/codegen.h"
 #include "fusion/runtime/library.h"
 
@@ -34,7 +36,12 @@ void check(CUresult result, const char* action) {
   if (result == CUDA_SUCCESS) return;
   const char* reason = "unknown error";
   driver().cuGetErrorString(result, &reason);
-  throw Unfusible(std::string("the driver cannot ") + action + ": " + reason);
+  const std::string message = std::string("the driver cannot ") + action + ": " + reason;
+  constexpr std::array kLasting{CUDA_ERROR_INVALID_IMAGE, CUDA_ERROR_NO_BINARY_FOR_GPU,
+                                CUDA_ERROR_INVALID_PTX,   CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+                                CUDA_ERROR_NOT_FOUND,     CUDA_ERROR_NOT_SUPPORTED};
+  if (std::ranges::count(kLasting, result) > 0) throw Unfusible(message);
+  throw PassingDriverError(message);
 }
 
 // A thread that has only reused cached memory has no context yet.

@@ -5,10 +5,17 @@
 #include <span>
 
 #include "fusion/kernels/geometry.h"
+#include "streamsan/fusion_graph.h"
 
 struct CUkern_st;
 
 namespace streamsan::fusion {
+
+// Such as a lack of memory, so the same call may work later.
+class PassingDriverError : public Unfusible {
+ public:
+  using Unfusible::Unfusible;
+};
 
 // It works on every device of its architecture, and is never unloaded: a CUDA graph may hold it.
 using LoadedKernel = CUkern_st*;

@@ -94,6 +94,8 @@ std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signatu
         make_plan(graph_, operands, dtype_of(c10::get_default_dtype_as_scalartype()), architecture);
     for (const Plan::Kernel& kernel : plan->kernels)
       plan->loaded.push_back(kernel_for(kernel.code, architecture));
+  } catch (const PassingDriverError&) {
+    throw;
   } catch (const Unfusible& reason) {
     plan->failure = reason.what();
     // Any of the numbers may have been the reason.

@@ -5,6 +5,7 @@
 
 #include "recorder/control.h"
 #include "recorder/driver_work.h"
+#include "recorder/raw_accesses.h"
 #include "virtual/redirection/placement.h"
 #include "virtual/redirection/thread_pools.h"
 #include "virtual/redirection/twins.h"
@@ -127,7 +128,10 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
     for_each_written(arguments,
                      [&](const at::Tensor& t) { save_for_undo(handle.handle, bytes_of(t)); });
   }
-  call_.run(stack, device, capturing);
+  {
+    const DriverAccess kernel_may_use_pinned_memory;
+    call_.run(stack, device, capturing);
+  }
   release_thread_pool_after_backward();
 
   bool wrote = false;

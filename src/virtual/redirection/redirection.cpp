@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "recorder/gaps.h"
 #include "virtual/redirection/redirected_kernel.h"
 
 namespace streamsan::virtual_gpu {
@@ -82,6 +83,7 @@ void redirect(const c10::OperatorHandle& op, const c10::OperatorHandle& target) 
 }
 
 void stop_by_name(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  note_gap(Gap::refused_work, op.schema().name());
   TORCH_CHECK_NOT_IMPLEMENTED(false, "streamsan: the virtual GPU cannot run ", op.operator_name(),
                               ", which has no CPU kernel: give it a streamsan.virtual.stand_in");
 }

@@ -7,6 +7,8 @@
 
 #include <cstring>
 
+#include "recorder/gaps.h"
+
 namespace streamsan::virtual_gpu {
 namespace {
 
@@ -61,9 +63,10 @@ Range bytes_of(const at::Tensor& tensor) {
 
 at::Tensor Twins::to_host(const at::Tensor& tensor) {
   if (!tensor.is_cuda()) return tensor;
+  const bool is_dense = tensor.layout() == c10::kStrided && !tensor.is_nested();
+  if (!is_dense) note_gap(Gap::refused_work);
   TORCH_CHECK_NOT_IMPLEMENTED(
-      tensor.layout() == c10::kStrided && !tensor.is_nested(),
-      "streamsan: the virtual GPU cannot run this op on sparse or nested tensors");
+      is_dense, "streamsan: the virtual GPU cannot run this op on sparse or nested tensors");
   if (auto* known =
           find_pair(tensors_, [&](auto& pair) { return pair.on_device.is_same(tensor); })) {
     return known->on_host;

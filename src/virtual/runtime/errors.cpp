@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "recorder/control.h"
+#include "recorder/gaps.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -59,6 +60,7 @@ cudaError_t fail(cudaError_t code, std::string message) {
 cudaError_t refuse(const std::string& what) {
   const std::string message = "the virtual GPU cannot run " + what;
   add_problem(message);
+  note_gap(Gap::refused_work);
   return fail(cudaErrorNotSupported, "streamsan: " + message);
 }
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <set>
 
-#include "recorder/driver_work.h"
-#include "recorder/host_faults.h"
+#include "recorder/driver_graphs.h"
+#include "recorder/raw_accesses.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 
@@ -82,7 +82,7 @@ bool is_capturing(Handle stream) {
 void save_for_undo(Handle stream, Range range) {
   with_capture(stream, [&](Capture& capture) {
     if (range.empty() || !capture.saved.emplace(range.begin, range.end).second) return;
-    const GuardSuspension suspension(range);
+    const DriverAccess access(range);
     capture.old_bytes.emplace_back(
         range, std::string(reinterpret_cast<const char*>(range.begin), range.size()));
   });
@@ -98,12 +98,12 @@ void enqueue(Handle stream, Range written, const std::function<void()>& work) {
   if (is_capturing(stream)) add_graph_node(stream, work);
 }
 
-void note_record(Handle event, Handle stream) {
+void note_record(Handle event, Handle stream, bool is_external) {
   if (open_captures == 0) return;
   Captures& all = captures();
   const std::lock_guard lock(all.mutex);
   all.by_event.erase(event);
-  if (all.by_stream.contains(stream)) all.by_event[event] = all.by_stream[stream];
+  if (!is_external && all.by_stream.contains(stream)) all.by_event[event] = all.by_stream[stream];
 }
 
 void note_wait(Handle event, Handle stream) {
@@ -145,7 +145,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
   if (!capture) return fail(cudaErrorInvalidValue);
   for (auto saved = capture->old_bytes.rbegin(); saved != capture->old_bytes.rend(); ++saved) {
     const auto& [range, bytes] = *saved;
-    const GuardSuspension suspension(range);
+    const DriverAccess access(range);
     std::memcpy(reinterpret_cast<void*>(range.begin), bytes.data(), bytes.size());
   }
   *pGraph = capture->ruined ? nullptr : capture->graph.release();
@@ -194,7 +194,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* pGraphExec, cudaGraph
                                           unsigned long long) {
   *pGraphExec = new CUgraphExec_st{*graph};
   ++live_graphs;
-  driver::graph_derived(handle_of(*pGraphExec), handle_of(graph));
+  driver::graph_copied(handle_of(*pGraphExec), handle_of(graph));
   return cudaSuccess;
 }
 
@@ -228,6 +228,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   if (const cudaError_t error = forbid_in_capture(handle_of(stream))) return error;
   driver::graph_launched(handle_of(graphExec), on_current_device(stream));
   try {
+    const DriverAccess access;
     for (const auto& node : graphExec->nodes) node();
   } catch (const std::exception& error) {
     return fail(cudaErrorLaunchFailure, error.what());

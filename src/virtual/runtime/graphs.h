@@ -8,7 +8,7 @@
 
 namespace streamsan::virtual_gpu {
 
-void note_record(Handle event, Handle stream);
+void note_record(Handle event, Handle stream, bool is_external);
 void note_wait(Handle event, Handle stream);
 
 // A sync is an error on a stream that is being captured, and ruins the capture.

@@ -3,11 +3,12 @@
 #include <cuda.h>
 #include <sys/mman.h>
 
+#include <bit>
 #include <mutex>
 #include <optional>
 
 #include "recorder/blocking_calls.h"
-#include "recorder/driver_work.h"
+#include "recorder/driver_memory.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
@@ -23,6 +24,7 @@ class Allocations {
   struct Entry {
     Range range;
     int device = kHost;
+    bool is_pooled = false;
   };
 
   // Gives false if the device is full.
@@ -77,6 +79,39 @@ void* reserve(std::size_t bytes) {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
+// Each device's pool of stream-ordered memory, which hands a freed block out again, as CUDA's does.
+class FreeBlocks {
+ public:
+  void add(const Allocations::Entry& entry) {
+    constexpr std::size_t kWorthReturning = 1 << 20;
+    if (entry.range.size() >= kWorthReturning)
+      madvise(reinterpret_cast<void*>(entry.range.begin), entry.range.size(), MADV_DONTNEED);
+    const std::lock_guard lock(mutex_);
+    blocks_[{entry.device, size_class(entry.range.size())}].push_back(entry.range.begin);
+  }
+
+  // Reserves a new one if there is none.
+  void* take(int device, std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Address>& blocks = blocks_[{device, size_class(bytes)}];
+    if (blocks.empty()) return reserve(size_class(bytes));
+    const Address block = blocks.back();
+    blocks.pop_back();
+    return reinterpret_cast<void*>(block);
+  }
+
+ private:
+  static std::size_t size_class(std::size_t bytes) { return std::bit_ceil(bytes); }
+
+  std::mutex mutex_;
+  std::map<std::pair<int, std::size_t>, std::vector<Address>> blocks_;
+};
+
+FreeBlocks& free_blocks() {
+  static auto* const kBlocks = new FreeBlocks;
+  return *kBlocks;
+}
+
 cudaError_t allocate(void** memory, std::size_t bytes, int device) {
   *memory = bytes > 0 ? reserve(bytes) : nullptr;
   if (bytes == 0) return cudaSuccess;
@@ -90,7 +125,9 @@ cudaError_t release(void* memory) {
   if (memory == nullptr) return cudaSuccess;
   const auto entry = allocations().take(handle_of(memory));
   if (!entry) return fail(cudaErrorInvalidValue);
-  if (graphs_exist()) {
+  if (entry->is_pooled) {
+    free_blocks().add(*entry);
+  } else if (graphs_exist()) {
     // A replay that uses freed memory is to be reported, not to crash.
     madvise(memory, entry->range.size(), MADV_DONTNEED);
   } else {
@@ -99,25 +136,26 @@ cudaError_t release(void* memory) {
   return cudaSuccess;
 }
 
-cudaError_t map(void** memory, std::size_t bytes, MemoryKind kind) {
-  const cudaError_t result =
-      allocate(memory, bytes, kind == MemoryKind::pinned ? kHost : current_device());
-  if (result == cudaSuccess) driver::mapped({range_at(*memory, bytes), kind});
-  return result;
-}
-
 }  // namespace
 
 extern "C" {
 
-cudaError_t cudaMalloc(void** devPtr, size_t size) { return map(devPtr, size, MemoryKind::device); }
-cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) {
-  return map(pHost, size, MemoryKind::pinned);
+cudaError_t cudaMalloc(void** devPtr, size_t size) {
+  const cudaError_t result = allocate(devPtr, size, current_device());
+  if (result == cudaSuccess) driver::allocated(range_at(*devPtr, size), current_device());
+  return result;
 }
+
+cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) {
+  const cudaError_t result = allocate(pHost, size, kHost);
+  if (result == cudaSuccess) driver::mapped({range_at(*pHost, size), MemoryKind::pinned});
+  return result;
+}
+
 cudaError_t cudaMallocHost(void** ptr, size_t size) { return cudaHostAlloc(ptr, size, 0); }
 
 cudaError_t cudaFree(void* devPtr) {
-  driver::unmapped(handle_of(devPtr));
+  driver::freed(handle_of(devPtr));
   if (devPtr != nullptr) note_free_returned();
   return release(devPtr);
 }
@@ -126,12 +164,12 @@ cudaError_t cudaFreeHost(void* ptr) { return cudaFree(ptr); }
 
 cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned) {
   allocations().add({range_at(ptr, size)});
-  driver::mapped({range_at(ptr, size), MemoryKind::pinned});
+  driver::registered(range_at(ptr, size));
   return cudaSuccess;
 }
 
 cudaError_t cudaHostUnregister(void* ptr) {
-  driver::unmapped(handle_of(ptr));
+  driver::freed(handle_of(ptr));
   note_free_returned();
   return allocations().take(handle_of(ptr)) ? cudaSuccess : fail(cudaErrorInvalidValue);
 }
@@ -154,16 +192,22 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return cudaSuccess;
 }
 
-// The cudaMallocAsync backend. A device's one pool keeps nothing back.
+// What a capture allocates is the graph's for good.
 cudaError_t cudaMallocAsync(void** devPtr, size_t size, cudaStream_t hStream) {
-  const cudaError_t result = allocate(devPtr, size, current_device());
-  if (result == cudaSuccess)
-    driver::allocated_on_stream(range_at(*devPtr, size), on_current_device(hStream));
-  return result;
+  *devPtr = nullptr;
+  if (size == 0) return cudaSuccess;
+  const int device = current_device();
+  if (size > kDeviceBytes - allocations().used(device)) return fail(cudaErrorMemoryAllocation);
+  const bool is_pooled = !is_capturing(handle_of(hStream));
+  *devPtr = is_pooled ? free_blocks().take(device, size) : reserve(size);
+  if (*devPtr == nullptr || !allocations().add({range_at(*devPtr, size), device, is_pooled}))
+    return fail(cudaErrorMemoryAllocation);
+  driver::allocated_on_stream(range_at(*devPtr, size), on_current_device(hStream));
+  return cudaSuccess;
 }
 
 cudaError_t cudaFreeAsync(void* devPtr, cudaStream_t hStream) {
-  driver::freed_on_stream(handle_of(devPtr), on_current_device(hStream));
+  if (devPtr != nullptr) driver::freed_on_stream(handle_of(devPtr), on_current_device(hStream));
   return release(devPtr);
 }
 
@@ -210,7 +254,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t, CUmemGenericAllocationHa
 }
 
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
-  driver::unmapped(ptr, size);
+  driver::unmapped({ptr, ptr + size});
   allocations().take(ptr);
   madvise(reinterpret_cast<void*>(ptr), size, MADV_DONTNEED);
   return CUDA_SUCCESS;

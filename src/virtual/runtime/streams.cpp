@@ -1,56 +1,39 @@
-// Streams and events. All work is done at once, yet counts as pending until something waits for it
-// or keeps polling: a query that succeeded by luck would hide a race.
+// Streams, events and host functions.
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 
 #include "recorder/driver_order.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/graphs.h"
+#include "virtual/runtime/polling.h"
 
 struct CUstream_st {  // NOLINT(readability-identifier-naming)
   unsigned flags = 0;
   int priority = 0;
 };
 
-struct CUevent_st {                       // NOLINT(readability-identifier-naming)
-  std::atomic<std::uint64_t> ordinal{0};  // among all records
+struct CUevent_st {  // NOLINT(readability-identifier-naming)
+  struct State {
+    void record() {
+      ordinal = streamsan::virtual_gpu::next_record();
+      time = std::chrono::steady_clock::now();
+    }
+
+    std::atomic<std::uint64_t> ordinal{0};
+    std::chrono::steady_clock::time_point time;
+  };
+
+  std::shared_ptr<State> state = std::make_shared<State>();  // a graph may outlive the event
   std::atomic<int> polls{0};
-  std::chrono::steady_clock::time_point time;
 };
 
 namespace streamsan::virtual_gpu {
 namespace {
 
 using driver::Awaited;
-using driver::Query;
-
-constexpr int kPollsToComplete = 8;
-
-std::atomic<std::uint64_t> records{0};
-std::atomic<std::uint64_t> records_complete_for_libraries{0};
-
-bool is_enough_polling(std::atomic<int>& polls) { return ++polls % kPollsToComplete == 0; }
-
-// An allocator polls only its oldest event, so its backlog must complete at one go or grow for
-// ever.
-bool is_complete_for_libraries(std::uint64_t ordinal) {
-  static std::atomic<int> polls{0};
-  if (ordinal > records_complete_for_libraries && is_enough_polling(polls)) {
-    records_complete_for_libraries = records.load();
-  }
-  return ordinal <= records_complete_for_libraries;
-}
-
-cudaError_t poll(const Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal) {
-  const Query query = driver::classify_query(awaited);
-  const bool complete =
-      query == Query::already_ordered ||
-      (query == Query::by_library ? is_complete_for_libraries(ordinal) : is_enough_polling(polls));
-  if (complete) driver::query_succeeded(awaited);
-  return complete ? cudaSuccess : cudaErrorNotReady;
-}
 
 cudaError_t wait_for(const Awaited& awaited) {
   driver::sync_began(awaited);
@@ -101,9 +84,10 @@ cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned* flags) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   note_wait(handle_of(event), handle_of(stream));
-  driver::event_waited(handle_of(event), on_current_device(stream));
+  driver::event_waited(handle_of(event), on_current_device(stream),
+                       (flags & cudaEventWaitExternal) != 0);
   return cudaSuccess;
 }
 
@@ -123,13 +107,15 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
   thread_local std::map<std::pair<Handle, int>, std::atomic<int>> polls;
   const cudaError_t error = forbid_in_capture(handle_of(stream));
   if (error != cudaSuccess) return error;
-  return poll(awaited(stream), polls[{handle_of(stream), current_device()}], ++records);
+  return poll(awaited(stream), polls[{handle_of(stream), current_device()}], next_record());
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userData) {
+  const EventId function = driver::host_function_queued(on_current_device(stream));
   if (is_capturing(handle_of(stream))) {
     add_graph_node(handle_of(stream), [=] { fn(userData); });
   } else {
+    const driver::RunningHostFunction running(function);
     fn(userData);
   }
   return cudaSuccess;
@@ -137,6 +123,9 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userD
 
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
                                   void* userData, unsigned) {
+  if (const cudaError_t error = forbid_in_capture(handle_of(stream))) return error;
+  const driver::RunningHostFunction running(
+      driver::host_function_queued(on_current_device(stream)));
   callback(stream, cudaSuccess, userData);
   return cudaSuccess;
 }
@@ -155,12 +144,12 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
-  event->ordinal = ++records;
-  event->polls = 0;
-  event->time = std::chrono::steady_clock::now();
-  note_record(handle_of(event), handle_of(stream));
-  driver::event_recorded(handle_of(event), on_current_device(stream));
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  const bool is_external = (flags & cudaEventRecordExternal) != 0;
+  event->state->record();
+  if (is_external) add_graph_node(handle_of(stream), [state = event->state] { state->record(); });
+  note_record(handle_of(event), handle_of(stream), is_external);
+  driver::event_recorded(handle_of(event), on_current_device(stream), is_external);
   return cudaSuccess;
 }
 
@@ -171,12 +160,12 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return wait_for(awaited(event)); }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return poll(awaited(event), event->polls, event->ordinal);
+  return poll(awaited(event), event->polls, event->state->ordinal);
 }
 
 cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
   if (cudaEventQuery(end) != cudaSuccess) return cudaErrorNotReady;
-  *ms = std::chrono::duration<float, std::milli>(end->time - start->time).count();
+  *ms = std::chrono::duration<float, std::milli>(end->state->time - start->state->time).count();
   return cudaSuccess;
 }
 }

@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "recorder/driver_work.h"
-#include "recorder/host_faults.h"
+#include "recorder/raw_accesses.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/graphs.h"
@@ -29,11 +29,22 @@ cudaError_t copy(Rows to, Rows from, std::size_t width, std::size_t height, cuda
   if (written.range().empty()) return cudaSuccess;
   if (to.first == nullptr || from.first == nullptr) return fail(cudaErrorInvalidValue);
   enqueue(handle_of(stream), written.range(), [=] {
-    const GuardSuspension writable(written.range());
-    const GuardSuspension readable(read.range());
+    const DriverAccess writable(written.range());
+    const DriverAccess readable(read.range());
     for (std::size_t row = 0; row < height; ++row) std::memmove(to.at(row), from.at(row), width);
   });
   driver::copied(on_current_device(stream), written, read, form);
+  return cudaSuccess;
+}
+
+cudaError_t fill(void* memory, int value, std::size_t bytes, cudaStream_t stream,
+                 driver::Form form) {
+  const Footprint written = Rows{memory}.footprint(bytes, 1);
+  enqueue(handle_of(stream), written.range(), [=] {
+    const DriverAccess writable(written.range());
+    std::memset(memory, value, bytes);
+  });
+  driver::filled(on_current_device(stream), written, form);
   return cudaSuccess;
 }
 
@@ -61,17 +72,11 @@ cudaError_t cudaMemcpy2DAsync(void* dst, size_t dpitch, const void* src, size_t 
 }
 
 cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t stream) {
-  const Footprint written = Rows{devPtr}.footprint(count, 1);
-  enqueue(handle_of(stream), written.range(), [=] {
-    const GuardSuspension writable(written.range());
-    std::memset(devPtr, value, count);
-  });
-  driver::filled(on_current_device(stream), written);
-  return cudaSuccess;
+  return fill(devPtr, value, count, stream, driver::Form::async);
 }
 
 cudaError_t cudaMemset(void* devPtr, int value, size_t count) {
-  return cudaMemsetAsync(devPtr, value, count, nullptr);
+  return fill(devPtr, value, count, nullptr, driver::Form::plain);
 }
 }
 

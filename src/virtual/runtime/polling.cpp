@@ -1,0 +1,55 @@
+#include "virtual/runtime/polling.h"
+
+#include "recorder/stacks.h"
+
+namespace streamsan::virtual_gpu {
+namespace {
+
+constexpr int kPollsToComplete = 8;
+constexpr int kPollsOfOneLine = 32;
+
+std::atomic<std::uint64_t> records{0};
+
+// A queue of events is polled only at its head, so it must complete at one go or grow for ever.
+bool completes_all(std::atomic<std::uint64_t>& complete, std::uint64_t ordinal, bool is_enough) {
+  if (ordinal > complete && is_enough) complete = records.load();
+  return ordinal <= complete;
+}
+
+bool is_complete_for_libraries(std::uint64_t ordinal) {
+  static std::atomic<std::uint64_t> complete{0};
+  static std::atomic<int> polls{0};
+  return ordinal <= complete || completes_all(complete, ordinal, ++polls % kPollsToComplete == 0);
+}
+
+// A loop may record its event again at each step, or make a new one.
+bool is_complete_for_program(std::atomic<int>& polls, std::uint64_t ordinal) {
+  constexpr std::size_t kLinesKept = 1 << 12;
+  static std::atomic<std::uint64_t> complete{0};
+  thread_local HashMap<std::uint64_t, int> failures_by_line;
+  if (failures_by_line.size() > kLinesKept) failures_by_line.clear();
+  int& failures = failures_by_line[stack_fingerprint(this_thread())];
+  if (completes_all(complete, ordinal, failures + 1 == kPollsOfOneLine) ||
+      ++polls % kPollsToComplete == 0) {
+    failures = 0;
+    return true;
+  }
+  ++failures;
+  return false;
+}
+
+}  // namespace
+
+std::uint64_t next_record() { return ++records; }
+
+cudaError_t poll(const driver::Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal) {
+  using driver::Query;
+  const Query query = driver::classify_query(awaited);
+  const bool complete = query == Query::already_ordered ||
+                        (query == Query::by_library ? is_complete_for_libraries(ordinal)
+                                                    : is_complete_for_program(polls, ordinal));
+  if (complete) driver::query_succeeded(awaited);
+  return complete ? cudaSuccess : cudaErrorNotReady;
+}
+
+}  // namespace streamsan::virtual_gpu
