@@ -5,74 +5,89 @@
 #include <utility>
 
 #include "cuda/pointer_flow.h"
+#include "cuda/ptx_addresses.h"
+#include "cuda/ptx_arithmetic.h"
+#include "cuda/ptx_instruction.h"
+#include "cuda/ptx_registers.h"
 #include "cuda/ptx_tokens.h"
 
 namespace streamsan::cuda {
 namespace {
 
-using Value = PointerFlow::Value;
+// What each device function does through its parameters.
+using Callees = std::unordered_map<std::string_view, PtxKernel>;
 
-struct Operand {
-  std::vector<std::string_view> names;
-  bool is_address = false;
-};
-
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
-// What an instruction does through its `index`th address.
-PointerUse use_of_address(std::string_view opcode, std::string_view family, std::size_t index) {
-  if (is_one_of(family, {"ld", "ldu", "ldmatrix"})) return PointerUse::read;
-  if (is_one_of(family, {"st", "atom", "red", "stmatrix"})) return PointerUse::write;
-  if (opcode.find("prefetch") != std::string_view::npos) return PointerUse::none;
-  // A tensor map holds the real address, which we cannot see.
-  if (family == "cp" && opcode.find(".tensor") == std::string_view::npos) {
-    return index == 0 ? PointerUse::write : PointerUse::read;
-  }
-  return PointerUse::unknown;
-}
-
-// Reads one kernel, from after its name.
-class KernelReader {
+// Reads one kernel or device function, from after its name.
+class FunctionReader {
  public:
-  explicit KernelReader(PtxTokens& tokens) : tokens_(tokens) {}
+  FunctionReader(PtxTokens& tokens, const Callees& callees) : tokens_(tokens), callees_(callees) {}
 
-  std::optional<std::vector<PointerUse>> read() {
+  std::optional<PtxKernel> read() {
     if (!read_parameters() || !read_body()) return std::nullopt;
-    return flow_.solve();
+    registers_.resolve_variables();
+    PtxKernel kernel = flow_.solve(parameter_count_);
+    for (const auto& [name, parameter] : parameters_) {
+      PointerUse& use = kernel.parameters[parameter.index];
+      if (parameter.is_lost && use != PointerUse::write) use = PointerUse::unknown;
+    }
+    kernel.reaches_other_memory |= uses_descriptor_;
+    return kernel;
   }
 
  private:
-  using Names = std::unordered_map<std::string_view, Value>;
+  using Op = PointerFlow::Op;
+  using Operand = PtxInstruction::Operand;
+  using Value = PointerFlow::Value;
   static constexpr std::size_t kMaxNesting = 64;
+  static constexpr std::uint64_t kWordBytes = 8;
+
+  struct Parameter {
+    std::size_t index = 0;
+    bool can_hold_pointer = false;
+    bool is_pointer = false;
+    // Its address is taken, so we do not see which words are loaded.
+    bool is_lost = false;
+    std::map<std::uint64_t, Value> words;
+  };
 
   bool read_parameters() {
+    Parameter next;
     for (std::string_view token; (token = tokens_.next()) != "{";) {
       if (token.empty() || token == ";") return false;
-      if (PtxTokens::is_name(token)) parameters_[token] = flow_.add_parameter();
+      if (PtxTokens::is_name(token)) {
+        next.index = parameter_count_++;
+        next.can_hold_pointer |= tokens_.peek() == "[";
+        parameters_[token] = std::exchange(next, {});
+      } else if (token.front() == '.') {
+        const auto says = [&](const char* text) { return token.find(text) != token.npos; };
+        next.can_hold_pointer |= says(".u64") || says(".s64") || says(".b64") || says(".b128");
+        next.is_pointer |= says(".ptr");
+      }
     }
     return true;
   }
 
   bool read_body() {
-    for (scopes_.emplace_back(); !scopes_.empty();) {
+    for (registers_.open_scope(); registers_.depth() > 0;) {
       const std::string_view token = tokens_.next();
-      if (token.empty() || scopes_.size() > kMaxNesting) return false;
+      if (token.empty() || registers_.depth() > kMaxNesting) return false;
       if (token == "{") {
-        scopes_.emplace_back();
+        registers_.open_scope();
       } else if (token == "}") {
-        scopes_.pop_back();
+        registers_.close_scope();
       } else if (token == "@") {
         if (tokens_.next() == "!") tokens_.next();
-      } else if (is_one_of(token, {".loc", ".file"})) {
+        is_predicated_ = true;
+      } else if (token == ".loc" || token == ".file") {
         tokens_.skip_past("\n");
       } else if (token.front() == '.') {
-        read_directive(token);
+        read_directive(PtxInstruction(token, tokens_));
       } else if (tokens_.peek() == ":") {
         tokens_.next();
+        registers_.pass_label();
       } else if (PtxTokens::is_name(token)) {
-        read_instruction(token);
+        read_instruction(PtxInstruction(token, tokens_));
+        is_predicated_ = false;
       } else if (token != ";") {
         return false;
       }
@@ -80,100 +95,171 @@ class KernelReader {
     return true;
   }
 
-  void read_directive(std::string_view directive) {
-    for (const Operand& operand : read_operands()) {
-      if (!directive.starts_with(".reg")) continue;
-      for (const std::string_view name : operand.names) scopes_.back()[name] = flow_.add_value();
+  // The arguments of a call are in the parameter space, and are followed as registers are.
+  void read_directive(const PtxInstruction& directive) {
+    if (!directive.has({"reg", "param"})) return;
+    for (const Operand& operand : directive.operands()) {
+      for (const std::string_view name : operand.words) registers_.declare(name);
     }
   }
 
-  std::vector<Operand> read_operands() {
-    std::vector<Operand> operands(1);
-    int depth = 0;
-    for (std::string_view token; !(token = tokens_.next()).empty() && token != ";";) {
-      if (is_one_of(token, {"[", "{", "("})) ++depth;
-      if (is_one_of(token, {"]", "}", ")"})) --depth;
-      if (token == "[") operands.back().is_address = true;
-      if (token == "," && depth == 0) operands.emplace_back();
-      // "%v.x" is a part of the vector "%v".
-      if (PtxTokens::is_name(token))
-        operands.back().names.push_back(token.substr(0, token.find('.')));
-    }
-    return operands;
-  }
-
-  Value value_named(std::string_view name) {
-    if (const auto parameter = parameters_.find(name); parameter != parameters_.end()) {
-      flow_.uses(parameter->second, PointerUse::unknown);  // its address is taken
-      return parameter->second;
-    }
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return found->second;
-    }
-    return scopes_.front()[name] = flow_.add_value();
-  }
-
-  void assign(Value result, const Operand& targets) {
-    for (const std::string_view name : targets.names) flow_.assigns(result, value_named(name));
-  }
-
-  void use(const Operand& operand, PointerUse how) {
-    if (how == PointerUse::none) return;
-    for (const std::string_view name : operand.names) flow_.uses(value_named(name), how);
-  }
-
-  void read_instruction(std::string_view opcode) {
-    const std::string_view family = opcode.substr(0, opcode.find('.'));
-    const std::vector<Operand> operands = read_operands();
-    if (family == "ld" && operands.size() > 1 && operands[1].names.size() == 1 &&
-        parameters_.contains(operands[1].names[0])) {
-      assign(parameters_[operands[1].names[0]], operands[0]);
-    } else if (family == "call") {
-      for (const Operand& operand : operands) use(operand, PointerUse::unknown);
-    } else if (std::ranges::any_of(operands, &Operand::is_address)) {
-      read_memory_instruction(opcode, family, operands);
-    } else if (!is_one_of(family, {"setp", "set", "isspacep"})) {
-      read_computation(family, operands);
-    }
-  }
-
-  void read_memory_instruction(std::string_view opcode, std::string_view family,
-                               const std::vector<Operand>& operands) {
-    std::size_t addresses = 0;
-    for (const Operand& operand : operands) {
-      if (operand.is_address) {
-        use(operand, use_of_address(opcode, family, addresses++));
-      } else if (addresses > 0) {
-        use(operand, PointerUse::unknown);  // a pointer that is stored can come back anywhere
+  void read_instruction(const PtxInstruction& instruction) {
+    if (instruction.is({"ld"}) && instruction.has({"param"}))
+      return read_parameter_load(instruction);
+    for (const Operand& operand : instruction.operands()) {
+      for (const std::string_view word : operand.words) {
+        if (Parameter* parameter = parameter_named(word)) parameter->is_lost = true;
       }
     }
+    if (instruction.is({"call"})) {
+      read_call(instruction);
+    } else if (instruction.is({"st"}) && instruction.has({"param"})) {
+      read_argument_store(instruction);
+    } else if (std::ranges::any_of(instruction.operands(), &Operand::is_address)) {
+      read_memory_instruction(instruction);
+    } else if (instruction.operands().size() > 1) {
+      read_computation(instruction);
+    }
   }
 
-  void read_computation(std::string_view family, const std::vector<Operand>& operands) {
-    const bool chooses = is_one_of(family, {"selp", "slct"});
-    Value result = flow_.add_value();
-    for (std::size_t i = 1; i < operands.size(); ++i) {
-      for (const std::string_view name : operands[i].names) flow_.feeds(value_named(name), result);
-      if (chooses && i == 1) assign(std::exchange(result, flow_.add_value()), operands[0]);
+  Parameter* parameter_named(std::string_view name) {
+    const auto found = parameters_.find(name);
+    return found != parameters_.end() ? &found->second : nullptr;
+  }
+
+  // The members of a struct are origins of their own.
+  Value word_of(Parameter& parameter, std::uint64_t offset) {
+    if (!parameter.can_hold_pointer) return PointerFlow::kInteger;
+    const auto [word, is_new] = parameter.words.try_emplace(offset / kWordBytes);
+    if (is_new) word->second = flow_.add_origin(parameter.index);
+    if (is_new && parameter.is_pointer) flow_.declare_pointer(word->second);
+    return word->second;
+  }
+
+  void read_parameter_load(const PtxInstruction& load) {
+    const Operand& targets = load.operand(0);
+    const Operand& address = load.operand(1);
+    if (address.words.empty()) return;
+    Parameter* parameter = parameter_named(address.words[0]);
+    if (parameter == nullptr) {
+      // Through a register it is a part of a lost parameter, and otherwise the result of a call.
+      const bool is_indexed = address.words[0].starts_with('%');
+      return assign(targets, is_indexed ? lost_word_ : PointerFlow::kLoaded);
     }
-    assign(result, operands[0]);
+    const bool is_vector = load.has({"v2", "v4"});
+    parameter->is_lost |= load.has({"b128"}) || (is_vector && targets.words.size() == 1);
+    const bool is_wide = load.has_64_bit_integers();
+    const std::uint64_t step = is_wide || load.has({"f64"})             ? 8
+                               : load.has({"b32", "u32", "s32", "f32"}) ? 4
+                                                                        : 1;
+    std::uint64_t offset = address.number().value_or(0);
+    for (const std::string_view target : targets.words) {
+      const Value word = word_of(*parameter, offset);
+      registers_.assign(target, is_wide ? word : flow_.add(Op::scramble, word), is_predicated_);
+      offset += step;
+    }
+  }
+
+  void read_argument_store(const PtxInstruction& store) {
+    if (store.operand(0).words.empty()) return;
+    const Value value = registers_.value_of(store.operand(1), Op::choice);
+    // A struct is stored member by member, and the callee may return or store any of them.
+    registers_.assign(store.operand(0).words[0], value, true);
+    flow_.remember(value);
+  }
+
+  // `call (results), callee, (arguments), prototype;` where only the callee is required.
+  void read_call(const PtxInstruction& call) {
+    const std::size_t at = call.operand(0).is_list ? 1 : 0;
+    const std::string_view name = call.operand(at).words.empty() ? "" : call.operand(at).words[0];
+    const auto found = callees_.find(name);
+    const PtxKernel* callee = found != callees_.end() ? &found->second : nullptr;
+    const bool is_system_call =
+        PtxInstruction::is_one_of(name, {"vprintf", "__assertfail", "malloc", "free"});
+    const std::vector<std::string_view>& arguments = call.operand(at + 1).words;
+    for (std::size_t i = 0; i < arguments.size() && !is_system_call; ++i) {
+      const bool is_known = callee != nullptr && i < callee->parameters.size();
+      const PointerUse use = is_known ? callee->parameters[i] : PointerUse::unknown;
+      const Value argument = registers_.value_of(arguments[i]);
+      flow_.remember(argument);
+      if (use != PointerUse::none) flow_.access(argument, use);
+    }
+    if (callee != nullptr ? callee->reaches_other_memory : !is_system_call)
+      flow_.access(PointerFlow::kLoaded, PointerUse::unknown);
+    if (at > 0) assign(call.operand(0), PointerFlow::kLoaded);
+  }
+
+  void read_memory_instruction(const PtxInstruction& instruction) {
+    constexpr std::size_t kMaxAddresses = 3;
+    uses_descriptor_ |= goes_through_descriptor(instruction);
+    const bool fills_tensor_map = instruction.has({"global_address"});
+    std::size_t addresses = 0;
+    for (const Operand& operand : instruction.operands()) {
+      if (operand.words.empty()) continue;
+      if (operand.is_address && addresses < kMaxAddresses) {
+        // Further words are a constant offset, or coordinates.
+        const PointerUse use = use_of_address(instruction, addresses++);
+        if (use != PointerUse::none) flow_.access(registers_.value_of(operand.words[0]), use);
+      } else if (fills_tensor_map) {
+        flow_.access(registers_.value_of(operand), PointerUse::unknown);
+      } else if (addresses > 0) {
+        flow_.store(registers_.value_of(operand, Op::choice));
+      }
+    }
+    if (!instruction.operand(0).is_address) assign(instruction.operand(0), PointerFlow::kLoaded);
+  }
+
+  void read_computation(const PtxInstruction& instruction) {
+    const Value result = PtxArithmetic(instruction, registers_, flow_).result();
+    const std::vector<std::string_view>& targets = instruction.operand(0).words;
+    const bool splits = instruction.is({"mov"}) && targets.size() > 1;
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      const bool is_high_half = targets.size() == 2 && i == 1;
+      const Value value = splits && !is_high_half ? flow_.add(Op::scramble, result) : result;
+      registers_.assign(targets[i], value, is_predicated_);
+    }
+  }
+
+  void assign(const Operand& targets, Value value) {
+    for (const std::string_view name : targets.words)
+      registers_.assign(name, value, is_predicated_);
   }
 
   PtxTokens& tokens_;
+  const Callees& callees_;
   PointerFlow flow_;
-  Names parameters_;
-  std::vector<Names> scopes_;
+  PtxRegisters registers_{flow_};
+  const Value lost_word_ = flow_.add_origin(PointerFlow::kNoParameter);
+  std::unordered_map<std::string_view, Parameter> parameters_;
+  std::size_t parameter_count_ = 0;
+  bool is_predicated_ = false;
+  bool uses_descriptor_ = false;
 };
+
+// A function's calls of those that come after it in the text count as calls of unknown code.
+Callees read_device_functions(std::string_view text) {
+  Callees callees;
+  PtxTokens tokens(text);
+  for (std::string_view token; !(token = tokens.next()).empty();) {
+    if (token != ".func") continue;
+    if (tokens.peek() == "(") tokens.skip_past(")");  // the result
+    const std::string_view name = tokens.next();
+    if (auto function = FunctionReader(tokens, callees).read())
+      callees[name] = std::move(*function);
+  }
+  return callees;
+}
 
 }  // namespace
 
 PtxKernels read_ptx(std::string_view text) {
+  const Callees callees = read_device_functions(text);
   PtxKernels kernels;
   PtxTokens tokens(text);
   for (std::string_view token; !(token = tokens.next()).empty();) {
     if (token != ".entry") continue;
     const std::string name(tokens.next());
-    if (auto uses = KernelReader(tokens).read()) kernels[name] = {std::move(*uses)};
+    if (auto kernel = FunctionReader(tokens, callees).read()) kernels[name] = std::move(*kernel);
   }
   return kernels;
 }

@@ -31,9 +31,12 @@ class PtxTokens {
     rest_.remove_prefix(found == std::string_view::npos ? rest_.size() : found + mark.size());
   }
 
+  static bool is_number(std::string_view token) {
+    return !token.empty() && std::isdigit(static_cast<unsigned char>(token[0])) != 0;
+  }
+
   static bool is_name(std::string_view token) {
-    return !token.empty() && is_in_word(token[0]) && token[0] != '.' &&
-           std::isdigit(static_cast<unsigned char>(token[0])) == 0;
+    return !token.empty() && is_in_word(token[0]) && token[0] != '.' && !is_number(token);
   }
 
  private:
