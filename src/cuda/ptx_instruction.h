@@ -30,9 +30,9 @@ class PtxInstruction {
       if (digits.starts_with("0x") || digits.starts_with("0X")) base = 16;
       if (base == 16) digits.remove_prefix(2);
       std::uint64_t value = 0;
-      const char* end = digits.data() + digits.size();
-      const auto [stop, error] = std::from_chars(digits.data(), end, value, base);
-      if (error != std::errc{} || stop != end) return std::nullopt;
+      const auto [stop, error] =
+          std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
+      if (error != std::errc{} || stop != digits.data() + digits.size()) return std::nullopt;
       return is_negative ? -value : value;
     }
   };
