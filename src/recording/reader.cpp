@@ -30,17 +30,10 @@ std::uint32_t read_header(File& file) {
   return version;
 }
 
-}  // namespace
-
-bool is_recording_or_nothing(const std::string& path) {
-  std::error_code absent;
-  if (!std::filesystem::is_regular_file(path, absent)) return true;
-  const std::string magic = File::open(path).read(format::kMagic.size());
-  return magic.empty() || magic == format::kMagic;
-}
-
-Reading read_recording(const std::string& path, const std::function<void(const Event&)>& on_event,
-                       const std::function<void(std::uint64_t)>& on_block) {
+// Stops early, as if the file ended there, when `on_event` gives false.
+template <class OnEvent>
+Reading read_while(const std::string& path, OnEvent on_event,
+                   const std::function<void(std::uint64_t)>& on_block) {
   File file = File::open(path);
   const std::uint32_t version = read_header(file);
   std::uint64_t bytes_read = 0;
@@ -74,11 +67,38 @@ Reading read_recording(const std::string& path, const std::function<void(const E
       } catch (const Error& error) {
         throw damaged(error.what());
       }
-      on_event(event);
+      if (!on_event(event)) return {Ending::cut_short, version};
     }
     bytes_read += header.size() + stored.size();
     if (on_block) on_block(bytes_read);
   }
+}
+
+}  // namespace
+
+Reading read_recording(const std::string& path, const std::function<void(const Event&)>& on_event,
+                       const std::function<void(std::uint64_t)>& on_block) {
+  const auto take = [&](const Event& event) {
+    on_event(event);
+    return true;
+  };
+  return read_while(path, take, on_block);
+}
+
+Reading read_first_event(const std::string& path,
+                         const std::function<void(const Event&)>& on_event) {
+  const auto take = [&](const Event& event) {
+    on_event(event);
+    return false;
+  };
+  return read_while(path, take, {});
+}
+
+bool is_recording_or_nothing(const std::string& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return true;
+  const std::string magic = File::open(path).read(format::kMagic.size());
+  return magic.empty() || magic == format::kMagic;
 }
 
 }  // namespace streamsan

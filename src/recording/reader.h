@@ -20,6 +20,10 @@ struct Reading {
 Reading read_recording(const std::string& path, const std::function<void(const Event&)>& on_event,
                        const std::function<void(std::uint64_t)>& on_block = {});
 
+// The same, but only for the first event. It is `complete` only if there is none.
+Reading read_first_event(const std::string& path,
+                         const std::function<void(const Event&)>& on_event);
+
 // Whether writing a recording there would lose nothing else.
 bool is_recording_or_nothing(const std::string& path);
 

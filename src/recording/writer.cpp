@@ -2,15 +2,27 @@
 
 #include <zstd.h>
 
+#include <filesystem>
+
 #include "core/error.h"
+#include "recording/child_recordings.h"
 #include "recording/codec.h"
 #include "recording/format.h"
 #include "recording/reader.h"
 
 namespace streamsan {
+namespace {
+
+File create_recording(const std::string& path) {
+  if (!is_recording_or_nothing(path))
+    throw Error("will not overwrite " + path + ", which is no recording");
+  return File::create(path);
+}
+
+}  // namespace
 
 RecordingWriter::RecordingWriter(const std::string& path)
-    : file_(File::create(path)), compressor_(ZSTD_createCCtx(), &ZSTD_freeCCtx) {
+    : file_(create_recording(path)), compressor_(ZSTD_createCCtx(), &ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
@@ -51,9 +63,10 @@ void RecordingWriter::write_block(std::string_view stored, std::size_t raw_bytes
 }
 
 void write_empty_recording(const std::string& path) {
-  if (!is_recording_or_nothing(path))
-    throw Error("will not overwrite " + path + ", which is no recording");
-  RecordingWriter(path).close();
+  // A pipe cannot be started over, so its reader would get this in place of the real one.
+  std::error_code absent;
+  if (!std::filesystem::is_fifo(path, absent)) RecordingWriter(path).close();
+  remove_child_recordings(path);
 }
 
 }  // namespace streamsan

@@ -13,6 +13,7 @@ namespace streamsan {
 // Writes events in compressed blocks, each whole or not at all readable. Failures throw Error.
 class RecordingWriter {
  public:
+  // Refuses to overwrite any other kind of file.
   explicit RecordingWriter(const std::string& path);
 
   void write(const Event& event);
@@ -30,7 +31,7 @@ class RecordingWriter {
   std::unique_ptr<ZSTD_CCtx_s, std::size_t (*)(ZSTD_CCtx_s*)> compressor_;
 };
 
-// Starts a run's recording. Throws Error if that would overwrite any other kind of file.
+// Starts a run's recording, and removes the child recordings of an earlier run.
 void write_empty_recording(const std::string& path);
 
 }  // namespace streamsan
