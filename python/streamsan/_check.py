@@ -2,10 +2,11 @@ import contextlib
 import json
 import linecache
 import os
+import pathlib
 from collections.abc import Iterator
 from typing import Any
 
-from streamsan import _environment, _native
+from streamsan import _environment, _native, _output_paths
 from streamsan._errors import RaceError, StreamsanError
 from streamsan._report import Report
 
@@ -57,6 +58,18 @@ def _seeks_syncs() -> bool:
     return bool(json.loads(_native.current_report())["syncs_sought"])
 
 
+def _absolute(path: Path | None) -> str:
+    """The files are opened later too, when the program may have changed its directory."""
+    return str(pathlib.Path(path).absolute()) if path else ""
+
+
+def _start_recording(record: pathlib.Path, suppressions: Path | None) -> None:
+    if suppressions:
+        _output_paths.require_apart(record, [suppressions])
+        _native.suppression_rules(suppressions)  # a mistake there must not cost the old recording
+    _native.write_empty_recording(record)
+
+
 @contextlib.contextmanager
 def _session(
     suppressions: Path | None, record: Path | None, guard_host: bool, syncs: bool
@@ -66,15 +79,15 @@ def _session(
     from streamsan import _torch_observer
 
     options = {
-        "suppressions": os.fspath(suppressions or ""),
-        "record": os.fspath(record or ""),
+        "suppressions": _absolute(suppressions),
+        "record": _absolute(record),
         "guard_host": guard_host,
         "report_syncs": syncs,
     }
     with contextlib.ExitStack() as stack:
         try:
             if record:
-                _native.write_empty_recording(record)
+                _start_recording(pathlib.Path(record), suppressions)
             _native.add_internal_prefix(f"{_environment.PACKAGE}/")
             _native.start_session(json.dumps(options))
         except RuntimeError as error:

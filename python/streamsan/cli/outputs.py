@@ -4,11 +4,15 @@ import argparse
 import functools
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from streamsan import _native
+from streamsan import _native, _output_paths
 from streamsan._errors import StreamsanError
+from streamsan.cli import output_kinds
 from streamsan.cli.progress import Progress
 from streamsan.cli.settings import analysis_settings
 
@@ -17,44 +21,57 @@ _OUTPUTS = ("json", "sarif", "html", "timeline", "record", "write_suppressions")
 
 def require_writable(options: argparse.Namespace, inputs: Sequence[Path | str]) -> None:
     """Fail before any work is done, and leave the files as they are."""
-    outputs = [getattr(options, name, None) for name in _OUTPUTS]
-    for index, path in enumerate(outputs):
-        extends_suppressions = _OUTPUTS[index] == "write_suppressions"
-        others = [
-            *inputs,
-            *outputs[index + 1 :],
-            None if extends_suppressions else options.suppressions,
-        ]
-        if path is not None:
-            _require_writable(path, others)
-    for path in options.suppressions, options.write_suppressions:
-        if path is not None and (path is options.suppressions or path.exists()):
-            _native.suppression_rules(path)
+    outputs = {name: path for name in _OUTPUTS if (path := getattr(options, name, None))}
+    for name, path in outputs.items():
+        # Reports can follow each other on a stream, but a recording is a file of its own.
+        appends = name != "record" and _output_paths.standard_stream(path) is not None
+        others = [*inputs]
+        if options.suppressions is not None and name != "write_suppressions":
+            others.append(options.suppressions)
+        if not appends:
+            others += [outputs[other] for other in outputs if other != name]
+        _output_paths.require_apart(path, others)
+        if name == "record":
+            output_kinds.require_no_child_recording(path, others)
+        if not appends:
+            output_kinds.require_own(name, path)
+            _output_paths.require_openable(path)
+    if options.suppressions is not None:
+        _native.suppression_rules(options.suppressions)
 
 
-def _require_writable(path: Path, others: Iterable[Path | str | None]) -> None:
-    if any(other and os.path.realpath(other) == os.path.realpath(path) for other in others):
-        raise StreamsanError(f"will not write {path}, which this command also uses otherwise")
-    existed = os.path.lexists(path)
-    if not path.is_fifo():
-        _write(path, "", "a")
-    if not existed:
-        path.unlink()
-
-
-def _write(path: Path, text: str, mode: str = "w") -> None:
-    try:
-        with path.open(mode, encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise StreamsanError(f"cannot write {path}: {error.strerror}") from None
+def _write_text(path: Path, text: str, mode: str = "w") -> None:
+    with path.open(mode, encoding="utf-8") as file:
+        file.write(text)
 
 
 def _add_suppressions(path: Path, report: str) -> None:
-    known = set(_native.suppression_rules(path)) if path.exists() else set()
+    known = set(_native.suppression_rules(path)) if path.is_file() else set()
     rules = sorted(set(_native.suppressions_for(report, os.path.join(os.getcwd(), ""))) - known)
-    ends_in_line = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
-    _write(path, "\n" * bool(rules and ends_in_line) + "".join(f"{rule}\n" for rule in rules), "a")
+    ends_in_line = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
+    text = "\n" * bool(rules and ends_in_line) + "".join(f"{rule}\n" for rule in rules)
+    _write_text(path, text, "a")
+
+
+def _append_to_stream(descriptor: int, write: Callable[[Path], None]) -> None:
+    """Opening the stream's file again would empty it, or write where the summary goes next."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    with tempfile.NamedTemporaryFile(prefix="streamsan-") as draft:
+        write(Path(draft.name))
+        with open(descriptor, "ab", closefd=False) as target:
+            shutil.copyfileobj(draft, target)
+
+
+def _write(name: str, path: Path, write: Callable[[Path], None]) -> None:
+    try:
+        if (descriptor := _output_paths.standard_stream(path)) is not None:
+            _append_to_stream(descriptor, write)
+        else:
+            output_kinds.require_own(name, path)  # the program may have made it meanwhile
+            write(path)
+    except OSError as error:
+        raise StreamsanError(f"cannot write {path}: {error.strerror}") from None
 
 
 def write_all(report: str, recordings: Sequence[Path], options: argparse.Namespace) -> list[str]:
@@ -67,8 +84,8 @@ def write_all(report: str, recordings: Sequence[Path], options: argparse.Namespa
             return _native.replay_timeline(recordings, settings, progress)
 
     writers: dict[str, Callable[[Path], None]] = {
-        "json": lambda path: _write(path, json.dumps(json.loads(report), indent=2) + "\n"),
-        "sarif": lambda path: _write(path, _native.to_sarif(report, os.getcwd())),
+        "json": lambda path: _write_text(path, json.dumps(json.loads(report), indent=2) + "\n"),
+        "sarif": lambda path: _write_text(path, _native.to_sarif(report, os.getcwd())),
         "write_suppressions": lambda path: _add_suppressions(path, report),
         "timeline": lambda path: _native.write_trace(path, timeline()),
         "html": lambda path: _native.write_html(path, timeline(), report),
@@ -77,7 +94,7 @@ def write_all(report: str, recordings: Sequence[Path], options: argparse.Namespa
     for name, write in writers.items():
         try:
             if getattr(options, name) is not None:
-                write(getattr(options, name))
+                _write(name, getattr(options, name), write)
         except RuntimeError as error:
             errors.append(str(error))
     return errors
