@@ -115,7 +115,9 @@ class Recording : public testing::Test {
 };
 
 TEST_F(Recording, KeepsEveryTypeOfEvent) {
-  ASSERT_EQ(one_of_each().size(), std::variant_size_v<Event>);
+  std::set<std::size_t> types;
+  for (const Event& event : one_of_each()) types.insert(event.index());
+  ASSERT_EQ(types.size(), std::variant_size_v<Event>);
   EXPECT_EQ(read(contents), Ending::complete);
   EXPECT_EQ(events, encoded(one_of_each()) + encoded(one_of_each()));
 }
