@@ -10,7 +10,8 @@ namespace streamsan::pytorch {
 namespace {
 
 // PyTorch fixes the flag when an op is defined, but reads it from the heap at each call. An
-// explicit instantiation may name private members.
+// explicit instantiation may name private members. Other threads read the flag meanwhile,
+// so it is written atomically; either value is right for them.
 bool& observed_flag(const c10::OperatorHandle& op);
 
 template <auto kDefinition, auto kFlag>
@@ -40,7 +41,9 @@ void hide(const c10::OperatorHandle& op) {
   if (!may_hide) return;
   const std::lock_guard lock(hidden().mutex);
   bool& flag = observed_flag(op);
-  if (may_hide && std::exchange(flag, false)) hidden().flags.push_back(&flag);
+  if (may_hide && std::atomic_ref(flag).exchange(false, std::memory_order_relaxed)) {
+    hidden().flags.push_back(&flag);
+  }
 }
 
 void show_ops_if_others_observe() {
@@ -53,7 +56,9 @@ void show_ops_if_others_observe() {
 void show_ops(bool for_ever) {
   const std::lock_guard lock(hidden().mutex);
   if (for_ever) may_hide = false;
-  for (bool* flag : std::exchange(hidden().flags, {})) *flag = true;
+  for (bool* flag : std::exchange(hidden().flags, {})) {
+    std::atomic_ref(*flag).store(true, std::memory_order_relaxed);
+  }
 }
 
 }  // namespace streamsan::pytorch
