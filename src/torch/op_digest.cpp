@@ -38,13 +38,13 @@ std::optional<ArgumentRule> declared_rule(const c10::Argument& argument, Family 
       alias != nullptr &&
       (alias->isWrite() || std::ranges::any_of(alias->containedTypes(), &c10::AliasInfo::isWrite));
   if (alias != nullptr && !written) return std::nullopt;
-  ArgumentRule rule{.mode = written ? Mode::write : Mode::read};
+  ArgumentRule rule{.use = {.mode = written ? Mode::write : Mode::read}};
   if (family == Family::custom) {
     // Such an op is often given a whole cache for the sake of a few rows.
-    rule.extent = Extent::guessed;
+    rule.use.extent = Extent::guessed;
     // A schema that was inferred from a C++ signature numbers its arguments and marks no write.
     if (argument.name().starts_with('_') && std::isdigit(argument.name()[1]) != 0) {
-      rule.mode = Mode::unknown;
+      rule.use.mode = Mode::unknown;
     }
   }
   return rule;
@@ -60,19 +60,16 @@ OpDigest make_digest(const c10::OperatorHandle& op) {
                   .is_record_stream = name == "aten::record_stream"};
   if (op.hasTag(at::Tag::inplace_view) || touches_no_data(name)) return digest;
   digest.touches_host_data =
-      digest.family != Family::collective &&
-      (!op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) ||
-       op.hasKernelForDispatchKey(c10::DispatchKey::CPU));
+      !op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) ||
+      op.hasKernelForDispatchKey(c10::DispatchKey::CPU);
   for (std::size_t i = 0; i < schema.arguments().size(); ++i) {
     const c10::Argument& argument = schema.arguments()[i];
     if (!holds_tensors(*argument.type())) continue;
     std::optional<ArgumentRule> rule = declared_rule(argument, digest.family);
     if (!rule) continue;
     rule->argument = i;
-    const auto index_of = [&](std::string_view other) {
-      return schema.argumentIndexWithName(other);
-    };
-    if (correct(*rule, name, argument.name(), index_of)) digest.rules.push_back(*rule);
+    correct(*rule, schema);
+    if (rule->use.is_touched) digest.rules.push_back(std::move(*rule));
   }
   return digest;
 }

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/access.h"
 #include "core/hash_map.h"
+#include "torch/argument_rule.h"
 
 namespace at {
 struct RecordFunction;
@@ -16,23 +16,6 @@ class OperatorHandle;
 }  // namespace c10
 
 namespace streamsan::pytorch {
-
-// What decides, call by call, how an argument is touched.
-enum class Condition : std::uint8_t {
-  always,
-  written_if_set,    // the deciding argument is true, non-zero or a tensor; else only read
-  touched_if_set,    // else not touched at all
-  written_on_root,   // the deciding argument is the root's rank; only read on the others
-  written_off_root,  // only read on the root
-};
-
-struct ArgumentRule {
-  std::uint16_t argument = 0;
-  Mode mode = Mode::read;
-  Extent extent = Extent::exact;
-  Condition condition = Condition::always;
-  std::uint16_t deciding_argument = 0;
-};
 
 // What the observer needs of a schema, corrections included.
 struct OpDigest {

@@ -29,28 +29,36 @@ class RunningOps final : public Operands {
   struct Operand {
     // Weak, because holding a tensor would change when the program's memory is freed.
     c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> tensor;
-    Mode mode;
-    Extent extent;
+    Use use;
     bool pinned;
-    bool reported = false;  // as a host access, by an op that this one called
+    bool reported = false;  // by an op that this one called
+    bool is_given_to_kernel = false;
+    std::uint8_t part_count = 0;  // zero for the whole tensor
+    std::uint32_t first_part = 0;
   };
   struct Op {
     const void* call;
     const OpDigest* digest;
     std::size_t first_operand;
+    std::size_t first_part;
     std::uint64_t copies_before;
     bool has_pinned = false;
     bool has_hidden_memory = false;
     bool is_deferred = false;
   };
 
-  void add(Op& op, const c10::IValue& value, Mode mode, Extent extent);
-  void add(Op& op, const at::Tensor& tensor, Mode mode, Extent extent);
+  void add(Op& op, const c10::IValue& value, Use use);
+  void add(Op& op, const at::Tensor& tensor, Use use);
+  void select_parts(const ArgumentRule& rule, Arguments arguments);
   std::span<Operand> innermost_operands();
+  void append_accesses(const Operand& operand, std::vector<Access>& accesses) const;
+  [[nodiscard]] bool is_used_in_place(const Operand& pinned) const;
+  void mark_reported(const Operand& pinned);
   void report_host_accesses(const Op& op);
 
   std::vector<Op> ops_;
   std::vector<Operand> operands_;
+  std::vector<TensorPart> parts_;
   std::vector<Access> scratch_;
 };
 

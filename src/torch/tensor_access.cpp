@@ -3,6 +3,8 @@
 #include <ATen/SparseCsrTensorImpl.h>
 #include <ATen/SparseTensorImpl.h>
 
+#include <stdexcept>
+
 #include "recorder/control.h"
 
 namespace streamsan::pytorch {
@@ -36,31 +38,11 @@ void append_sparse_parts(const c10::TensorImpl& tensor, c10::DeviceType device, 
   }
 }
 
-}  // namespace
-
-void prepare_tensor_labels() {
-  for (std::size_t i = 0; i < static_cast<std::size_t>(c10::ScalarType::Undefined); ++i) {
-    try {
-      dtype_names[i] =
-          intern_name(std::string(c10::getDtypeNames(static_cast<c10::ScalarType>(i)).first));
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it then goes by its size
-    }
-  }
-}
-
-void append_access(const c10::TensorImpl& tensor, c10::DeviceType device, Mode mode, Extent extent,
-                   std::vector<Access>& accesses) {
-  const Address storage = storage_address(tensor, device);
-  if (storage == 0) return append_sparse_parts(tensor, device, mode, accesses);
-  const Range whole{storage, storage + tensor.unsafe_storage().nbytes()};
-  if (tensor.is_nested() || tensor.has_symbolic_sizes_strides()) {
-    accesses.push_back({mode, Extent::uncertain, Footprint(whole)});
-    return;
-  }
-  const c10::IntArrayRef sizes = tensor.sizes_default();
-  const c10::IntArrayRef strides = tensor.strides_default();
+void append_strided(const c10::TensorImpl& tensor, Address storage, std::int64_t offset,
+                    c10::IntArrayRef sizes, c10::IntArrayRef strides, Mode mode, Extent extent,
+                    std::vector<Access>& accesses) {
   const std::uint64_t item = tensor.itemsize();
-  const Address begin = storage + tensor.storage_offset_default() * item;
+  const Address begin = storage + (tensor.storage_offset_default() + offset) * item;
 
   // The dense innermost dimensions, which are usually all, make one run.
   std::uint64_t run = item;
@@ -77,10 +59,61 @@ void append_access(const c10::TensorImpl& tensor, c10::DeviceType device, Mode m
     bytes = Footprint::strided(begin, run, {dimensions.data(), dimensions.size()});
   }
   if (!bytes) {
-    bytes = Footprint({begin, whole.end});
+    bytes = Footprint({begin, storage + tensor.unsafe_storage().nbytes()});
     extent = std::max(extent, Extent::guessed);
   }
-  if (!bytes->range().empty()) accesses.push_back({mode, extent, *bytes, label_of(tensor, sizes)});
+  if (!bytes->range().empty())
+    accesses.push_back({mode, extent, *bytes, label_of(tensor, tensor.sizes_default())});
+}
+
+}  // namespace
+
+std::size_t TensorPart::wrap(std::int64_t dim) const {
+  if (dim < -rank() || dim >= rank()) throw std::out_of_range("the tensor has no such dimension");
+  return dim < 0 ? dim + rank() : dim;
+}
+
+TensorPart TensorPart::slice(std::int64_t dim, std::int64_t begin, std::int64_t end,
+                             std::int64_t step) const {
+  const std::size_t i = wrap(dim);
+  if (begin < 0) begin = (begin % step + step) % step;
+  end = std::min(end, sizes[i]);
+  TensorPart result = *this;
+  result.sizes[i] = begin < end ? (end - begin - 1) / step + 1 : 0;
+  if (begin < end) result.offset += begin * strides[i];
+  if (result.sizes[i] > 1) result.strides[i] *= step;
+  return result;
+}
+
+void prepare_tensor_labels() {
+  for (std::size_t i = 0; i < static_cast<std::size_t>(c10::ScalarType::Undefined); ++i) {
+    try {
+      dtype_names[i] =
+          intern_name(std::string(c10::getDtypeNames(static_cast<c10::ScalarType>(i)).first));
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it then goes by its size
+    }
+  }
+}
+
+void append_access(const c10::TensorImpl& tensor, c10::DeviceType device, Mode mode, Extent extent,
+                   std::vector<Access>& accesses) {
+  const Address storage = storage_address(tensor, device);
+  if (storage == 0) return append_sparse_parts(tensor, device, mode, accesses);
+  if (!has_plain_shape(tensor)) {
+    const Range whole{storage, storage + tensor.unsafe_storage().nbytes()};
+    accesses.push_back({mode, Extent::uncertain, Footprint(whole)});
+    return;
+  }
+  append_strided(tensor, storage, 0, tensor.sizes_default(), tensor.strides_default(), mode, extent,
+                 accesses);
+}
+
+void append_access(const c10::TensorImpl& tensor, const TensorPart& part, c10::DeviceType device,
+                   Mode mode, std::vector<Access>& accesses) {
+  const Address storage = storage_address(tensor, device);
+  if (storage == 0) return;
+  append_strided(tensor, storage, part.offset, part.sizes, part.strides, mode, part.extent,
+                 accesses);
 }
 
 }  // namespace streamsan::pytorch
