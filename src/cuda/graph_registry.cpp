@@ -67,11 +67,15 @@ struct GraphRegistry {
 
 std::atomic<int> open_captures{0};
 
+GraphRegistry& graph_registry() {
+  static auto* const kRegistry = new GraphRegistry;
+  return *kRegistry;
+}
+
 template <class Action>
 auto with_graphs(Action&& action) {
-  static auto* const kRegistry = new GraphRegistry;
-  const std::lock_guard lock(kRegistry->mutex);
-  return action(*kRegistry);
+  const std::lock_guard lock(graph_registry().mutex);
+  return action(graph_registry());
 }
 
 NodeFacts facts_of(CUgraphNode node) {

@@ -57,11 +57,10 @@ void copied(StreamHandle stream, const Footprint& destination, const Footprint& 
 void filled(StreamHandle stream, const Footprint& destination, Form form) noexcept {
   if (destination.range().empty()) return;
   with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
-    const bool blocks = form == Form::plain &&
-                        recorder.memory_kind(destination.range().begin) == MemoryKind::pinned;
+    const bool is_pinned = recorder.memory_kind(destination.range().begin) == MemoryKind::pinned;
     add_transfer(thread, Mode::write, destination);
     emit_launch(recorder, thread, launch, "memset");
-    if (blocks) wait_for(recorder, thread, launch, false);
+    if (is_pinned && form == Form::plain) wait_for(recorder, thread, launch, false);
   });
 }
 

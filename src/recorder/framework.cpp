@@ -30,8 +30,10 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
 }
 
 void segment_found(Range range) noexcept {
-  with_recorder(
-      [&](Recorder& recorder, ThreadState&) { recorder.add_mapping({range, MemoryKind::device}); });
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    recorder.began_late = true;
+    recorder.add_mapping({range, MemoryKind::device});
+  });
 }
 
 void block_found(Range range, Pool pool, StreamHandle stream) noexcept {
@@ -84,6 +86,7 @@ void pinned_allocation_ended(Range range) noexcept {
     if (range.empty()) return;
     const StackId stack = capture_stack(thread);
     locked(thread, [&](Recorder& recorder) {
+      recorder.memory_kind(range.begin);  // a cached block can be older than the session
       recorder.host_guard.unwatch(range);
       recorder.emit(Allocated{.range = range, .pool = Pool::pinned, .stack = stack});
     });
@@ -125,7 +128,13 @@ void host_accessed(NameId op, std::span<const Access> accesses) noexcept {
 }
 
 void host_memory_exported(Range range) noexcept {
-  if (is_pinned(range.begin)) guard_exported(range);
+  bool pinned = is_pinned(range.begin);
+  if (!pinned && the_recorder().began_late) {
+    with_recorder([&](Recorder& recorder, ThreadState&) {
+      pinned = recorder.session->saw_cuda() && recorder.memory_kind(range.begin) == MemoryKind::pinned;
+    });
+  }
+  if (pinned) guard_exported(range);
 }
 
 void collective_deferred() noexcept {

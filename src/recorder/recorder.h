@@ -49,6 +49,7 @@ struct Recorder {
   std::unique_ptr<Session> session;
   Probe* probe = nullptr;
   std::atomic<bool> framework_attached{false};
+  std::atomic<bool> began_late{false};  // so there is memory that the driver never announced
   std::atomic<Handle (*)(DeviceIndex)> current_stream{nullptr};  // the framework's
   std::atomic<bool (*)()> is_inside_nccl_group{nullptr};
   std::atomic<bool (*)()> allocates_uncached{nullptr};

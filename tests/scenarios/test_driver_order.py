@@ -57,9 +57,9 @@ def by_event(first, second):
     ok(cu.cuGreenCtxWaitEvent(second, event))
 
 
-def sync_of(green):
+def sync_of(green, sync=cu.cuCtxSynchronize):
     with inside(green):
-        ok(cu.cuCtxSynchronize())
+        sync()
 
 
 ORDERS = {
@@ -67,6 +67,7 @@ ORDERS = {
     "event": (by_event, []),
     "own_sync": (lambda first, second: sync_of(first), []),
     "other_sync": (lambda first, second: sync_of(second), RACE),
+    "device_sync": (lambda first, second: sync_of(second, torch.cuda.synchronize), []),
     "primary_sync": (lambda first, second: torch.cuda.synchronize(), []),
 }
 
