@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 WORKLOADS = ["gpt2_train", "resnet50_train", "gpt2_decode", "tiny_adds"]
-FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train"]
+FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train", "numpy_staging", "numpy_offload"]
 SLOW_PEER = "torch_sanitizer"
 TOOLS = ["streamsan", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
 
@@ -78,11 +78,17 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=2, help="of each kind")
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=["streamsan", SLOW_PEER])
+    parser.add_argument("--released", metavar="FOLDER", help="of another build, to measure too")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
         plain = start("nothing", options.processes, folder)
         tools = {tool: start(tool, options.processes, folder) for tool in options.tools}
+        if options.released:
+            tools["released"] = [
+                Worker("-m", "streamsan", "run", PYTHONPATH=options.released)
+                for _ in range(options.processes)
+            ]
         for workload in options.workloads:
             chosen = {k: v for k, v in tools.items() if k != SLOW_PEER or workload in WORKLOADS}
             print(measure(workload, plain, chosen, options.rounds), flush=True)

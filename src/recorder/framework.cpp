@@ -131,7 +131,8 @@ void host_memory_exported(Range range) noexcept {
   bool pinned = is_pinned(range.begin);
   if (!pinned && the_recorder().began_late) {
     with_recorder([&](Recorder& recorder, ThreadState&) {
-      pinned = recorder.session->saw_cuda() && recorder.memory_kind(range.begin) == MemoryKind::pinned;
+      pinned =
+          recorder.session->saw_cuda() && recorder.memory_kind(range.begin) == MemoryKind::pinned;
     });
   }
   if (pinned) guard_exported(range);
