@@ -33,6 +33,7 @@ def test_a_host_function_follows_its_own_stream_only(same_stream, as_array, side
                 host.copy_(x, non_blocking=True)
             launch_host_function(side if same_stream else torch.cuda.default_stream(), consume)
         assert all(finished.acquire(timeout=30) for _ in range(3))
+    assert unchecked(report) == []
     assert verdicts(report) == ([] if same_stream else ["race missing-host-sync"])
     assert sums == [1024] * 3 or not same_stream
 

@@ -72,6 +72,7 @@ def test_a_neighbour_on_the_same_page_is_no_race_and_is_counted():
         staging[:50].to("cuda", non_blocking=True)
         view[50:] = 1
     assert (verdicts(report), unchecked(report)) == ([], ["unguarded-pinned-memory"])
+    assert report.coverage["pinned_buffers_exported"] == 1
 
 
 def test_system_calls_work_on_guarded_pages(tmp_path):

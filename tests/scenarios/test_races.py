@@ -139,12 +139,6 @@ def test_the_host_against_a_download(use, category):
     assert verdicts(report) == ([f"{category} missing-host-sync"] if category else [])
 
 
-def test_an_export_to_numpy_is_counted():
-    with watched() as report:
-        torch.zeros(4, pin_memory=True).numpy()
-    assert report.coverage["pinned_buffers_exported"] == 1
-
-
 def test_record_stream_with_the_wrong_stream(side):
     with watched() as report:
         x = rand()
