@@ -55,7 +55,15 @@ void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
   applied.certain |= race.certain;
   if (proof.record_stream && record_stream_ends(race)) applied.recording = recording_for(race);
   if (!proof.wait) return;
-  if (applied.waits.size() == kWaitsKept) applied.waits.pop_front();
+  if (applied.waits.size() == kWaitsKept) {
+    // A launch can race with every stream, and each wait copies a clock.
+    const Wait& oldest = applied.waits.front();
+    if (oldest.ordering == race.ordering.serial() && oldest.before &&
+        oldest.before->slot == race.actor.moment.slot &&
+        oldest.before->epoch == race.actor.moment.epoch)
+      return;
+    applied.waits.pop_front();
+  }
   Wait& wait = applied.waits.emplace_back(Wait{race.ordering.serial()});
   if (is_set(race.actor.stream)) wait.before = race.actor.moment;
   if (const VectorClock* awaited = race.ordering.known_clock(race.earlier.actor.stream))

@@ -1,7 +1,5 @@
 #include "core/source_file.h"
 
-#include <filesystem>
-
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
@@ -10,32 +8,53 @@ namespace streamsan {
 namespace {
 
 constexpr std::size_t kMaxSourceBytes = 4 << 20;
+constexpr std::size_t kMaxKeptBytes = 16 << 20;
 constexpr std::size_t kMaxShownBytes = 200;
 constexpr std::size_t kMaxIndentation = 200;
 
 }  // namespace
 
-std::vector<std::string> source_lines(const std::string& file, std::uint32_t first,
-                                      std::uint32_t last) try {
+const SourceFiles::Source* SourceFiles::load(const std::string& file) try {
   std::error_code unreadable;
-  if (first == 0 || !std::filesystem::is_regular_file(file, unreadable)) return {};
-  const std::string text = File::open(file).read_all(kMaxSourceBytes);
-  std::vector<std::string> lines;
-  std::size_t begin = 0;
-  for (std::uint32_t line = 1; line <= last && begin < text.size(); ++line) {
-    const std::size_t end = std::min(text.find('\n', begin), text.size());
-    if (line >= first)
-      lines.push_back(text.substr(begin, std::min(end - begin, kMaxIndentation + kMaxShownBytes)));
-    begin = end + 1;
+  const std::uintmax_t size = std::filesystem::file_size(file, unreadable);  // of regular files
+  if (unreadable || size > kMaxSourceBytes) return nullptr;
+  Source source{std::filesystem::last_write_time(file, unreadable)};
+  const auto known = sources_.find(file);
+  if (known != sources_.end() && known->second.modified == source.modified &&
+      known->second.text.size() == size) {
+    return &known->second;
   }
-  return lines;
+  source.text = File::open(file).read_all(kMaxSourceBytes);
+  for (std::size_t at = 0; at < source.text.size();) {
+    source.line_starts.push_back(static_cast<std::uint32_t>(at));
+    at = std::min(source.text.find('\n', at), source.text.size()) + 1;
+  }
+  if (bytes_ > kMaxKeptBytes) {
+    sources_.clear();
+    bytes_ = 0;
+  }
+  bytes_ += source.text.size();
+  return &(sources_[file] = std::move(source));
 } catch (const Error&) {
-  return {};
+  return nullptr;
 }
 
-std::string source_line(const std::string& file, std::uint32_t line) {
-  const std::vector<std::string> lines = source_lines(file, line, line);
-  return lines.empty() ? "" : std::string(trim(lines[0]).substr(0, kMaxShownBytes));
+std::vector<std::string> SourceFiles::lines(const std::string& file, std::uint32_t first,
+                                            std::uint32_t last) {
+  const Source* source = first > 0 ? load(file) : nullptr;
+  if (source == nullptr) return {};
+  std::vector<std::string> texts;
+  for (std::size_t i = first - 1; i < last && i < source->line_starts.size(); ++i) {
+    const auto text = std::string_view(source->text)
+                          .substr(source->line_starts[i], kMaxIndentation + kMaxShownBytes);
+    texts.emplace_back(text.substr(0, text.find('\n')));
+  }
+  return texts;
+}
+
+std::string SourceFiles::line(const std::string& file, std::uint32_t line) {
+  const std::vector<std::string> texts = lines(file, line, line);
+  return texts.empty() ? "" : std::string(trim(texts[0]).substr(0, kMaxShownBytes));
 }
 
 }  // namespace streamsan

@@ -1,17 +1,32 @@
 #pragma once
 
-// The text of the user's own lines, cut to a length that a report can show. A file that cannot be
-// read has no lines.
-
 #include <cstdint>
+#include <filesystem>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace streamsan {
 
-std::vector<std::string> source_lines(const std::string& file, std::uint32_t first,
-                                      std::uint32_t last);
-// Without its indentation.
-std::string source_line(const std::string& file, std::uint32_t line);
+// The text of the user's own lines, cut to a length that a report can show. A file is read again
+// only if it has changed, and one that cannot be read has no lines. Not thread-safe.
+class SourceFiles {
+ public:
+  std::vector<std::string> lines(const std::string& file, std::uint32_t first, std::uint32_t last);
+  // Without its indentation.
+  std::string line(const std::string& file, std::uint32_t line);
+
+ private:
+  struct Source {
+    std::filesystem::file_time_type modified;
+    std::string text;
+    std::vector<std::uint32_t> line_starts;
+  };
+
+  const Source* load(const std::string& file);
+
+  std::unordered_map<std::string, Source> sources_;
+  std::size_t bytes_ = 0;
+};
 
 }  // namespace streamsan

@@ -18,7 +18,18 @@ void Symbols::add(const StreamCreated& event) { streams_[event.stream].created =
 void Symbols::add(const StreamDescribed& event) {
   StreamInfo& stream = streams_[event.stream];
   if (!event.name.empty()) stream.name = event.name;
-  if (is_set(event.made_at)) stream.made_at = event.made_at;
+  if (is_set(event.made_at)) set_made_at(stream, location(event.made_at));
+}
+
+void Symbols::set_made_at(StreamInfo& stream, std::string location) {
+  if (!stream.made_at.empty()) --streams_made_at_[stream.made_at];
+  if (!location.empty()) ++streams_made_at_[location];
+  stream.made_at = std::move(location);
+}
+
+void Symbols::forget(StreamId stream) {
+  if (StreamInfo* known = lookup(streams_, stream)) set_made_at(*known, {});
+  streams_.erase(stream);
 }
 
 void Symbols::note_first_use(StreamId stream, StackId stack) {
@@ -61,13 +72,11 @@ StreamLabel Symbols::label(StreamId id) const {
   std::string name;
   if (stream.created.kind == StreamKind::per_thread) {
     name = fmt::format("per-thread stream {}{}", number(id), of_device);
-  } else if (is_set(stream.made_at)) {
+  } else if (!stream.made_at.empty()) {
     // One line can make many streams, and a report must still tell them apart.
-    const bool shared = std::ranges::any_of(streams_, [&](const auto& other) {
-      return other.first != id && location(other.second.made_at) == location(stream.made_at);
-    });
+    const bool shared = streams_made_at_.at(stream.made_at) > 1;
     name = fmt::format("stream{} made at {}", shared ? fmt::format(" {}", number(id)) : "",
-                       location(stream.made_at));
+                       stream.made_at);
     if (!shared) return {name, "the " + name};
   } else if (is_set(stream.first_used_at)) {
     name = fmt::format("stream {} (first used at {})", number(id), location(stream.first_used_at));

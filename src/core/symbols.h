@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/events.h"
@@ -24,7 +25,7 @@ class Symbols {
   void add(const StreamCreated& event);
   void add(const StreamDescribed& event);
   void note_first_use(StreamId stream, StackId stack);
-  void forget(StreamId stream) { streams_.erase(stream); }
+  void forget(StreamId stream);
 
   [[nodiscard]] Stack stack(StackId id) const;
   // "train.py:27", or "an unknown line".
@@ -39,14 +40,17 @@ class Symbols {
   struct StreamInfo {
     StreamCreated created;
     std::string name;
-    StackId made_at{};
+    std::string made_at;  // a location, if it is known
     StackId first_used_at{};
   };
+
+  void set_made_at(StreamInfo& stream, std::string location);
 
   std::vector<Frame> frames_;
   std::vector<std::vector<FrameId>> stacks_;
   std::vector<NameDefined> names_;
   HashMap<StreamId, StreamInfo> streams_;
+  std::unordered_map<std::string, std::size_t> streams_made_at_;  // how many, by location
 };
 
 }  // namespace streamsan

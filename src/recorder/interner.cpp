@@ -1,7 +1,5 @@
 #include "recorder/interner.h"
 
-#include "core/source_file.h"
-
 namespace streamsan {
 namespace {
 
@@ -33,7 +31,7 @@ FrameId Interner::frame(Frame frame) {
   if (is_new) {
     frame.internal = is_internal(frame);
     // Read now, so that a recording shows its lines on any machine.
-    if (!frame.internal) frame.source = source_line(frame.file, frame.line);
+    if (!frame.internal) frame.source = sources_.line(frame.file, frame.line);
     definitions_.emplace_back(FrameDefined{std::move(frame)});
   }
   return entry->second;

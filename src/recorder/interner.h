@@ -7,6 +7,7 @@
 
 #include "core/events.h"
 #include "core/hash_map.h"
+#include "core/source_file.h"
 
 namespace streamsan {
 
@@ -43,6 +44,7 @@ class Interner {
   std::vector<const std::vector<FrameId>*> frames_of_stack_;
   HashMap<std::uint64_t, StackId> by_fingerprint_;
   std::vector<std::string> internal_prefixes_;
+  SourceFiles sources_;
 };
 
 }  // namespace streamsan
