@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
@@ -12,60 +14,6 @@ namespace {
 constexpr std::size_t kMaxFileBytes = 16 << 20;
 constexpr std::size_t kMaxLineBytes = 64 << 10;
 constexpr std::string_view kBetweenSides = " <-> ";
-
-// A pattern may leave out a path's leading folders.
-bool path_matches(const std::string& pattern, std::string_view path) {
-  return glob_matches(pattern, path) || glob_matches("*/" + pattern, path);
-}
-
-bool frame_matches(const std::string& pattern, const Frame& frame) {
-  return glob_matches(pattern, frame.function) || path_matches(pattern, frame.file) ||
-         path_matches(pattern, fmt::format("{}:{}", frame.file, frame.line)) ||
-         path_matches(pattern, fmt::format("{}:{}", frame.file, frame.function)) ||
-         path_matches(pattern, fmt::format("{}:{}:{}", frame.file, frame.function, frame.source));
-}
-
-bool party_matches(const std::string& pattern, const Party& party) {
-  const auto matches = [&](const Frame& frame) { return frame_matches(pattern, frame); };
-  return glob_matches(pattern, party.op) || std::ranges::any_of(party.stack, matches) ||
-         std::ranges::any_of(party.origin_stack, matches);
-}
-
-bool finding_matches(std::string_view pattern, const std::vector<Party>& parties) {
-  const std::size_t middle = pattern.find(kBetweenSides);
-  const std::string first(trim(pattern.substr(0, middle)));
-  if (middle == std::string_view::npos) {
-    return std::ranges::any_of(parties,
-                               [&](const Party& party) { return party_matches(first, party); });
-  }
-  const std::string second(trim(pattern.substr(middle + kBetweenSides.size())));
-  return parties.size() == 2 &&
-         ((party_matches(first, parties[0]) && party_matches(second, parties[1])) ||
-          (party_matches(first, parties[1]) && party_matches(second, parties[0])));
-}
-
-std::string pattern_for(const Party& party, std::string_view root) {
-  const Frame* site = site_of(party.stack);
-  if (site == nullptr) return party.op.empty() ? "*" : party.op;
-  std::string_view file = site->file;
-  if (const std::size_t packages = file.rfind("-packages/"); packages != std::string_view::npos) {
-    file.remove_prefix(file.find('/', packages) + 1);
-  } else {
-    file.remove_prefix(file.starts_with(root) ? root.size() : file.rfind('/') + 1);
-  }
-  std::string pattern = fmt::format("{}:{}", file, site->function);
-  // Without its comment, which may change.
-  const std::size_t comment = site->source.find(" #");
-  if (!site->source.empty())
-    pattern += fmt::format(":{}{}", trim(std::string_view(site->source).substr(0, comment)),
-                           comment == std::string::npos ? "" : "*");
-  // Whatever a rule cannot hold becomes a wildcard.
-  for (std::size_t at = 0; (at = pattern.find("<->")) != std::string::npos;)
-    pattern.replace(at, 3, "*");
-  std::ranges::replace_if(
-      pattern, [](unsigned char c) { return c < ' ' || c > '~' || c == '#'; }, '*');
-  return pattern;
-}
 
 std::string_view without_comment(std::string_view line) {
   for (std::size_t i = 0; i < line.size(); ++i) {
@@ -80,6 +28,50 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
+}
+
+struct Sides {
+  std::vector<Pattern> patterns;
+  std::string_view text;  // without the comment
+};
+
+// Nothing unless a side is quoted, and all else is well formed.
+std::optional<Sides> quoted_sides(std::string_view text) {
+  std::vector<Pattern> patterns;
+  std::string_view rest = text;
+  std::optional<Pattern> first = take_literal(rest);
+  if (!first) {
+    const std::size_t middle = without_comment(text).find(kBetweenSides);
+    if (middle == std::string_view::npos) return std::nullopt;
+    first = Pattern{std::string(trim(text.substr(0, middle)))};
+    rest = text.substr(middle);
+  }
+  patterns.push_back(*first);
+  if (const std::string_view arrow = trim(kBetweenSides); trim(rest).starts_with(arrow)) {
+    rest = trim(trim(rest).substr(arrow.size()));
+    std::optional<Pattern> second = take_literal(rest);
+    if (!second) {
+      second = Pattern{std::string(trim(without_comment(rest)))};
+      rest.remove_prefix(second->text.size());
+      if (!first->is_literal || second->text.empty()) return std::nullopt;
+    }
+    patterns.push_back(*second);
+  }
+  if (!trim(without_comment(trim(rest))).empty()) return std::nullopt;
+  return Sides{patterns, text.substr(0, rest.data() - text.data())};
+}
+
+Sides bare_sides(std::string_view text) {
+  const std::size_t middle = text.find(kBetweenSides);
+  Sides sides{{{std::string(trim(text.substr(0, middle)))}}, text};
+  if (middle != std::string_view::npos)
+    sides.patterns.push_back({std::string(trim(text.substr(middle + kBetweenSides.size())))});
+  return sides;
+}
+
+// So a rule can name the gap, the place, or both.
+std::array<Party, 2> parties_of(const Unchecked& entry) {
+  return {Party{.op = entry.cause}, Party{.op = entry.subject, .stack = entry.stack}};
 }
 
 }  // namespace
@@ -103,10 +95,19 @@ Suppressions Suppressions::parse(std::string_view text, std::string_view origin)
     const auto pattern = colon == std::string_view::npos ? "" : trim(line.substr(colon + 1));
     if (!category || pattern.empty()) {
       throw Error(fmt::format(
-          "{}:{}: expected race:, possible:, hazard: or sync: and then a pattern, but found \"{}\"",
+          "{}:{}: expected race:, possible:, hazard:, sync:, masked: or unchecked: and then a "
+          "pattern, but found \"{}\"",
           origin, line_number, printable(line.substr(0, 200))));
     }
-    suppressions.rules_.push_back({*category, std::string(pattern)});
+    const Sides sides =
+        quoted_sides(trim(raw_line.substr(raw_line.find(':') + 1))).value_or(bare_sides(pattern));
+    const PatternSet::Id first = suppressions.patterns_.add(sides.patterns[0]);
+    const PatternSet::Id second =
+        sides.patterns.size() > 1 ? suppressions.patterns_.add(sides.patterns[1]) : 0;
+    suppressions.by_patterns_.emplace(
+        Key{*category, std::min(first, second), std::max(first, second)},
+        suppressions.rules_.size());
+    suppressions.rules_.push_back({fmt::format("{}:{}", name_of(*category), sides.text)});
   }
   return suppressions;
 }
@@ -115,47 +116,72 @@ Suppressions Suppressions::load(const std::string& path) {
   return parse(File::open(path).read_all(kMaxFileBytes), path);
 }
 
-bool Suppressions::matches(const Finding& finding) {
-  const Category category = category_of(finding);
+bool Suppressions::use(Category category, PatternSet::Id one, PatternSet::Id other) {
+  const auto [begin, end] =
+      by_patterns_.equal_range({category, std::min(one, other), std::max(one, other)});
+  for (auto entry = begin; entry != end; ++entry) {
+    Rule& rule = rules_[entry->second];
+    if (!std::exchange(rule.used, true)) used_.push_back(rule.text);
+  }
+  const bool as_race = category == Category::possible && use(Category::race, one, other);
+  return begin != end || as_race;
+}
+
+bool Suppressions::matches(Category category, std::span<const Party> parties) {
+  if (rules_.empty()) return false;
   bool matched = false;
-  for (Rule& rule : rules_) {
-    const bool applies = rule.category == category ||
-                         (rule.category == Category::race && category == Category::possible);
-    if (applies && finding_matches(rule.pattern, finding.parties)) {
-      matched = rule.used = true;
-    }
+  std::vector<std::vector<PatternSet::Id>> sides;
+  for (const Party& party : parties) {
+    for (const PatternSet::Id id : sides.emplace_back(patterns_.matching(party)))
+      matched |= use(category, 0, id);
+  }
+  if (sides.size() != 2) return matched;
+  for (const PatternSet::Id first : sides[0]) {
+    for (const PatternSet::Id second : sides[1]) matched |= use(category, first, second);
   }
   return matched;
 }
 
-std::vector<std::string> Suppressions::rules(bool only_used) const {
+bool Suppressions::matches(const Unchecked& entry) {
+  return !rules_.empty() && matches(Category::unchecked, parties_of(entry));
+}
+
+bool Suppressions::matches(const Finding& sync, const PreventedRace& race) {
+  const bool by_accesses = matches(Category::masked, race.parties);
+  const bool by_sync = matches(Category::masked, sync.parties);
+  return matches(category_of_race(race.certain), race.parties) || by_accesses || by_sync;
+}
+
+std::vector<std::string> Suppressions::all_rules() const {
   std::vector<std::string> texts;
-  for (const Rule& rule : rules_) {
-    if (rule.used || !only_used)
-      texts.push_back(fmt::format("{}:{}", name_of(rule.category), rule.pattern));
-  }
+  for (const Rule& rule : rules_) texts.push_back(rule.text);
   return texts;
 }
 
-std::string suppression_for(const Finding& finding, const std::vector<Party>& parties,
+std::string suppression_for(Category category, std::span<const Party> parties,
                             std::string_view root) {
-  std::string rule = fmt::format("{}:", name_of(category_of(finding)));
   // Which allocation follows an early free is a matter of chance.
-  const std::size_t sides =
-      finding.kind == Kind::hazard ? std::min<std::size_t>(1, parties.size()) : parties.size();
-  for (std::size_t i = 0; i < sides; ++i)
-    rule += fmt::format("{}{}", i > 0 ? kBetweenSides : "", pattern_for(parties[i], root));
+  if (category == Category::hazard && !parties.empty()) parties = parties.first(1);
+  std::string rule = fmt::format("{}:", name_of(category));
+  for (const Party& party : parties) {
+    if (&party != parties.data()) rule += kBetweenSides;
+    rule += literal_for(party, root);
+  }
   return rule;
 }
 
+std::string suppression_for(const Unchecked& entry, std::string_view root) {
+  return suppression_for(Category::unchecked, parties_of(entry), root);
+}
+
 bool is_known_pytorch_race(const Finding& finding) {
-  const auto is_fill_in = [](const Party& party, const std::string& place) {
+  const auto is_fill_in = [](const Party& party, std::string_view function) {
     return party.op == "aten::fill_" && !party.stack.empty() &&
-           frame_matches(place, party.stack[0]);
+           party.stack[0].function == function &&
+           ("/" + party.stack[0].file).ends_with("/torch/cuda/graphs.py");
   };
-  return finding.parties.size() == 2 &&
-         is_fill_in(finding.parties[0], "torch/cuda/graphs.py:capture_begin") &&
-         is_fill_in(finding.parties[1], "torch/cuda/graphs.py:replay");
+  return finding.parties.size() == 2 && is_fill_in(finding.parties[0], "capture_begin") &&
+         is_fill_in(finding.parties[1], "replay");
 }
 
 }  // namespace streamsan

@@ -60,13 +60,27 @@ def test_written_suppressions_survive_moved_lines_and_hide_nothing_new(virtual):
     known.write_text("# ours\nrace:gone.py")
     accepted = virtual("--write-suppressions", known, virtual.script(TWO_RACES))
     assert (accepted.status, [len(race["related"]) for race in accepted.races]) == (0, [1, 0])
-    assert known.read_text().startswith("# ours\nrace:gone.py\nrace:program.py:<module>:x = torch")
+    assert known.read_text().startswith('# ours\nrace:gone.py\nrace:"program.py:<module>:x = torch')
 
     later = virtual("--suppressions", known, virtual.script("\n\n", TWO_RACES, "    z.sub_(1)\n"))
     assert later.status == 66
     assert [race["accesses"][1]["op"] for race in later.races] == ["aten::sub_"]
     assert later.report["unused_suppressions"] == ["race:gone.py"]
     assert "unused suppression: race:gone.py" in later.stderr
+
+
+def test_a_star_in_an_accepted_line_is_no_wildcard(virtual):
+    program = RACE + "    y = x * x  # accepted\n"
+    virtual("--write-suppressions", "known", virtual.script(program))
+    later = virtual("--suppressions", "known", virtual.script(program, "    y = x + 5 - x\n"))
+    assert later.status == 66
+    assert {race["accesses"][1]["stack"][0]["line"] for race in later.races} == {6}
+
+
+def test_what_an_old_rule_accepts_gets_no_new_one(tmp_path):
+    (tmp_path / "known").write_text("race:lifetime_*.py\n")
+    assert streamsan("check", "--write-suppressions", "known", RECORDING, cwd=tmp_path).status == 0
+    assert 'race:"' not in (tmp_path / "known").read_text()
 
 
 def test_only_a_file_of_suppressions_is_added_to(tmp_path):

@@ -1,0 +1,31 @@
+#include "report/baseline.h"
+
+#include <set>
+
+namespace streamsan {
+
+std::vector<std::string> new_rules_for(const Report& report, Suppressions known,
+                                       std::string_view root) {
+  std::set<std::string> rules;
+  const auto accept = [&](Category category, const std::vector<Party>& parties) {
+    if (!parties.empty() && !known.matches(category, parties))
+      rules.insert(suppression_for(category, parties, root));
+  };
+  for (const Finding& finding : report.findings) {
+    if (finding.kind != Kind::sync || report.syncs_sought)
+      accept(category_of(finding), finding.parties);
+    for (const RelatedRace& race : finding.related)
+      accept(category_of_race(race.certain), race.parties);
+    for (const PreventedRace& race : finding.prevented) {
+      if (report.fails_on(Category::masked) && !known.matches(finding, race))
+        accept(Category::masked, race.parties);
+    }
+  }
+  for (const Unchecked& entry : report.unchecked) {
+    if (report.fails_on(Category::unchecked) && !known.matches(entry))
+      rules.insert(suppression_for(entry, root));
+  }
+  return {rules.begin(), rules.end()};
+}
+
+}  // namespace streamsan
