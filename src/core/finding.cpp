@@ -3,17 +3,48 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace streamsan {
 namespace {
 
-constexpr std::array<std::string_view, 4> kCategoryNames{"race", "possible", "hazard", "sync"};
+constexpr std::array<std::string_view, 6> kCategoryNames{"race", "possible", "hazard",
+                                                         "sync", "masked",   "unchecked"};
 
 std::string site_key(const Stack& stack, const std::string& op) {
   const Frame* site = site_of(stack);
   if (site == nullptr) return op;
   return site->line > 0 ? fmt::format("{}:{}", site->file, site->line) : site->function + op;
+}
+
+std::string joined_key(Kind kind, std::vector<std::string> sites) {
+  std::ranges::sort(sites);
+  return fmt::format("{}\n{}", number(kind), fmt::join(sites, "\n"));
+}
+
+std::vector<std::string> site_keys(const std::vector<Party>& parties) {
+  std::vector<std::string> sites;
+  for (const Party& party : parties) sites.push_back(site_key(party.stack, party.op));
+  return sites;
+}
+
+// The lower, the more the sync matters.
+auto urgency(const PreventedRace& race) {
+  return std::pair(race.other_syncs.size(), !race.certain);
+}
+
+std::string note_of(const PreventedRace& race) {
+  const auto side = [](const Party& party) {
+    return fmt::format("the {} at {}", party.action, short_location(party.stack));
+  };
+  const std::string pair = side(race.parties[0]) + " before " + side(race.parties[1]);
+  const char* opened = race.certain ? "would open a race" : "may open a race";
+  return race.other_syncs.empty()
+             ? fmt::format("this sync is all that orders {}: removing it {}", pair, opened)
+             : fmt::format("only this sync and the hidden one at {} order {}: removing all {}",
+                           fmt::join(race.other_syncs, ", "), pair, opened);
 }
 
 }  // namespace
@@ -29,7 +60,7 @@ std::optional<Category> category_named(std::string_view name) {
 Category category_of(const Finding& finding) {
   if (finding.kind == Kind::sync) return Category::sync;
   if (finding.kind == Kind::hazard) return Category::hazard;
-  return finding.certain ? Category::race : Category::possible;
+  return category_of_race(finding.certain);
 }
 
 std::string site_key(const Party& party) {
@@ -45,58 +76,52 @@ std::string fold_key(const Finding& finding) {
     sites = {site_key(finding.parties[0].stack, finding.parties[0].op),
              site_key(finding.memory->freed_at, "")};
   } else {
-    for (const Party& party : finding.parties) sites.push_back(site_key(party.stack, party.op));
+    sites = site_keys(finding.parties);
   }
-  std::sort(sites.begin(), sites.end());
-  return fmt::format("{}\n{}", number(finding.kind), fmt::join(sites, "\n"));
+  return joined_key(finding.kind, std::move(sites));
 }
 
-bool fold(Finding& kept, const Finding& repeat) {
-  const std::uint64_t count = kept.count + repeat.count;
+std::string fold_key(const std::vector<Party>& parties) {
+  return joined_key(Kind::race, site_keys(parties));
+}
+
+std::string fold_key(const Unchecked& entry) {
+  return fmt::format("{}\n{}\n{}", entry.cause, entry.subject, site_key(entry.stack, ""));
+}
+
+bool fold(Finding& kept, Finding repeat) {
   const bool upgraded = repeat.certain && !kept.certain;
-  const Finding other = upgraded ? std::exchange(kept, repeat) : repeat;
-  for (const RelatedRace& race : other.related) add_related_race(kept, race);
-  kept.count = count;
+  if (upgraded) std::swap(kept, repeat);
+  kept.count += repeat.count;
   kept.blocked_nanoseconds += repeat.blocked_nanoseconds;
-  for (const PreventedRace& race : repeat.prevented) add_prevented_race(kept, race);
+  std::ranges::move(repeat.related, std::back_inserter(kept.related));
+  std::ranges::move(repeat.prevented, std::back_inserter(kept.prevented));
   return upgraded;
 }
 
-bool add_related_race(Finding& finding, const RelatedRace& race) {
-  const std::string key = fold_key({.parties = race.parties});
-  const auto is_same = [&](const auto& each) { return fold_key({.parties = each.parties}) == key; };
-  if (is_same(finding) || std::ranges::any_of(finding.related, is_same)) return false;
-  finding.related.push_back(race);
-  return true;
+void fold(PreventedRace& kept, const PreventedRace& repeat) {
+  const std::uint64_t count = kept.count + repeat.count;
+  if (urgency(repeat) < urgency(kept)) kept = repeat;
+  kept.count = count;
 }
 
-void add_prevented_race(Finding& sync, const PreventedRace& race) {
-  constexpr std::size_t kKept = 8;
-  if (race.parties.size() != 2) return;
-  auto& kept = sync.prevented;
-  const std::string key = fold_key({.parties = race.parties});
-  const auto same = std::ranges::find_if(
-      kept, [&](const PreventedRace& each) { return fold_key({.parties = each.parties}) == key; });
-  if (same == kept.end()) {
-    kept.push_back(race);
-  } else if (race.other_syncs.size() < same->other_syncs.size()) {
-    *same = race;
+void tidy(Finding& finding) {
+  if (!finding.related.empty()) {
+    std::unordered_set<std::string> known{fold_key(finding)};
+    for (RelatedRace& race : std::exchange(finding.related, {})) {
+      if (known.insert(fold_key(race.parties)).second) finding.related.push_back(std::move(race));
+    }
   }
-  std::ranges::stable_sort(kept, {}, [](const PreventedRace& each) {
-    return std::pair(each.other_syncs.size(), !each.certain);
-  });
-  if (kept.size() > kKept) kept.pop_back();
-
-  const PreventedRace& worst = kept.front();
-  const auto side = [](const Party& party) {
-    return fmt::format("the {} at {}", party.action, short_location(party.stack));
-  };
-  const std::string pair = side(worst.parties[0]) + " before " + side(worst.parties[1]);
-  const char* opened = worst.certain ? "would open a race" : "may open a race";
-  sync.note = worst.other_syncs.empty()
-                  ? fmt::format("this sync is all that orders {}: removing it {}", pair, opened)
-                  : fmt::format("only this sync and the hidden one at {} order {}: removing all {}",
-                                fmt::join(worst.other_syncs, ", "), pair, opened);
+  if (finding.kind != Kind::sync) return;
+  std::unordered_map<std::string, std::size_t> by_sites;
+  auto& kept = finding.prevented;
+  for (PreventedRace& race : std::exchange(kept, {})) {
+    if (race.parties.size() != 2) continue;
+    const auto [entry, is_new] = by_sites.try_emplace(fold_key(race.parties), kept.size());
+    is_new ? kept.push_back(std::move(race)) : fold(kept[entry->second], race);
+  }
+  std::ranges::stable_sort(kept, {}, urgency);
+  finding.note = kept.empty() ? "" : note_of(kept.front());
 }
 
 }  // namespace streamsan

@@ -14,7 +14,7 @@ namespace streamsan {
 enum class Kind : std::uint8_t { race, hazard, sync };
 
 // What --fail-on and suppressions select findings by.
-enum class Category : std::uint8_t { race, possible, hazard, sync };
+enum class Category : std::uint8_t { race, possible, hazard, sync, masked, unchecked };
 std::string_view name_of(Category category);
 std::optional<Category> category_named(std::string_view name);
 
@@ -46,6 +46,7 @@ struct PreventedRace {
   bool certain = false;
   std::string fix;
   std::vector<std::string> other_syncs;  // the lines of hidden syncs that prevent it too
+  std::uint64_t count = 1;
 
   bool operator==(const PreventedRace&) const = default;
 };
@@ -95,21 +96,40 @@ struct Finding {
   bool operator==(const Finding&) const = default;
 };
 
+// Work or ordering that was seen but could not be checked.
+struct Unchecked {
+  std::string cause;    // a gap's name
+  std::string subject;  // the op, kernel or call, if there is one
+  std::string what;
+  Stack stack;
+  std::uint64_t count = 1;
+
+  bool operator==(const Unchecked&) const = default;
+};
+
+// A sync is of the category `masked` too, if it prevents a race.
 Category category_of(const Finding& finding);
+constexpr Category category_of_race(bool certain) {
+  return certain ? Category::race : Category::possible;
+}
 
 // Equal for parties on the same line.
 std::string site_key(const Party& party);
 
 // Equal for findings of one kind between the same sites, in whichever order.
 std::string fold_key(const Finding& finding);
+// That of a race between the parties.
+std::string fold_key(const std::vector<Party>& parties);
+std::string fold_key(const Unchecked& entry);
 
 // Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.
-bool fold(Finding& kept, const Finding& repeat);
+// The lists of related and prevented races are only joined, and need tidy().
+bool fold(Finding& kept, Finding repeat);
+void fold(PreventedRace& kept, const PreventedRace& repeat);
 
-// Gives whether it is new.
-bool add_related_race(Finding& finding, const RelatedRace& race);
-// Also words the sync's note.
-void add_prevented_race(Finding& sync, const PreventedRace& race);
+// Folds the finding's related and prevented races. Puts the worst prevented one first, and words
+// the sync's note by it.
+void tidy(Finding& finding);
 
 // How much was seen. A report says no more than these numbers allow.
 struct Coverage {

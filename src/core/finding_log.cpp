@@ -17,7 +17,7 @@ bool FindingLog::file(Finding finding, Entry& entry) {
   finding.count = 0;
   const auto [known, is_new] = by_sites_.try_emplace(fold_key(finding), findings_.size());
   entry.finding = known->second;
-  if (!is_new) return fold(findings_[known->second], finding);
+  if (!is_new) return fold(findings_[known->second], std::move(finding));
   findings_.push_back(std::move(finding));
   last_counted_.push_back(0);
   return true;
@@ -50,7 +50,8 @@ bool FindingLog::add_as_related(const Race& race, Entry& entry) {
   if (!entry.related_to.contains(cure->finding)) {
     const Finding finding = diagnose(race, {}, symbols_);
     if (by_sites_.contains(fold_key(finding)) || is_left_out(finding)) return false;
-    add_related_race(findings_[cure->finding], {finding.parties, finding.certain, cure->action});
+    if (related_.emplace(cure->finding, fold_key(finding)).second)
+      findings_[cure->finding].related.push_back({finding.parties, finding.certain, cure->action});
     entry.related_to.insert(cure->finding);
   }
   count(cure->finding, race);

@@ -9,6 +9,7 @@
 
 #include "core/conflict.h"
 #include "core/finding.h"
+#include "core/gap_log.h"
 #include "core/remedies.h"
 #include "core/suppressions.h"
 
@@ -32,12 +33,15 @@ class FindingLog final : public ConflictSink {
   void found(const LuckyFree& hazard) override;
   void found(const EmptyWait& hazard) override;
   void found(const StaleReplay& replay) override;
+  void unchecked(const GapNoted& gap) override { gaps_.add(gap); }
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
   [[nodiscard]] const Suppressions& suppressions() const { return suppressions_; }
+  [[nodiscard]] const GapLog& gaps() const { return gaps_; }
+  GapLog& gaps() { return gaps_; }
   Remedies& remedies() { return remedies_; }
   Suppressions& suppressions() { return suppressions_; }
-  [[nodiscard]] std::uint64_t suppressed() const { return suppressed_.size(); }
+  [[nodiscard]] std::uint64_t suppressed() const { return suppressed_.size() + gaps_.suppressed(); }
   [[nodiscard]] std::uint64_t known_pytorch_races() const { return known_pytorch_races_.size(); }
 
  private:
@@ -75,8 +79,10 @@ class FindingLog final : public ConflictSink {
   std::vector<Finding> findings_;
   std::vector<std::uint64_t> last_counted_;  // a launch counts once, however many tensors clash
   Remedies remedies_{symbols_};
+  GapLog gaps_{symbols_, suppressions_};
   std::map<Identity, Entry> by_identity_;
   std::map<std::string, std::size_t> by_sites_;
+  std::set<std::pair<std::size_t, std::string>> related_;  // each finding's, by their sites
   std::set<std::string> suppressed_;
   std::set<std::string> known_pytorch_races_;
 };

@@ -90,6 +90,10 @@ const SyncCause& cause_of_sync(Blocker blocker, bool hidden, std::string_view op
   return blocker == Blocker::download || blocker == Blocker::pageable_download ? kDownload : kOther;
 }
 
+bool is_blocking_copy(std::string_view cause) {
+  return cause == kUpload.name || cause == kDownload.name;
+}
+
 std::string_view name_of(Blocker blocker) {
   constexpr std::array<std::string_view, 8> kNames{"cudaStreamSynchronize",
                                                    "cudaEventSynchronize",

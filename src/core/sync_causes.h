@@ -18,6 +18,9 @@ inline constexpr std::string_view kExplicitSync = "explicit-sync";
 
 const SyncCause& cause_of_sync(Blocker blocker, bool hidden, std::string_view op);
 
+// By a cause's name.
+bool is_blocking_copy(std::string_view cause);
+
 // What to call a blocking call that is in no op.
 std::string_view name_of(Blocker blocker);
 

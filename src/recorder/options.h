@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,10 @@ struct Options {
   unsigned sync_mode = 0;  // of the process
   bool timeline = false;   // record ops and times too, in the run's directory if nowhere else
   unsigned virtual_devices = 0;
+
+  [[nodiscard]] bool fails_on(Category category) const {
+    return std::ranges::count(fail_on, category) > 0;
+  }
 
   // Both throw Error.
   static Options parse(std::string_view json);

@@ -6,6 +6,7 @@
 #include "recorder/limits.h"
 #include "recording/format.h"
 #include "recording/reader.h"
+#include "report/merger.h"
 #include "report/text.h"
 #include "report/timeline_builder.h"
 
@@ -48,7 +49,7 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
               const Progress& progress) {
   const Suppressions suppressions = options.load_suppressions();
   Readings readings(progress);
-  Report report;
+  ReportMerger merger;
   for (const std::string& path : paths) {
     Analyses analyses(options, suppressions);
     const Reading reading = readings.read(path, analyses.races(), [&](const Event& event) {
@@ -60,17 +61,19 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
     });
     Report own = analyses.report();
     if (reading.ending == Ending::cut_short) {
-      own.notes.push_back(path + " ends early, and was read up to its last whole block");
+      own.note_incomplete(path + " ends early, and was read up to its last whole block");
     }
-    if (options.report_syncs && reading.version < format::kFirstVersionWithSyncs) {
+    const bool seeks_masked = options.fails_on(Category::masked);
+    if ((options.report_syncs || seeks_masked) &&
+        reading.version < format::kFirstVersionWithSyncs) {
       own.syncs_sought = false;
-      const bool must_have_them = std::ranges::count(options.fail_on, Category::sync) > 0;
+      const bool must_have_them = options.fails_on(Category::sync) || seeks_masked;
       (must_have_them ? own.problems : own.notes)
           .push_back(path + " is of a format that holds no syncs: record the program again");
     }
-    report.merge(own);
+    merger.add(std::move(own));
   }
-  return report;
+  return merger.finish();
 }
 
 Timeline replay_timeline(const std::vector<std::string>& paths, const Options& options,

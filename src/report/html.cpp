@@ -1,5 +1,6 @@
 #include "report/html.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/source_file.h"
@@ -91,31 +92,46 @@ Json describe(const std::vector<FusionChain>& chains) {
 
 // The lines around each site, by "file:line", where the file is here and still has that line.
 Json sources_of(const Report& report) {
-  Json sources = Json::object();
+  SourceFiles files;
+  std::map<std::string, Json> sources;
   for (const Finding& finding : report.findings) {
     if (finding.kind == Kind::sync) continue;
     for (const Party& party : finding.parties) {
       const Frame* site = site_of(party.stack);
       if (site == nullptr || site->source.empty() ||
-          source_line(site->file, site->line) != site->source)
+          files.line(site->file, site->line) != site->source)
         continue;
       const std::uint32_t first = std::max(site->line, kContextLines + 1) - kContextLines;
       sources[site->file + ":" + std::to_string(site->line)] = {
-          {"first", first}, {"lines", source_lines(site->file, first, site->line + kContextLines)}};
+          {"first", first}, {"lines", files.lines(site->file, first, site->line + kContextLines)}};
     }
   }
   return sources;
 }
 
+Json describe(const std::vector<MaskedRace>& races) {
+  Json list = Json::array();
+  for (const MaskedRace& masked : races) {
+    list.push_back({{"text", format_masking(masked)},
+                    {"count", masked.race->count},
+                    {"fix", masked.race->fix}});
+  }
+  return list;
+}
+
 }  // namespace
 
 void write_html(const Report& report, const Timeline& timeline, File& file) {
-  const Json data{{"report", Json::parse(to_json(report))}, {"headline", format_totals(report)},
-                  {"limits", format_limits(report)},        {"sources", sources_of(report)},
-                  {"timeline", describe(timeline)},         {"chains", describe(timeline.chains)}};
+  const Json rest{
+      {"headline", format_totals(report)},   {"limits", format_limits(report)},
+      {"sources", sources_of(report)},       {"timeline", describe(timeline)},
+      {"chains", describe(timeline.chains)}, {"masked", describe(masked_races(report))}};
+  std::string data = rest.dump(-1, ' ', false, Json::error_handler_t::replace);
+  data.pop_back();
+  data += ",\"report\":" + to_json(report) + "}";
   // With no "<", no text of the user's can end the script element that holds it.
   std::string text;
-  for (const char c : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+  for (const char c : data) {
     c == '<' ? text += "\\u003c" : text += c;
   }
   const std::size_t mark = kPage.find(kDataMark);

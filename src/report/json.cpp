@@ -10,7 +10,9 @@
 namespace streamsan {
 namespace {
 
+// An ordered object copies all that it holds whenever it grows.
 using Json = nlohmann::ordered_json;
+using Parsed = nlohmann::json;
 
 constexpr int kJsonVersion = 1;
 
@@ -23,7 +25,7 @@ Json write_frame(const Frame& frame) {
   return entry;
 }
 
-Frame read_frame(const Json& frame) {
+Frame read_frame(const Parsed& frame) {
   return {frame.at("file"), frame.at("function"), frame.at("line"), frame.at("internal"),
           frame.value("source", "")};
 }
@@ -34,9 +36,9 @@ Json write_stack(const Stack& stack) {
   return frames;
 }
 
-Stack read_stack(const Json& frames) {
+Stack read_stack(const Parsed& frames) {
   Stack stack;
-  for (const Json& frame : frames) stack.push_back(read_frame(frame));
+  for (const Parsed& frame : frames) stack.push_back(read_frame(frame));
   return stack;
 }
 
@@ -51,7 +53,7 @@ Json write_party(const Party& party) {
           {"origin_stack", write_stack(party.origin_stack)}};
 }
 
-Party read_party(const Json& party) {
+Party read_party(const Parsed& party) {
   return {.action = party.at("action"),
           .op = party.at("op"),
           .stream = {party.at("stream"), party.at("stream_phrase")},
@@ -69,7 +71,7 @@ Json write_memory(const Memory& memory) {
           {"freed_at", write_stack(memory.freed_at)}};
 }
 
-Memory read_memory(const Json& memory) {
+Memory read_memory(const Parsed& memory) {
   return {.description = memory.at("description"),
           .address = memory.at("address"),
           .allocated_on = {memory.at("stream"), memory.at("stream_phrase")},
@@ -83,15 +85,15 @@ Json write_parties(const std::vector<Party>& parties) {
   return accesses;
 }
 
-std::vector<Party> read_parties(const Json& accesses) {
+std::vector<Party> read_parties(const Parsed& accesses) {
   std::vector<Party> parties;
-  for (const Json& party : accesses) parties.push_back(read_party(party));
+  for (const Parsed& party : accesses) parties.push_back(read_party(party));
   return parties;
 }
 
 const char* certainty(bool certain) { return certain ? "certain" : "possible"; }
 
-Remedy::Action read_action(const Json& name) {
+Remedy::Action read_action(const Parsed& name) {
   return name == "wait" ? Remedy::Action::wait : Remedy::Action::record_stream;
 }
 
@@ -111,12 +113,12 @@ void write_race_fields(const Finding& race, Json& json) {
   }
 }
 
-void read_race_fields(const Json& json, Finding& race) {
-  for (const Json& remedy : json.at("remedies")) {
+void read_race_fields(const Parsed& json, Finding& race) {
+  for (const Parsed& remedy : json.at("remedies")) {
     race.remedies.push_back({read_action(remedy.at("action")), remedy.at("stream"),
                              remedy.at("waiter"), read_frame(remedy.at("before"))});
   }
-  for (const Json& other : json.at("related")) {
+  for (const Parsed& other : json.at("related")) {
     race.related.push_back({read_parties(other.at("accesses")), other.at("certainty") == "certain",
                             read_action(other.at("ended_by"))});
   }
@@ -128,37 +130,41 @@ void write_sync_fields(const Finding& sync, Json& json) {
   Json& prevented = json["prevents"] = Json::array();
   for (const PreventedRace& race : sync.prevented) {
     prevented.push_back({{"certainty", certainty(race.certain)},
+                         {"count", race.count},
                          {"fix", race.fix},
                          {"other_syncs", race.other_syncs},
                          {"accesses", write_parties(race.parties)}});
   }
 }
 
-void read_sync_fields(const Json& json, Finding& sync) {
+void read_sync_fields(const Parsed& json, Finding& sync) {
   if (!json.at("blocked_ns").is_null()) sync.blocked_nanoseconds = json.at("blocked_ns");
-  for (const Json& race : json.at("prevents")) {
+  for (const Parsed& race : json.at("prevents")) {
     sync.prevented.push_back({read_parties(race.at("accesses")), race.at("certainty") == "certain",
-                              race.at("fix"), race.at("other_syncs")});
+                              race.at("fix"), race.at("other_syncs"), race.at("count")});
   }
 }
 
 Json write_finding(const Finding& finding) {
-  Json json{{"kind", finding.kind == Kind::race ? "race" : name_of(category_of(finding))},
-            {"certainty", certainty(finding.certain)},
-            {"cause", finding.cause},
-            {"count", finding.count},
-            {"message", finding.message},
-            {"note", finding.note},
-            {"fix", finding.fix},
-            {"accesses", write_parties(finding.parties)},
-            {"memory", finding.memory ? write_memory(*finding.memory) : Json()}};
+  constexpr std::size_t kMostFields = 12;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(kMostFields);
+  json["kind"] = finding.kind == Kind::race ? "race" : name_of(category_of(finding));
+  json["certainty"] = certainty(finding.certain);
+  json["cause"] = finding.cause;
+  json["count"] = finding.count;
+  json["message"] = finding.message;
+  json["note"] = finding.note;
+  json["fix"] = finding.fix;
+  json["accesses"] = write_parties(finding.parties);
+  json["memory"] = finding.memory ? write_memory(*finding.memory) : Json();
   if (finding.kind == Kind::race) write_race_fields(finding, json);
   if (finding.kind == Kind::sync) write_sync_fields(finding, json);
   return json;
 }
 
-Finding read_finding(const Json& json) {
-  const Json& kind = json.at("kind");
+Finding read_finding(const Parsed& json) {
+  const Parsed& kind = json.at("kind");
   Finding finding{.kind = kind == "race"   ? Kind::race
                           : kind == "sync" ? Kind::sync
                                            : Kind::hazard,
@@ -175,6 +181,38 @@ Finding read_finding(const Json& json) {
   return finding;
 }
 
+Json write_findings(const std::vector<Finding>& findings) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) list.push_back(write_finding(finding));
+  return list;
+}
+
+Json write_coverage(const Report& report) {
+  Json coverage;
+  for (const auto& counter : kCoverageCounters) {
+    coverage[counter.name] = report.coverage.*counter.member;
+  }
+  Json& unchecked = coverage["unchecked"] = Json::array();
+  for (const Unchecked& entry : report.unchecked) {
+    unchecked.push_back({{"what", entry.what},
+                         {"count", entry.count},
+                         {"stack", write_stack(entry.stack)},
+                         {"cause", entry.cause},
+                         {"subject", entry.subject}});
+  }
+  return coverage;
+}
+
+void read_coverage(const Parsed& coverage, Report& report) {
+  for (const auto& counter : kCoverageCounters) {
+    report.coverage.*counter.member = coverage.at(counter.name);
+  }
+  for (const Parsed& entry : coverage.at("unchecked")) {
+    report.unchecked.push_back({entry.at("cause"), entry.at("subject"), entry.at("what"),
+                                read_stack(entry.at("stack")), entry.at("count")});
+  }
+}
+
 }  // namespace
 
 std::string json_string(std::string_view text) {
@@ -182,19 +220,18 @@ std::string json_string(std::string_view text) {
 }
 
 std::string to_json(const Report& report) {
-  Json findings = Json::array();
-  for (const Finding& finding : report.findings) findings.push_back(write_finding(finding));
-  Json coverage;
-  for (const auto& counter : kCoverageCounters) {
-    coverage[counter.name] = report.coverage.*counter.member;
-  }
+  Json fail_on = Json::array();
+  for (const Category category : report.fail_on) fail_on.push_back(name_of(category));
   const Json json{{"version", kJsonVersion},
-                  {"findings", findings},
-                  {"coverage", coverage},
+                  {"findings", write_findings(report.findings)},
+                  {"masked", write_findings(report.masked)},
+                  {"coverage", write_coverage(report)},
                   {"processes", report.processes},
                   {"halted", report.halted},
+                  {"incomplete", report.reasons_incomplete()},
                   {"notes", report.notes},
                   {"problems", report.problems},
+                  {"fail_on", fail_on},
                   {"syncs_sought", report.syncs_sought},
                   {"used_suppressions", report.used_suppressions},
                   {"unused_suppressions", report.unused_suppressions}};
@@ -203,18 +240,22 @@ std::string to_json(const Report& report) {
 }
 
 Report report_from_json(std::string_view text) try {
-  const Json json = Json::parse(text);
+  const Parsed json = Parsed::parse(text);
   Report report{.notes = json.at("notes"),
                 .problems = json.at("problems"),
+                .incomplete = json.at("incomplete"),
                 .processes = json.at("processes"),
                 .halted = json.at("halted"),
                 .syncs_sought = json.at("syncs_sought"),
                 .used_suppressions = json.at("used_suppressions"),
                 .unused_suppressions = json.at("unused_suppressions")};
-  for (const Json& finding : json.at("findings")) report.findings.push_back(read_finding(finding));
-  for (const auto& counter : kCoverageCounters) {
-    report.coverage.*counter.member = json.at("coverage").at(counter.name);
+  for (const Parsed& finding : json.at("findings"))
+    report.findings.push_back(read_finding(finding));
+  for (const Parsed& sync : json.at("masked")) report.masked.push_back(read_finding(sync));
+  for (const std::string name : json.at("fail_on")) {
+    if (const auto category = category_named(name)) report.fail_on.push_back(*category);
   }
+  read_coverage(json.at("coverage"), report);
   return report;
 } catch (const Json::exception& error) {
   throw Error(fmt::format("not a streamsan report: {}", error.what()));

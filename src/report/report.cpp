@@ -1,15 +1,57 @@
 #include "report/report.h"
 
-#include <map>
+#include <unordered_map>
+
+#include "report/merger.h"
 
 namespace streamsan {
 namespace {
 
-void add_new(std::vector<std::string>& texts, const std::vector<std::string>& more) {
-  for (const std::string& text : more) {
-    if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
-  }
+constexpr const char* kMetProblem = "streamsan met an error";
+
+// A journal's early counts are estimates, which its conclusion may lower.
+void take_away(std::uint64_t& count, std::uint64_t earlier) { count -= std::min(count, earlier); }
+
+void take_away(Unchecked& entry, const Unchecked& earlier) {
+  take_away(entry.count, earlier.count);
 }
+
+void take_away(PreventedRace& race, const PreventedRace& earlier) {
+  take_away(race.count, earlier.count);
+}
+
+void take_away(Finding& finding, const Finding& earlier);
+
+template <class Entry>
+void take_away(std::vector<Entry>& entries, const std::vector<Entry>& earlier) {
+  const auto key_of = [](const Entry& entry) {
+    if constexpr (std::is_same_v<Entry, PreventedRace>) {
+      return fold_key(entry.parties);
+    } else {
+      return fold_key(entry);
+    }
+  };
+  std::unordered_map<std::string, const Entry*> known;
+  for (const Entry& entry : earlier) known[key_of(entry)] = &entry;
+  for (Entry& entry : entries) {
+    if (const Entry* before = known[key_of(entry)]) take_away(entry, *before);
+  }
+  std::erase_if(entries, [](const Entry& entry) {
+    if constexpr (std::is_same_v<Entry, Finding>) {
+      if (!entry.prevented.empty()) return false;
+    }
+    return entry.count == 0;
+  });
+}
+
+void take_away(Finding& finding, const Finding& earlier) {
+  take_away(finding.count, earlier.count);
+  take_away(finding.blocked_nanoseconds, earlier.blocked_nanoseconds);
+  take_away(finding.prevented, earlier.prevented);
+  tidy(finding);
+}
+
+}  // namespace
 
 void rank_syncs(std::vector<Finding>& findings) {
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
@@ -19,47 +61,53 @@ void rank_syncs(std::vector<Finding>& findings) {
   });
 }
 
-}  // namespace
+Coverage operator-(Coverage later, const Coverage& earlier) {
+  for (const auto& counter : kCoverageCounters)
+    take_away(later.*counter.member, earlier.*counter.member);
+  return later;
+}
 
-void Report::merge(const Report& other) {
-  std::map<std::string, std::size_t> by_sites;
-  for (std::size_t i = 0; i < findings.size(); ++i) by_sites[fold_key(findings[i])] = i;
-  for (const Finding& finding : other.findings) {
-    const auto [entry, is_new] = by_sites.try_emplace(fold_key(finding), findings.size());
-    if (is_new) {
-      findings.push_back(finding);
-    } else {
-      fold(findings[entry->second], finding);
-    }
-  }
-  for (const auto& counter : kCoverageCounters) {
-    coverage.*counter.member += other.coverage.*counter.member;
-  }
-  add_new(notes, other.notes);
-  add_new(problems, other.problems);
-  processes += other.processes;
-  halted |= other.halted;
-  syncs_sought |= other.syncs_sought;
-  add_new(used_suppressions, other.used_suppressions);
-  rank_syncs(findings);
+void Report::merge(Report other) {
+  ReportMerger merger;
+  merger.add(std::move(*this));
+  merger.add(std::move(other));
+  *this = merger.finish();
 }
 
 Report Report::since(const Report& earlier) const {
   Report recent = *this;
-  std::map<std::string, const Finding*> known;
-  for (const Finding& finding : earlier.findings) known[fold_key(finding)] = &finding;
-  for (Finding& finding : recent.findings) {
-    if (const Finding* before = known[fold_key(finding)]) {
-      finding.count -= before->count;
-      finding.blocked_nanoseconds -= before->blocked_nanoseconds;
-    }
-  }
+  take_away(recent.findings, earlier.findings);
+  take_away(recent.masked, earlier.masked);
+  take_away(recent.unchecked, earlier.unchecked);
+  // Such a sync was a finding only for the races that it prevented then.
+  const auto is_idle = [](const Finding& finding) {
+    return finding.kind == Kind::sync && finding.prevented.empty();
+  };
+  if (!syncs_sought) std::erase_if(recent.findings, is_idle);
+  std::erase_if(recent.masked, is_idle);
   rank_syncs(recent.findings);
-  std::erase_if(recent.findings, [](const Finding& finding) { return finding.count == 0; });
-  for (const auto& counter : kCoverageCounters) {
-    recent.coverage.*counter.member -= earlier.coverage.*counter.member;
-  }
+  recent.coverage = coverage - earlier.coverage;
+  if (recent.coverage.failures == 0) recent.problems.clear();
   return recent;
+}
+
+std::vector<std::string> Report::reasons_incomplete() const {
+  std::vector<std::string> reasons = incomplete;
+  if (!problems.empty() && std::ranges::count(reasons, kMetProblem) == 0)
+    reasons.emplace_back(kMetProblem);
+  return reasons;
+}
+
+bool Report::fails() const {
+  const auto is_selected = [&](const Finding& finding) {
+    return fails_on(category_of(finding)) ||
+           (fails_on(Category::masked) && !finding.prevented.empty()) ||
+           std::ranges::any_of(finding.related, [&](const RelatedRace& race) {
+             return fails_on(category_of_race(race.certain));
+           });
+  };
+  return (fails_on(Category::unchecked) && !unchecked.empty()) ||
+         std::ranges::any_of(findings, is_selected);
 }
 
 }  // namespace streamsan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -12,19 +13,42 @@ inline constexpr int kFindingExitStatus = 66;
 // The outcome of checking one or more processes.
 struct Report {
   std::vector<Finding> findings;
+  std::vector<Finding> masked;  // the syncs that prevent a race, unless they are findings
+  std::vector<Unchecked> unchecked;
   Coverage coverage;
-  std::vector<std::string> notes;     // limits of this result
-  std::vector<std::string> problems;  // reasons why streamsan could not do its job
-  std::uint64_t processes = 0;        // that launched CUDA work
+  std::vector<std::string> notes;       // limits of this result
+  std::vector<std::string> problems;    // reasons why streamsan could not do its job
+  std::vector<std::string> incomplete;  // reasons why the run was not followed to a good end
+  std::uint64_t processes = 0;          // that launched CUDA work
   bool halted = false;
   bool syncs_sought = false;
+  std::vector<Category> fail_on;
   std::vector<std::string> used_suppressions;
   std::vector<std::string> unused_suppressions;  // known only once all processes are in
 
-  // Folds equal findings and adds up the counts. Syncs go last, the costliest first.
-  void merge(const Report& other);
+  // As ReportMerger does, which is the one to use in a loop.
+  void merge(Report other);
   // What happened after `earlier`, a former state of the same run.
   [[nodiscard]] Report since(const Report& earlier) const;
+
+  // For a reason that is a limit of the result too.
+  void note_incomplete(const std::string& reason) {
+    notes.push_back(reason);
+    incomplete.push_back(reason);
+  }
+  // Counts problems too. Empty for a complete run.
+  [[nodiscard]] std::vector<std::string> reasons_incomplete() const;
+
+  [[nodiscard]] bool fails_on(Category category) const {
+    return std::ranges::count(fail_on, category) > 0;
+  }
+  // Whether it holds something that `fail_on` selects.
+  [[nodiscard]] bool fails() const;
 };
+
+Coverage operator-(Coverage later, const Coverage& earlier);
+
+// Syncs go last, the costliest first.
+void rank_syncs(std::vector<Finding>& findings);
 
 }  // namespace streamsan

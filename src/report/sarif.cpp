@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/suppressions.h"
+#include "core/text.h"
 #include "report/text.h"
 
 namespace streamsan {
@@ -33,23 +35,52 @@ std::string percent_encoded(std::string_view path) {
   return encoded;
 }
 
+std::string side_fingerprint(const Party& party, std::string_view root) {
+  const Frame* site = site_of(party.stack);
+  if (site == nullptr) return party.op.empty() ? "*" : party.op;
+  std::string text = fmt::format("{}:{}", portable_name(site->file, root), site->function);
+  const std::size_t comment = site->source.find(" #");
+  if (!site->source.empty())
+    text += fmt::format(":{}{}", trim(std::string_view(site->source).substr(0, comment)),
+                        comment == std::string::npos ? "" : "*");
+  for (std::size_t at = 0; (at = text.find("<->")) != std::string::npos;) text.replace(at, 3, "*");
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c > '~' || c == '#'; }, '*');
+  return text;
+}
+
+// Code scanning knows its alerts by this, so it must never change.
+std::string fingerprint_v1(const Finding& finding, std::string_view root) {
+  std::string text = fmt::format("{}:", name_of(category_of(finding)));
+  for (const Party& party : finding.parties) {
+    text += (&party == finding.parties.data() ? "" : " <-> ") + side_fingerprint(party, root);
+    if (finding.kind == Kind::hazard) break;
+  }
+  return text;
+}
+
+const char* level_of(const Finding& finding, const Report& report) {
+  if (finding.kind != Kind::sync)
+    return category_of(finding) == Category::race ? "error" : "warning";
+  return report.fails_on(Category::masked) && !finding.prevented.empty() ? "warning" : "note";
+}
+
 class SarifWriter {
  public:
   explicit SarifWriter(const std::string& root) : root_(root.ends_with('/') ? root : root + "/") {}
 
   Json run(const Report& report, const std::string& version) {
     Json results = Json::array();
-    for (const Finding& finding : report.findings) results.push_back(result(finding));
-    Json notifications = Json::array();
-    for (const std::string& problem : report.problems)
-      notifications.push_back({{"level", "error"}, {"message", message(problem)}});
-    for (const std::string& limit : format_limits(report))
-      notifications.push_back({{"level", "note"}, {"message", message(limit)}});
+    for (const Finding& finding : report.findings)
+      results.push_back(result(finding, level_of(finding, report)));
+    if (report.fails_on(Category::unchecked)) {
+      for (const Unchecked& entry : report.unchecked) results.push_back(result(entry));
+    }
     return {
         {"tool", {{"driver", {{"name", "streamsan"}, {"version", version}, {"rules", rules_}}}}},
         {"originalUriBaseIds", {{"SRCROOT", {{"uri", "file://" + percent_encoded(root_)}}}}},
-        {"invocations", Json::array({{{"executionSuccessful", report.problems.empty()},
-                                      {"toolExecutionNotifications", notifications}}})},
+        {"invocations", Json::array({{{"executionSuccessful", report.reasons_incomplete().empty()},
+                                      {"toolExecutionNotifications", notifications(report)}}})},
         {"results", results},
         {"properties", {{"launches", report.coverage.launches}}}};
   }
@@ -82,25 +113,60 @@ class SarifWriter {
     result["relatedLocations"].push_back(related);
   }
 
-  Json result(const Finding& finding) {
+  [[nodiscard]] Json notice(const char* level, std::string_view text,
+                            const Stack& stack = {}) const {
+    Json json{{"level", level}, {"message", message(text)}};
+    if (!stack.empty()) json["locations"] = Json::array({location(*site_of(stack))});
+    return json;
+  }
+
+  [[nodiscard]] Json notifications(const Report& report) const {
+    Json list = Json::array();
+    for (const std::string& problem : report.problems) list.push_back(notice("error", problem));
+    for (const std::string& reason : report.reasons_incomplete())
+      list.push_back(notice("error", "the run was incomplete: " + reason));
+    for (const Unchecked& entry : report.unchecked) {
+      list.push_back(notice("warning", "not checked: " + entry.what, entry.stack));
+      list.back()["properties"] = {{"cause", entry.cause}, {"count", entry.count}};
+    }
+    for (const MaskedRace& masked : masked_races(report)) {
+      list.push_back(
+          notice("note", "masked: " + format_masking(masked), masked.sync->parties[0].stack));
+    }
+    for (const std::string& limit : format_limits(report)) list.push_back(notice("note", limit));
+    return list;
+  }
+
+  void add_rule(const std::string& id, std::string_view description) {
+    if (rule_ids_.insert(id).second)
+      rules_.push_back({{"id", id}, {"shortDescription", message(description)}});
+  }
+
+  Json result(const Unchecked& entry) {
+    const std::string rule = "unchecked/" + entry.cause;
+    add_rule(rule, "streamsan saw this work, but could not check it");
+    Json result = notice("warning", fmt::format("Not checked: {}.", entry.what), entry.stack);
+    result["ruleId"] = rule;
+    result["occurrenceCount"] = std::max<std::uint64_t>(entry.count, 1);
+    result["partialFingerprints"] = {
+        {"streamsan/v1", fmt::format("{} {}", suppression_for(entry, root_), entry.subject)}};
+    return result;
+  }
+
+  Json result(const Finding& finding, const char* level) {
     const Category category = category_of(finding);
     const std::string rule = fmt::format(
         "{}/{}", finding.kind == Kind::race ? "race" : name_of(category), finding.cause);
-    if (std::ranges::none_of(rules_, [&](const Json& each) { return each["id"] == rule; })) {
-      rules_.push_back({{"id", rule}, {"shortDescription", message(finding.message)}});
-    }
+    add_rule(rule, finding.message);
     std::string text = fmt::format("{}{}.", category == Category::possible ? "Possible race: " : "",
                                    finding.message);
     for (const Party& party : finding.parties) text += fmt::format("\n{}.", describe(party));
     if (!finding.note.empty()) text += fmt::format("\nCause: {}.", finding.note);
     Json result{{"ruleId", rule},
-                {"level", category == Category::race   ? "error"
-                          : category == Category::sync ? "note"
-                                                       : "warning"},
+                {"level", level},
                 {"message", message(fmt::format("{}\nFix: {}.", text, finding.fix))},
                 {"occurrenceCount", std::max<std::uint64_t>(finding.count, 1)},
-                {"partialFingerprints",
-                 {{"streamsan/v1", suppression_for(finding, finding.parties, root_)}}}};
+                {"partialFingerprints", {{"streamsan/v1", fingerprint_v1(finding, root_)}}}};
     for (const Party& party : finding.parties) {
       if (party.stack.empty()) continue;
       result["locations"] =
@@ -110,11 +176,15 @@ class SarifWriter {
     for (const RelatedRace& race : finding.related) {
       for (const Party& party : race.parties) add_related(result, party);
     }
+    if (!finding.prevented.empty()) {
+      for (const Party& party : finding.prevented[0].parties) add_related(result, party);
+    }
     return result;
   }
 
   std::string root_;
   Json rules_ = Json::array();
+  std::set<std::string> rule_ids_;
 };
 
 }  // namespace

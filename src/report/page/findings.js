@@ -1,5 +1,5 @@
 function showSummary({ headline, limits, report }) {
-  document.getElementById("headline").append(headline);
+  document.getElementById("headline").append(html("span", report.incomplete.length ? "warn" : "", headline));
   document.getElementById("limits").append(
     ...report.problems.map((problem) => html("li", "race", problem)),
     ...limits.map((limit) => html("li", "", limit)));
@@ -53,7 +53,8 @@ function memoryOf({ description, allocated_at, stream_phrase, freed_at }) {
 function showFindings({ report, sources }) {
   const findings = report.findings.filter((finding) => finding.kind !== "sync");
   const section = document.getElementById("races");
-  if (!findings.length) section.append(html("p", "faint", report.coverage.launches ? "None found." : "Nothing was checked."));
+  const none = report.incomplete.length ? "None found, but the run was incomplete." : "None found.";
+  if (!findings.length) section.append(html("p", "faint", report.coverage.launches ? none : "Nothing was checked."));
   for (const finding of findings) {
     const kind = finding.kind === "race" && finding.certainty !== "certain" ? "possible race" : finding.kind;
     const row = (label, style, text) => (text ? html("p", style, html("b", "", `${label}: `), text) : null);

@@ -28,6 +28,30 @@ function showSyncs(report) {
   section.append(html("table", "", html("thead", "", html("tr", "", ranking("Blocked", "blocked_ns"), ranking("Count", "count"), titles)), body));
 }
 
+function tableOf(titles, rows) {
+  const head = titles.map((title, i) => html("th", i ? "" : "number", title));
+  return html("table", "", html("thead", "", html("tr", "", head)), html("tbody", "", rows));
+}
+
+function showMasked(races) {
+  const section = document.getElementById("masked");
+  if (!races.length) return;
+  section.hidden = false;
+  section.append(tableOf(["Count", "Race", "Fix"], races.map((race) => html("tr", "",
+    html("td", "number", race.count.toLocaleString("en")), html("td", "", race.text), html("td", "fix", race.fix)))));
+}
+
+function showUnchecked({ coverage, incomplete }) {
+  const section = document.getElementById("unchecked");
+  section.append(...incomplete.map((reason) => html("p", "warn", `The run was incomplete: ${reason}.`)));
+  const rows = [...coverage.unchecked].sort((a, b) => b.count - a.count).map((entry) => html("tr", "",
+    html("td", "number", entry.count.toLocaleString("en")),
+    html("td", "", entry.what),
+    html("td", "", html("b", "", locationOf(entry.stack)), " ", html("code", "", siteOf(entry.stack)?.source ?? ""))));
+  if (rows.length) section.append(tableOf(["Count", "What", "Line"], rows));
+  else if (!incomplete.length) section.append(html("p", "faint", "Nothing that streamsan saw."));
+}
+
 function showChains(chains) {
   const section = document.getElementById("fusion");
   if (!chains.length) {
