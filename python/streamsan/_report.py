@@ -45,7 +45,18 @@ class Report:
         return [finding for finding in self.findings if finding["kind"] == "sync"]
 
     @property
-    def coverage(self) -> dict[str, int]:
+    def masked(self) -> list[Finding]:
+        """The hidden syncs that keep a race away. A real GPU has them only if syncs were sought."""
+        fields = self.to_dict()
+        return [sync for sync in fields["findings"] + fields["masked"] if sync.get("prevents")]
+
+    @property
+    def unchecked(self) -> list[dict[str, Any]]:
+        """The work that was seen but could not be checked."""
+        return list(self.coverage["unchecked"])
+
+    @property
+    def coverage(self) -> dict[str, Any]:
         return dict(self.to_dict()["coverage"])
 
     def __str__(self) -> str:

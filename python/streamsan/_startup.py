@@ -25,8 +25,8 @@ def start() -> None:
 def _check(options: str, settings: dict[str, Any]) -> None:
     _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.start_session(options)
-    atexit.register(_native.end_session)
-    _end_session_before_raw_exit()
+    _native.conclude_after_interpreter()  # finalizers can still launch work
+    _conclude_before_raw_exit()
     is_virtual = settings["virtual_devices"] > 0
     if is_virtual:
         from streamsan.virtual import _runtime
@@ -44,14 +44,13 @@ def _annotate(nvtx: dict[str, Any], _torch: ModuleType) -> None:
         print(f"streamsan: ops get no NVTX ranges: {error}", file=sys.stderr)
 
 
-def _end_session_before_raw_exit() -> None:
+def _conclude_before_raw_exit() -> None:
     """The children of multiprocessing leave by os._exit, which runs no exit handler."""
-    raw_exit = os._exit
+    raw_exit, conclude = os._exit, _native.conclude_at_exit  # a finalizer may find no globals
 
     @functools.wraps(raw_exit)
     def exit_after_session(status: int) -> NoReturn:
-        _native.end_session()
-        raw_exit(status)
+        raw_exit(conclude(status))
 
     os._exit = exit_after_session
 

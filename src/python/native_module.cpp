@@ -52,6 +52,18 @@ std::array methods{
                end_session();
                return none();
              }),
+    function("conclude_at_exit",
+             [](PyObject* arguments) {
+               int status = 0;
+               parse(arguments, "i", &status);
+               return PyLong_FromLong(conclude_at_exit(status));
+             }),
+    function("conclude_after_interpreter",
+             [](PyObject*) {
+               // If Python has no room for this, the C library's exit handler does it.
+               Py_AtExit([] { conclude_at_exit(0); });
+               return none();
+             }),
     function("session_is_active",
              [](PyObject*) { return PyBool_FromLong(session_is_active() ? 1 : 0); }),
     function("current_report", [](PyObject*) { return text(to_json(current_report())); }),

@@ -16,7 +16,9 @@
 
 #include "core/hash_map.h"
 #include "python/binding.h"
+#include "python/line_table.h"
 #include "recorder/stacks.h"
+#include "recorder/sync_modes.h"
 
 namespace streamsan::python {
 namespace {
@@ -24,7 +26,12 @@ namespace {
 // The innermost frames are the ones that a report needs.
 constexpr int kMaxFrames = 128;
 
+// An exiting interpreter frees the frames of all threads but the one that ends it.
+std::atomic<bool> is_exiting{false};
+thread_local bool ends_interpreter = false;
+
 _PyInterpreterFrame* innermost_frame() {
+  if (is_exiting.load(std::memory_order_acquire) && !ends_interpreter) return nullptr;
   const PyThreadState* thread = PyGILState_GetThisThreadState();
   if (thread == nullptr) return nullptr;
 #if PY_VERSION_HEX >= 0x030d0000
@@ -134,28 +141,54 @@ class PythonStacks final : public StackProvider {
 
   void append_frames(bool /*inside_op*/, Stack& stack) override {
     walk([&](PyCodeObject* code, int instruction) {
-      constexpr int kInstructionBytes = 2;
       lifetimes_.note_use(code);
-      const int line = PyCode_Addr2Line(code, instruction * kInstructionBytes);
+      const int line = line_of(code, instruction);
       stack.push_back({utf8(code->co_filename), utf8(code->co_name),
                        static_cast<std::uint32_t>(std::max(line, 0))});
     });
   }
 
  private:
+  // CPython reads a table of lines from its start each time, which a long script cannot afford.
+  int line_of(PyCodeObject* code, int instruction) const {
+    constexpr std::size_t kLongTable = 4096;
+    constexpr int kInstructionBytes = 2;
+    const std::string_view table(PyBytes_AS_STRING(code->co_linetable),
+                                 PyBytes_GET_SIZE(code->co_linetable));
+    if (table.size() < kLongTable || instruction < 0)
+      return PyCode_Addr2Line(code, instruction * kInstructionBytes);
+    struct Place {
+      const PyCodeObject* code = nullptr;
+      std::uint64_t epoch = 0;
+      LineCursor cursor;
+    };
+    thread_local std::array<Place, 8> places;
+    Place& place = places[WordHash{}(code) % places.size()];
+    if (place.code != code || place.epoch != lifetimes_.epoch()) place = {code, lifetimes_.epoch()};
+    const std::optional<int> offset = place.cursor.seek(table, instruction);
+    return offset ? code->co_firstlineno + *offset : 0;
+  }
+
   CodeLifetimes& lifetimes_ = CodeLifetimes::instance();
 };
 
 }  // namespace
 
 void use_python_stacks() {
-  static PyMethodDef stop = function("stop_reading_stacks", [](PyObject*) {
-    set_stack_provider(Language::python, nullptr);
+  static PyMethodDef stop = function("stop_reading_other_stacks", [](PyObject*) {
+    ends_interpreter = true;
+    is_exiting = true;
+    set_sync_courier(nullptr);  // it needs a whole interpreter
     return none();
   });
   if (has_python()) return;
   own(PyObject_CallMethod(own(PyImport_ImportModule("atexit")).get(), "register", "N",
                           PyCFunction_New(&stop, nullptr)));
+  Py_AtExit([] {
+    ends_interpreter = false;
+    set_stack_provider(Language::python, nullptr);
+  });
+  is_exiting = false;
   CodeLifetimes::instance().watch();
   set_stack_provider(Language::python, new PythonStacks);
 }

@@ -2,8 +2,7 @@
 
 namespace streamsan::python {
 
-// With the GIL. Lasts until the interpreter's exit handlers run: it then frees other threads'
-// frames.
+// With the GIL. Once the interpreter's exit handlers have run, only the exiting thread has a stack.
 void use_python_stacks();
 
 }  // namespace streamsan::python

@@ -6,17 +6,28 @@
 #include "python/binding.h"
 #include "python/native_functions.h"
 #include "recorder/control.h"
-#include "recorder/journal.h"
+#include "recorder/journal_reader.h"
 #include "recorder/replay.h"
 #include "recording/writer.h"
+#include "report/baseline.h"
 #include "report/html.h"
 #include "report/json.h"
+#include "report/merger.h"
 #include "report/sarif.h"
 #include "report/text.h"
 #include "report/trace.h"
 
 namespace streamsan::python {
 namespace {
+
+using HeldMark = std::shared_ptr<Mark>;
+
+template <class Value>
+Value& only_argument(PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  parse(arguments, "O", &capsule);
+  return content_of<Value>(capsule);
+}
 
 std::vector<std::string> paths_of(PyObject* sequence) {
   std::vector<std::string> paths;
@@ -30,13 +41,25 @@ Progress progress_of(PyObject* function) {
 }
 
 std::array report_methods{
-    function("collect_journals",
+    function("prepare_journals",
              [](PyObject* arguments) {
-               return text(to_json(Journal::collect(path_argument(arguments))));
+               return capsule(std::make_unique<JournalReader>(path_argument(arguments)));
+             }),
+    function("read_journals",
+             [](PyObject* arguments) {
+               PyObject* journals = nullptr;
+               int run_has_ended = 0;
+               parse(arguments, "Op", &journals, &run_has_ended);
+               return text(
+                   to_json(content_of<JournalReader>(journals).take_news(run_has_ended != 0)));
+             }),
+    function("run_has_failed",
+             [](PyObject* arguments) {
+               return PyBool_FromLong(only_argument<JournalReader>(arguments).has_failed() ? 1 : 0);
              }),
     function("recordings_of_run",
              [](PyObject* arguments) {
-               return list_of(Journal::recordings(path_argument(arguments)), &path_text);
+               return list_of(only_argument<JournalReader>(arguments).recordings(), &path_text);
              }),
     function("replay",
              [](PyObject* arguments) {
@@ -88,16 +111,13 @@ std::array report_methods{
              [](PyObject* arguments) {
                const char* json = nullptr;
                PyObject* root = nullptr;
-               parse(arguments, "sO", &json, &root);
-               std::vector<std::string> rules;
-               for (const Finding& finding : report_from_json(json).findings) {
-                 rules.push_back(suppression_for(finding, finding.parties, path_of(root)));
-                 for (const RelatedRace& race : finding.related) {
-                   rules.push_back(
-                       suppression_for({.certain = race.certain}, race.parties, path_of(root)));
-                 }
-               }
-               return list_of(rules, &text);
+               PyObject* known = Py_None;
+               parse(arguments, "sO|O", &json, &root, &known);
+               return list_of(new_rules_for(report_from_json(json),
+                                            known != Py_None ? Suppressions::load(path_of(known))
+                                                             : Suppressions(),
+                                            path_of(root)),
+                              &text);
              }),
     function("to_sarif",
              [](PyObject* arguments) {
@@ -108,43 +128,41 @@ std::array report_methods{
              }),
     function("merge_reports",
              [](PyObject* arguments) {
-               Report merged;
+               ReportMerger merger;
                for_each_item(arguments, [&](PyObject* json) {
                  const char* utf8 = PyUnicode_AsUTF8(json);
                  if (utf8 == nullptr) throw PythonError{};
-                 merged.merge(report_from_json(utf8));
+                 merger.add(report_from_json(utf8));
                });
-               return text(to_json(merged));
+               return text(to_json(merger.finish()));
              }),
-    // A mark is a report that stays here, so that only what is new costs any JSON.
-    function("mark_at_start", [](PyObject*) { return capsule(std::make_unique<Report>()); }),
+    // A mark stays here, so that only what is new costs any JSON.
+    function("mark_at_start",
+             [](PyObject*) { return capsule(std::make_unique<HeldMark>(new_mark())); }),
     function("mark_at_present",
-             [](PyObject*) { return capsule(std::make_unique<Report>(current_report())); }),
+             [](PyObject*) {
+               auto mark = std::make_unique<HeldMark>(new_mark());
+               take_news(**mark);
+               return capsule(std::move(mark));
+             }),
     function("take_news",
              [](PyObject* arguments) {
-               PyObject* mark = nullptr;
-               PyObject* journals = nullptr;
-               parse(arguments, "O|O", &mark, &journals);
-               auto& known = content_of<Report>(mark);
-               const Report earlier =
-                   std::exchange(known, journals != nullptr ? Journal::collect(path_of(journals))
-                                                            : current_report());
-               return text(to_json(known.since(earlier)));
+               return text(to_json(take_news(*only_argument<HeldMark>(arguments))));
              }),
     function("format_report",
              [](PyObject* arguments) {
                const char* json = nullptr;
                int with_findings = 0;
                int for_stderr = 0;
-               parse(arguments, "spp", &json, &with_findings, &for_stderr);
-               const Report report = report_from_json(json);
+               PyObject* journals = Py_None;
+               parse(arguments, "spp|O", &json, &with_findings, &for_stderr, &journals);
+               Report report = report_from_json(json);
                const bool colour = for_stderr != 0 && stderr_wants_colour();
-               std::string formatted;
-               for (const Finding& finding : report.findings) {
-                 if (with_findings != 0 && finding.kind != Kind::sync)
-                   formatted += format_finding(finding, colour);
-               }
-               return text(formatted + format_summary(report, colour));
+               const std::string summary = format_summary(report, colour);
+               if (with_findings == 0) return text(summary);
+               if (journals != Py_None)
+                 report = content_of<JournalReader>(journals).unprinted(std::move(report));
+               return text(format_findings(report, colour) + summary);
              }),
     PyMethodDef{},
 };

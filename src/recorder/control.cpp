@@ -1,7 +1,9 @@
 #include "recorder/control.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "recorder/recorder.h"
@@ -11,7 +13,14 @@ namespace streamsan {
 namespace {
 
 void begin(Recorder& recorder, const Options& options) {
-  recorder.session = std::make_unique<Session>(options);
+  try {
+    recorder.session = std::make_unique<Session>(options);
+  } catch (const Error& error) {
+    Journal(options.run_directory)
+        .conclude({.coverage = {.failures = 1},
+                   .problems = {std::string("a process was not checked: ") + error.what()}});
+    throw;
+  }
   recorder.begin_session();
   recorder.active = true;
 }
@@ -35,7 +44,22 @@ void continue_in_child() {
 void install_process_handlers() {
   pthread_atfork([] { the_recorder().mutex.lock(); }, [] { the_recorder().mutex.unlock(); },
                  &continue_in_child);
-  std::atexit(&end_session);
+  on_exit(
+      [](int status, void*) {
+        const int verdict = conclude_at_exit(status);
+        if (verdict == status) return;
+        std::fflush(nullptr);
+        _exit(verdict);
+      },
+      nullptr);
+}
+
+void flush_probe() {
+  Probe* probe = nullptr;
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    if (recorder.session->saw_cuda() && !recorder.session->is_concluded()) probe = recorder.probe;
+  });
+  if (probe != nullptr) probe->flush();
 }
 
 void describe(Recorder& recorder, ThreadState& thread, StreamHandle stream,
@@ -60,16 +84,26 @@ bool start_session(const Options& options) {
 }
 
 void end_session() {
-  Probe* probe = nullptr;
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    if (recorder.session->saw_cuda()) probe = recorder.probe;
-  });
-  if (probe != nullptr) probe->flush();
+  flush_probe();
   with_recorder([](Recorder& recorder, ThreadState&) {
     recorder.active = false;
     recorder.host_guard.lift_all();
     std::exchange(recorder.session, nullptr)->conclude();
   });
+}
+
+int conclude_at_exit(int status) {
+  flush_probe();
+  with_recorder([&](Recorder& recorder, ThreadState&) {
+    recorder.host_guard.lift_all();
+    recorder.session->conclude();
+    const Journal& journal = recorder.session->journal();
+    if (status == 0 && journal.hides_failure()) status = kFindingExitStatus;
+    if (journal.is_kept()) return;
+    recorder.active = false;
+    recorder.session.reset();
+  });
+  return status;
 }
 
 bool session_is_active() { return the_recorder().active; }
@@ -84,6 +118,14 @@ Report current_report() {
   Report report;
   locked(this_thread(), [&](Recorder& recorder) { report = recorder.session->report(); });
   return report;
+}
+
+std::shared_ptr<Mark> new_mark() { return std::make_shared<Mark>(); }
+
+Report take_news(Mark& mark) {
+  Report news;
+  locked(this_thread(), [&](Recorder& recorder) { news = recorder.session->take_news(mark); });
+  return news;
 }
 
 void set_childrens_directory(const std::string& directory) {

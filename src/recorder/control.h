@@ -2,6 +2,7 @@
 
 // Starting and ending a session, and what else the front ends ask of the recorder.
 
+#include <memory>
 #include <string>
 
 #include "recorder/options.h"
@@ -12,12 +13,20 @@ namespace streamsan {
 
 // Gives false if a session is active already. Throws Error if the options cannot be met.
 bool start_session(const Options& options);
-// Safe to call again, and called at exit.
+// Safe to call again.
 void end_session();
+// Concludes the session, but goes on watching if there is a launcher to tell. Safe to call again,
+// and called by exit(). Gives the status to exit with: `status`, unless that would hide a finding.
+int conclude_at_exit(int status);
 bool session_is_active();
 // The defaults if there is no session.
 Options current_options();
 Report current_report();
+// A place in the session's report, at its start.
+struct Mark;
+std::shared_ptr<Mark> new_mark();
+// What has come since the mark, which moves on.
+Report take_news(Mark& mark);
 
 // Forked children leave their journals there from now on.
 void set_childrens_directory(const std::string& directory);

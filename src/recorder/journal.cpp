@@ -7,16 +7,12 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
+#include <utility>
 
-#include "core/text.h"
 #include "report/json.h"
 
 namespace streamsan {
 namespace {
-
-constexpr std::string_view kSuffix = ".journal";
-constexpr std::size_t kMaxJournalBytes = 1 << 30;
-constexpr std::string_view kRecordingSuffix = ".recording";
 
 // The time keeps the processes in order, and apart when one replaces itself by exec.
 std::string new_file_in(const std::string& directory, std::string_view suffix) {
@@ -24,63 +20,62 @@ std::string new_file_in(const std::string& directory, std::string_view suffix) {
   return fmt::format("{}/{:020}-{}{}", directory, now, getpid(), suffix);
 }
 
-std::vector<std::string> files_in(const std::string& directory, std::string_view suffix) {
-  std::vector<std::string> paths;
-  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
-    if (entry.path().extension() == suffix) paths.push_back(entry.path());
-  }
-  std::sort(paths.begin(), paths.end());
-  return paths;
+std::string claim_path(const std::string& directory, const std::string& key) {
+  return fmt::format("{}/{:x}.claim", directory, std::hash<std::string>{}(key));
 }
 
 }  // namespace
 
-void Journal::append(char mark, const Report& report) {
-  if (directory_.empty()) return;
-  if (!file_) file_.emplace(File::create(new_file_in(directory_, kSuffix)));
-  file_->write(mark + to_json(report) + '\n');
+Journal::Journal(std::string directory)
+    : directory_(std::move(directory)), ledger_(is_kept() ? Ledger::join(directory_) : nullptr) {}
+
+void Journal::set_loss(bool has_loss) {
+  if (std::exchange(has_loss_, has_loss) == has_loss || ledger_ == nullptr) return;
+  has_loss ? ++ledger_->losses : --ledger_->losses;
 }
 
-bool Journal::claim(const std::string& key) const {
-  if (directory_.empty()) return true;
-  const std::string path = fmt::format("{}/{:x}.claim", directory_, std::hash<std::string>{}(key));
-  return mkdir(path.c_str(), 0700) == 0 || errno != EEXIST;
+void Journal::append(char mark, const Report& report) {
+  if (!is_kept()) return;
+  has_failed_ |= report.fails();
+  if (has_failed_ && ledger_ != nullptr) ledger_->has_failed = 1;
+  try {
+    if (!file_) {
+      file_.emplace(File::create(new_file_in(directory_, kSuffix)));
+      if (ledger_ != nullptr) ++ledger_->journals;
+    }
+    // A failed write may have left half a line.
+    file_->write(fmt::format("{}{}{}\n", has_loss_ ? "\n" : "", mark, to_json(report)));
+    if (mark == kConclusion) set_loss(false);
+  } catch (const std::exception& error) {
+    const auto* cause = dynamic_cast<const FileError*>(&error);
+    if (ledger_ != nullptr) ledger_->error = cause != nullptr ? cause->code : EIO;
+    if (ledger_ == nullptr && !has_loss_)
+      write_to_stderr(fmt::format("streamsan: {}\n", error.what()));
+    set_loss(true);
+  }
+}
+
+bool Journal::claim_in(const std::string& directory, const std::string& key) {
+  return directory.empty() || mkdir(claim_path(directory, key).c_str(), 0700) == 0 ||
+         errno != EEXIST;
+}
+
+void Journal::give_up_claim(const std::string& key) const {
+  if (is_kept()) rmdir(claim_path(directory_, key).c_str());
+}
+
+std::string Journal::printing_of(const Finding& finding) {
+  // As it is after the journal, if a file's name is not UTF-8.
+  return json_string(fmt::format("{}{}", name_of(category_of(finding)), fold_key(finding)));
 }
 
 std::string Journal::enlist_recording(const std::string& path) const {
-  if (directory_.empty()) return path;
+  if (!is_kept()) return path;
   std::string entry = new_file_in(directory_, kRecordingSuffix);
   if (path.empty()) return entry;
   std::error_code only_the_timeline_misses_it;
   std::filesystem::create_symlink(path, entry, only_the_timeline_misses_it);
   return path;
-}
-
-std::vector<std::string> Journal::recordings(const std::string& directory) {
-  return files_in(directory, kRecordingSuffix);
-}
-
-Report Journal::read(const std::string& path) {
-  std::string text = File::open(path).read_all(kMaxJournalBytes);
-  text.erase(text.rfind('\n') + 1);  // a killed process can leave half a line
-  Report report;
-  for (const std::string_view line : split_lines(text)) {
-    Report entry = report_from_json(line.substr(1));
-    if (line.front() == kConclusion) return entry;
-    report.coverage = {};
-    report.processes = 0;
-    report.merge(entry);
-  }
-  if (report.processes > 0) {
-    report.notes.emplace_back("a process ended abruptly, so the counts are lower bounds");
-  }
-  return report;
-}
-
-Report Journal::collect(const std::string& directory) {
-  Report report;
-  for (const std::string& path : files_in(directory, kSuffix)) report.merge(read(path));
-  return report;
 }
 
 }  // namespace streamsan

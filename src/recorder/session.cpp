@@ -13,7 +13,7 @@ namespace streamsan {
 Session::Session(Options options)
     : options_(std::move(options)),
       analyses_(options_, options_.load_suppressions(),
-                [this](const Finding& finding) { announce(finding); }),
+                [this](Report news) { announce(std::move(news)); }),
       journal_(options_.run_directory),
       recording_(options_.record.empty() && !options_.timeline ? Recording::off
                                                                : Recording::waiting) {
@@ -63,7 +63,7 @@ void Session::record(const Event& event) {
 }
 
 void Session::after_launch(const Launched& launch) {
-  count_launch();
+  count_launch(launch.source);
   if (!options_.log_accesses) return;
   const bool repeats_call = is_set(launch.call) && launch.call == last_logged_call_;
   last_logged_call_ = launch.call;
@@ -73,37 +73,51 @@ void Session::after_launch(const Launched& launch) {
 }
 
 // Keeps the journal's count within a factor of two, in case the process is killed.
-void Session::count_launch() {
-  if (std::has_single_bit(++launches_)) tell_journal({});
+void Session::count_launch(const Source& source) {
+  ++launches_;
+  if (launches_at_conclusion_) {
+    analyses_.handle(GapNoted{Gap::after_shutdown, source});
+    if (std::has_single_bit(++late_launches_)) conclude();
+  } else if (std::has_single_bit(launches_)) {
+    tell_journal({});
+  }
 }
 
-void Session::announce(const Finding& finding) {
+// The launcher prints the findings that nobody has claimed.
+void Session::print(const Finding& finding) const {
+  if (!options_.print_findings || (journal_.is_kept() && !stderr_is_original())) return;
+  const std::string key = Journal::printing_of(finding);
+  if (journal_.claim(key) && !write_to_stderr(format_finding(finding, stderr_wants_colour())))
+    journal_.give_up_claim(key);
+}
+
+void Session::announce(Report news) {
   if (writer_) try_recording([&] { writer_->flush(); });
-  tell_journal({.findings = {finding}});
-  const Category category = category_of(finding);
-  const bool halts = options_.halt_on_error && std::ranges::count(options_.fail_on, category) > 0;
-  // Syncs are ranked at the end.
-  if (options_.print_findings && (category != Category::sync || halts) &&
-      journal_.claim(fmt::format("{}{}", name_of(category), fold_key(finding)))) {
-    write_to_stderr(format_finding(finding, stderr_wants_colour()));
+  news.fail_on = options_.fail_on;
+  tell_journal(news);
+  const bool halts = options_.halt_on_error && news.fails();
+  for (const Finding& finding : news.findings) {
+    // Syncs are ranked at the end, and masked races follow there.
+    if (finding.kind != Kind::sync || (halts && finding.prevented.empty())) print(finding);
   }
   if (halts) {
     remarks_.halted = true;
-    remarks_.notes.emplace_back("--halt-on-error stopped the program");
+    remarks_.note_incomplete("--halt-on-error stopped the program");
+    launches_at_conclusion_.reset();
     conclude();
     _exit(kFindingExitStatus);
   }
 }
 
-void Session::tell_journal(const Report& news) {
-  Report entry = analyses_.totals();
-  entry.merge(news);
-  entry.coverage.failures = remarks_.coverage.failures;
-  try {
-    journal_.add(entry);
-  } catch (const Error& error) {
-    if (!news.findings.empty()) write_to_stderr(fmt::format("streamsan: {}\n", error.what()));
-  }
+void Session::tell_journal(Report news) {
+  if (!journal_.is_kept()) return;
+  const Report totals = analyses_.totals();
+  news.coverage = totals.coverage;
+  news.coverage.failures = remarks_.coverage.failures;
+  news.processes = totals.processes;
+  news.syncs_sought = totals.syncs_sought;
+  news.used_suppressions = analyses_.take_used_rules(journaled_);
+  journal_.add(news);
 }
 
 void Session::add_note(const std::string& note) {
@@ -117,22 +131,28 @@ void Session::add_problem(const std::string& problem) {
   tell_journal({.problems = {problem}});
 }
 
+Report Session::take_news(Mark& mark) const {
+  if (mark.session != serial_) mark = {serial_};
+  Report news = analyses_.take_news(mark.analyses);
+  Report remarks = remarks_;
+  remarks.coverage.failures -= std::exchange(mark.failures, remarks.coverage.failures);
+  if (remarks.coverage.failures == 0) remarks.problems.clear();
+  news.merge(std::move(remarks));
+  return news;
+}
+
 Report Session::report() const {
-  Report report = analyses_.report();
-  report.merge(remarks_);
-  return report;
+  Mark start;
+  return take_news(start);
 }
 
 void Session::conclude() {
+  if (std::exchange(launches_at_conclusion_, launches_) == launches_) return;
   if (writer_) try_recording([&] { writer_->close(); });
   recording_ = Recording::off;
   writer_.reset();
-  if (!saw_cuda_) return;
-  try {
-    journal_.conclude(report());
-  } catch (const Error& error) {
-    write_to_stderr(fmt::format("streamsan: {}\n", error.what()));
-  }
+  options_.guard_host = false;  // the handler of its faults may be gone
+  if (journal_.is_kept() && (saw_cuda_ || journal_.is_begun())) journal_.conclude(report());
 }
 
 }  // namespace streamsan

@@ -1,5 +1,6 @@
 """However a program ends, it ends as it would have, and its findings stand."""
 
+import json
 import signal
 import subprocess
 
@@ -28,9 +29,57 @@ def test_endings(ending, status, run):
     assert outcome.status == status, outcome.stderr
     assert [race["count"] for race in outcome.races] == [1]
     assert outcome.stderr.count("x.add_(1)") == 1
+    assert ("the run was incomplete" in outcome.stderr) == (status != 66)
     later = streamsan("check", run.folder / "run.rec")
     assert later.status == 66
     assert ("ends early" in later.stderr) == (status < 0)
+
+
+@pytest.mark.parametrize(
+    ("ending", "reason"),
+    [
+        ("raise SystemExit(3)", "the program exited with status 3"),
+        ("import os; os.kill(os.getpid(), 9)", "the program was killed by SIGKILL"),
+    ],
+)
+def test_a_run_that_broke_off_is_no_pass(ending, reason, virtual):
+    program = virtual.script("import torch; torch.ones(1, device='cuda')\n", ending)
+    outcome = virtual("--sarif", "out.sarif", "--html", "out.html", program)
+    headline = f"the run was incomplete ({reason}): 1 launch seen"
+    assert (headline in outcome.stderr, "no races" in outcome.stderr) == (True, False)
+    assert outcome.report["incomplete"][0] == reason
+    assert headline in (virtual.folder / "out.html").read_text()
+    (invocation,) = json.loads((virtual.folder / "out.sarif").read_text())["runs"][0]["invocations"]
+    assert not invocation["executionSuccessful"]
+
+
+def test_a_finalizers_race_at_exit_is_found_with_its_line(run):
+    program = """\
+        import torch
+        class Flusher:
+            def __init__(self):
+                self.x, self.side = torch.zeros(8, device="cuda"), torch.cuda.Stream()
+            def __del__(self, stream=torch.cuda.stream):
+                with stream(self.side):
+                    self.x.add_(1)
+        flusher = Flusher()
+    """
+    outcome = run(run.script(program))
+    assert (outcome.status, outcome.report["incomplete"]) == (66, [])
+    assert [access["stack"][0]["line"] for access in outcome.races[0]["accesses"]] == [4, 7]
+
+
+def test_launches_after_the_conclusion_are_unchecked(virtual):
+    program = """
+        import torch
+        x = torch.zeros(8, device="cuda")
+        from streamsan import _native
+        _native.conclude_at_exit(0)  # as before a library's own exit handler
+        for _ in range(3): x.add_(1)
+    """
+    outcome = virtual("--fail-on", "unchecked", virtual.script(program))
+    (entry,) = outcome.report["coverage"]["unchecked"]
+    assert (outcome.status, entry["cause"], entry["count"]) == (66, "after-shutdown", 3)
 
 
 def test_an_interrupt_reaches_the_program(run):

@@ -103,7 +103,56 @@ def test_a_kernel_that_cannot_run_marks_only_its_test(tmp_path):
     status, _, output = run_pytest(tmp_path, tests, "--streamsan-virtual")
     assert status == 0
     assert "1 passed, 2 skipped" in output
+    assert "the run was incomplete (the virtual GPU could not run every test)" in output
     assert "not checked: the virtual GPU cannot run the Triton kernel kernel" in output
+
+
+def test_unchecked_and_masked_work_fails_only_its_own_test(tmp_path):
+    tests = """
+    import triton
+    @triton.jit
+    def kernel(): pass
+    def read(x): x.sum().item()
+    def masked():
+        x = torch.zeros(8, device="cuda")
+        read(x)
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x.add_(1)
+    def test_refused(): kernel[(1,)]()
+    def test_unchecked(): torch.compile(torch.neg)
+    def test_masked(): masked()
+    def test_same_sync_alone(): read(torch.zeros(8, device="cuda"))
+    def test_masked_again(): masked()
+    def test_masked_in_child():
+        subprocess.run([sys.executable, "-c", "import test_suite; test_suite.masked()"])
+    """
+    options = "--streamsan-args=--fail-on masked,unchecked"
+    _, failed, output = run_pytest(tmp_path, tests, "--streamsan-virtual", options)
+    assert failed == {"refused", "unchecked", "masked", "masked_again", "masked_in_child"}, output
+    assert "Failed: not checked: the virtual GPU cannot run" in output
+    assert "masked: only a hidden sync keeps a race away" in output
+
+
+def test_a_child_that_cannot_write_its_results_fails_its_test(tmp_path):
+    tests = """
+    import resource
+    def race_on_a_full_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        race()
+    def test_full(): in_child("fork", race_on_a_full_disk)
+    def test_after(): pass
+    """
+    _, failed, output = run_pytest(tmp_path, tests, "--streamsan-virtual")
+    assert failed == {"full"}, output
+    assert "File too large" in output
+
+
+def test_a_race_after_the_last_test_fails_the_session(tmp_path):
+    (tmp_path / "conftest.py").write_text(
+        "def pytest_sessionfinish():\n    import test_suite\n    test_suite.race()\n"
+    )
+    status, _, output = run_pytest(tmp_path, "def test_nothing(): pass", "--streamsan-virtual")
+    assert (status, "x.add_(1)" in output) == (1, True)
 
 
 def test_it_does_nothing_unless_asked(tmp_path):

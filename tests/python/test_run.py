@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+import textwrap
 
 import pytest
 
@@ -47,9 +48,22 @@ def test_fail_on_selects_the_exit_status(virtual):
     assert "'races' is not one of" in virtual("--fail-on", "races", "program.py").stderr
 
 
+def test_each_line_of_a_long_script_is_named(virtual):
+    """Long enough for streamsan's own reading of the table of lines, with a jump back."""
+    pair = " torch.cuda.synchronize()\n\n with torch.cuda.stream(side): x.add_(1)\n x.add_(\n  1)\n"
+    head = "import torch\nside, x = torch.cuda.Stream(), torch.zeros(8, device='cuda')\n"
+    turns = "".join(f"if turn == {turn}:\n{pair * 100}" for turn in (1, 0))
+    source = head + "for turn in 0, 1:\n" + textwrap.indent(turns, " ")
+    outcome = virtual(virtual.script(source))
+    lines = [race["accesses"][0]["stack"][0]["line"] for race in outcome.races]
+    expected = [n for n, text in enumerate(source.splitlines(), 1) if "stream(side)" in text]
+    assert lines == expected[100:] + expected[:100]
+
+
 def test_halt_on_error_keeps_earlier_output(run):
     outcome = run("--halt-on-error", run.script("print('before')\n", RACE, "print('after')"))
     assert (outcome.status, outcome.stdout, outcome.report["halted"]) == (66, "before\n", True)
+    assert outcome.report["incomplete"] == ["--halt-on-error stopped the program"]
 
 
 def test_suppressions(virtual):

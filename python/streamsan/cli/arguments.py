@@ -8,7 +8,7 @@ from streamsan._nvtx import SCOPES
 from streamsan.cli.config import read_config
 from streamsan.cli.settings import virtual_devices
 
-CATEGORIES = ("race", "possible", "hazard", "sync")
+CATEGORIES = ("race", "possible", "hazard", "sync", "masked", "unchecked")
 MAX_VIRTUAL_DEVICES = 16
 _NVTX_ALONE = {"nvtx", "nvtx_shapes", "nvtx_scopes", "no_config", "module", "program"}
 _EPILOG = """\

@@ -12,4 +12,4 @@ def main(options: argparse.Namespace) -> int:
     settings = json.dumps(analysis_settings(options))
     with Progress("checking", options.recordings) as progress:
         report = _native.replay(options.recordings, settings, progress)
-    return outcome.deliver(report, options.recordings, options, with_findings=True)
+    return outcome.deliver(report, options.recordings, options)

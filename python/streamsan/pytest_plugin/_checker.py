@@ -17,24 +17,24 @@ _REFUSAL = "the virtual GPU cannot run"
 class Checker:
     def __init__(self, options: argparse.Namespace, folder: str) -> None:
         self._options, self._folder = options, folder
-        self._own, self._childrens = _native.mark_at_start(), _native.mark_at_start()
-        self._journals: list[tuple[str, int]] = []
+        self._mark, self._journals = _native.mark_at_start(), _native.prepare_journals(folder)
         self._process = os.getpid()
+
+    def take_own_news(self) -> str:
+        return _native.take_news(self._mark)
 
     def _take_news(self) -> dict[str, Any]:
         if self._process != os.getpid():  # the test itself runs in a fork, with a new session
-            self._process, self._own = os.getpid(), _native.mark_at_start()
-            self._childrens, self._journals = _native.mark_at_start(), []
+            self._process = os.getpid()
             self._folder = os.path.join(self._folder, str(self._process))
             os.mkdir(self._folder)
+            self._journals = _native.prepare_journals(self._folder)
             _native.set_childrens_directory(self._folder)
-        news = [_native.take_news(self._own)]
-        journals = sorted((each.name, each.stat().st_size) for each in os.scandir(self._folder))
-        if journals != self._journals:
-            self._journals = journals
-            news.append(_native.take_news(self._childrens, self._folder))
-        fields: dict[str, Any] = json.loads(_native.merge_reports(*news))
-        return fields if fields["coverage"]["failures"] else fields | {"problems": []}
+        childrens = _native.read_journals(self._journals, False)
+        fields: dict[str, Any] = json.loads(_native.merge_reports(self.take_own_news(), childrens))
+        if "masked" in self._options.fail_on:  # which an outer `streamsan run` may not know
+            fields |= {"findings": fields["findings"] + fields["masked"], "masked": []}
+        return fields | {"fail_on": self._options.fail_on}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -56,16 +56,17 @@ class Checker:
         raced = any(finding["kind"] == "race" for finding in news["findings"])
         if expects_race:
             news["findings"] = [each for each in news["findings"] if each["kind"] == "sync"]
-        failure = self._failure_in(news, call)
-        refusal = None if failure else _refusal_in(news, call)
+        refusal = _refusal_in(news, call)
+        if refusal:
+            news["incomplete"].insert(0, "the virtual GPU could not run every test")
+        failure = self._failure_in(news, is_refused=refusal is not None)
+        refusal = None if failure else refusal
         if expects_race and call.when == "call" and not (raced or refusal or call.excinfo):
             failure = "streamsan: the test was expected to race, and did not"
-        if refusal or (failure and (call.excinfo is None or _is_skip(call))):
-            call.excinfo = _exception_info(
-                pytest.skip.Exception(f"not checked: {refusal}", _use_item_location=True)
-                if refusal
-                else pytest.fail.Exception(failure, pytrace=False)
-            )
+        if refusal:
+            call.excinfo = _exception_info(self._not_checked(refusal))
+        elif failure and (call.excinfo is None or _is_skip(call)):
+            call.excinfo = _exception_info(pytest.fail.Exception(failure, pytrace=False))
             failure = None
         report = yield
         if failure:
@@ -73,12 +74,21 @@ class Checker:
         vars(report)["streamsan"] = json.dumps(news)
         return report
 
-    def _failure_in(self, news: dict[str, Any], call: pytest.CallInfo[None]) -> str | None:
+    def _not_checked(self, refusal: str) -> BaseException:
+        message = f"not checked: {refusal}"
+        if "unchecked" in self._options.fail_on and self._options.write_suppressions is None:
+            return pytest.fail.Exception(message, pytrace=False)
+        return pytest.skip.Exception(message, _use_item_location=True)
+
+    def _failure_in(self, news: dict[str, Any], *, is_refused: bool) -> str | None:
         accepts_all = self._options.write_suppressions is not None
         findings = [] if accepts_all else outcome.failing(news["findings"], self._options)
-        if not findings and (not news["problems"] or _refusal_in(news, call)):
+        has_other_cause = news["problems"] or outcome.fails(news, self._options)
+        if not findings and (is_refused or not has_other_cause):
             return None
-        has_syncs = any(finding["kind"] == "sync" for finding in findings)
+        has_syncs = "sync" in self._options.fail_on and any(
+            finding["kind"] == "sync" for finding in findings
+        )
         shown = news | {"findings": findings, "syncs_sought": has_syncs}
         return _native.format_report(json.dumps(shown), True, False).rstrip()
 

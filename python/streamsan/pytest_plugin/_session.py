@@ -6,14 +6,13 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
 from typing import Any
 
 import pytest
 
 from streamsan import _environment, _native, _startup, virtual
 from streamsan._errors import StreamsanError
-from streamsan.cli import arguments, outcome, outputs, settings
+from streamsan.cli import arguments, outcome, outputs, run, settings
 from streamsan.pytest_plugin._checker import Checker
 
 # These are about a whole program.
@@ -21,15 +20,16 @@ _NOT_FOR_TESTS = {"html": None, "timeline": None, "record": None, "halt_on_error
 
 
 def start(config: pytest.Config, flags: argparse.Namespace) -> None:
-    folder = tempfile.TemporaryDirectory(prefix="streamsan-", ignore_cleanup_errors=True)
-    config.add_cleanup(folder.cleanup)
     try:
+        folder = run.run_directory()
+        config.add_cleanup(folder.cleanup)
         options = _options_of(flags)
+        checker = Checker(options, folder.name)
         _check_this_process(options, folder.name)
     except RuntimeError as error:
         raise pytest.UsageError(f"streamsan: {error}") from None
-    config.pluginmanager.register(Checker(options, folder.name), "streamsan-checker")
-    config.pluginmanager.register(Summary(options), "streamsan-summary")
+    config.pluginmanager.register(checker, "streamsan-checker")
+    config.pluginmanager.register(Summary(options, checker), "streamsan-summary")
 
 
 def _options_of(flags: argparse.Namespace) -> argparse.Namespace:
@@ -74,29 +74,41 @@ def _require_gpu() -> None:
         raise StreamsanError(reason.replace("streamsan run --virtual", "--streamsan-virtual"))
 
 
+def _was_cut_short(session: pytest.Session) -> bool:
+    endings = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+    return bool(session.shouldfail or session.shouldstop) or session.exitstatus in endings
+
+
 class Summary:
     """With xdist, this works in the controller, from what the tests' reports carry."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
-        self._options = options
+    def __init__(self, options: argparse.Namespace, checker: Checker) -> None:
+        self._options, self._checker = options, checker
         self._reports: list[str] = []
+        self._incomplete: list[str] = []
         self._text = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "streamsan"):
             self._reports.append(report.streamsan)
+        elif report.failed:
+            self._incomplete = ["a test's process crashed"]
 
+    @pytest.hookimpl(trylast=True)  # after the last fixtures are torn down
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workerinput") or session.config.option.collectonly:
             return
+        outside_tests = self._checker.take_own_news()
+        fails_outside = outcome.fails(json.loads(outside_tests), self._options)
+        merged = json.loads(_native.merge_reports(*self._reports, outside_tests))
         # The tests' own problems were dealt with there, and each report counted a process.
-        merged = json.loads(_native.merge_reports(*self._reports)) | {
-            "problems": [],
-            "processes": 0,
-        }
+        merged |= {"problems": [], "processes": 0}
+        if _was_cut_short(session):
+            self._incomplete.append("pytest stopped early")
+        merged["incomplete"][:0] = self._incomplete
         fields = outcome.conclude(json.dumps(merged), [], self._options)
-        self._text = _native.format_report(json.dumps(fields), False, False)
-        if fields["problems"] and session.exitstatus == pytest.ExitCode.OK:
+        self._text = _native.format_report(json.dumps(fields), fails_outside, False)
+        if (fields["problems"] or fails_outside) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
