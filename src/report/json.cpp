@@ -224,8 +224,8 @@ std::string to_json(const Report& report) {
   for (const Category category : report.fail_on) fail_on.push_back(name_of(category));
   const Json json{{"version", kJsonVersion},
                   {"findings", write_findings(report.findings)},
-                  {"masked", write_findings(report.masked)},
                   {"coverage", write_coverage(report)},
+                  {"masked", write_findings(report.masked)},
                   {"processes", report.processes},
                   {"halted", report.halted},
                   {"incomplete", report.reasons_incomplete()},
