@@ -123,6 +123,7 @@ std::vector<std::size_t> SyncFinder::file(const Race& race, const std::vector<co
 void SyncFinder::found(const Race& race) {
   // No sync orders the work of a capture, whose clocks are not the process's either.
   if (race.ordering.serial() > last_serial_before_captures_) return;
+  if (race.uses_freed_memory) return;  // whatever the order
   // The pinned allocator hands a block out again only when its work is done, with or without a
   // sync.
   if (race.earlier.by_former_owner && race.earlier.former_owner.pool == Pool::pinned) return;
