@@ -64,7 +64,7 @@ TEST_F(Graphed, ARecordNodeCoversOnlyWhatPrecedesIt) {
   p.launch(side, {read(kBlock)});
   EXPECT_EQ(p.verdicts(), Verdicts{});
   p.launch(side, {read(kOtherBlock)});
-  EXPECT_EQ(p.verdicts(), kMissingWait);
+  EXPECT_EQ(p.verdicts(), Verdicts{"race event-recorded-too-early"});
 }
 
 TEST_F(Graphed, AWaitNodeOrdersOnlyWhatFollowsIt) {
@@ -104,7 +104,7 @@ TEST_F(Graphed, EachBranchSignalsOnlyItsOwnWork) {
   EXPECT_EQ(p.verdicts(), Verdicts{});
   p.launch(side, {read(kOtherBlock)});
   p.launch(third, {read(kBlock)});
-  EXPECT_EQ(p.verdicts(), Verdicts(2, "race missing-wait"));
+  EXPECT_EQ(p.verdicts(), Verdicts(2, "race event-recorded-too-early"));
 }
 
 TEST_F(Graphed, OnlyTheLaunchesOfOneExecutableRunInTurn) {
