@@ -7,7 +7,9 @@ namespace streamsan::cuda {
 namespace {
 
 void map(Address begin, std::size_t bytes, MemoryKind kind) {
-  driver::mapped({{begin, begin + bytes}, kind});
+  driver::mapped({.range = {begin, begin + bytes},
+                  .kind = kind,
+                  .is_among_pinned = kind == MemoryKind::pinned});
 }
 
 // These wait for the whole device, unless they are given nothing.

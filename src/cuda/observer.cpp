@@ -32,15 +32,24 @@ class DriverProbe final : public Probe {
     CUdeviceptr begin = 0;
     std::size_t bytes = 0;
     unsigned is_managed = 0;
-    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                          CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
-    std::array<void*, 4> values{&type, &begin, &bytes, &is_managed};
+    CUdeviceptr chunk = 0;
+    std::size_t chunk_bytes = 0;
+    std::array attributes{
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,        CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    std::array<void*, 6> values{&type, &begin, &bytes, &is_managed, &chunk, &chunk_bytes};
     driver_api().cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(),
                                         address);
     if (type == 0) return {};
-    return {{begin, begin + bytes},
-            type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device,
-            is_managed != 0};
+    // The driver cuts its own pinned memory from aligned chunks, unlike what a program registers.
+    constexpr std::size_t kChunkAlignment = 2 << 20;
+    const bool is_pinned = type == CU_MEMORYTYPE_HOST;
+    return {.range = {begin, begin + bytes},
+            .kind = is_pinned ? MemoryKind::pinned : MemoryKind::device,
+            .is_managed = is_managed != 0,
+            .is_among_pinned =
+                is_pinned && chunk_bytes > 0 && (chunk | chunk_bytes) % kChunkAlignment == 0};
   }
 
   void flush() override { flush_timed_work(); }

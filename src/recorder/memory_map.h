@@ -13,6 +13,7 @@ struct Mapping {
   MemoryKind kind = MemoryKind::pageable;
   bool is_managed = false;
   bool is_stream_ordered = false;
+  bool is_among_pinned = false;  // its pages hold nothing but pinned memory, if not only its own
 };
 
 // The memory that the driver has handed out or pinned.
@@ -42,6 +43,15 @@ class MemoryMap {
   [[nodiscard]] bool intersects(Range range) const {
     const auto next = mappings_.lower_bound(range.begin);
     return find(range.begin) != nullptr || (next != mappings_.end() && next->first < range.end);
+  }
+
+  [[nodiscard]] bool has_pinned_in(Range range) const {
+    const Mapping* first = find(range.begin);
+    for (auto next = mappings_.lower_bound(first != nullptr ? first->range.begin : range.begin);
+         next != mappings_.end() && next->first < range.end; ++next) {
+      if (next->second.kind == MemoryKind::pinned) return true;
+    }
+    return false;
   }
 
   [[nodiscard]] const Mapping* find(Address address) const {

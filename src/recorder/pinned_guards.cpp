@@ -15,7 +15,8 @@ void guard(Recorder& recorder, const Access& access, Moment work, const Source& 
   if (mapping == nullptr || mapping->kind != MemoryKind::pinned) return;
   if (!recorder.session->options().guard_host && !recorder.host_guard.watches(range)) return;
   // A page that is only partly pinned may hold anything, such as the heap's own records.
-  const Range pages = outer_pages(range).intersection(inner_pages(mapping->range));
+  const Range pages = outer_pages(range).intersection(
+      mapping->is_among_pinned ? outer_pages(mapping->range) : inner_pages(mapping->range));
   bool is_guarded = pages.contains(range);
   if (!pages.empty()) {
     take_over_faults();

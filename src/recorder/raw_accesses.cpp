@@ -37,15 +37,11 @@ bool admit(ThreadState& thread, const Access& access, const char* name) {
   return opening.hit_guarded_bytes || opening.left_bytes_unguarded;
 }
 
-bool is_mapped_as_pinned(ThreadState& thread, Range range) {
-  bool pinned = false;
-  locked(thread, [&](Recorder& recorder) {
-    for (const Address end : {range.begin, range.end - 1}) {
-      const Mapping* mapping = recorder.memory.find(end);
-      pinned |= mapping != nullptr && mapping->kind == MemoryKind::pinned;
-    }
-  });
-  return pinned;
+bool shares_pages_with_pinned(ThreadState& thread, Range range) {
+  bool shares = false;
+  locked(thread,
+         [&](Recorder& recorder) { shares = recorder.memory.has_pinned_in(outer_pages(range)); });
+  return shares;
 }
 
 }  // namespace
@@ -56,7 +52,7 @@ Admission admit_raw_access(Address address, Mode mode) noexcept {
   Admission admission = Admission::not_pinned;
   when_active([&](ThreadState& thread) {
     const Range byte{address, address + 1};
-    if (!is_mapped_as_pinned(thread, byte)) return;
+    if (!shares_pages_with_pinned(thread, byte)) return;
     const bool opened = admit(thread, {.mode = mode, .footprint = Footprint(byte)}, "raw access");
     admission = opened ? Admission::opened : Admission::not_guarded;
   });
@@ -72,7 +68,7 @@ SystemCallBuffer::SystemCallBuffer(const void* data, std::size_t bytes, Mode mod
   if (!may_be_pinned(buffer)) return;
   const int saved_errno = errno;
   when_active([&](ThreadState& thread) {
-    if (!is_mapped_as_pinned(thread, buffer)) return;
+    if (!shares_pages_with_pinned(thread, buffer)) return;
     locked(thread,
            [&](Recorder& recorder) { recorder.host_guard.hold_open(held_ = buffer, mode); });
     // A call may fill less than it is given.

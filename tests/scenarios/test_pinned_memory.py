@@ -1,5 +1,7 @@
 """The host's accesses to pinned memory that no op describes, with no option given."""
 
+import contextlib
+import ctypes
 import faulthandler
 import io
 import os
@@ -63,6 +65,20 @@ def test_an_old_view_overwrites_a_slice_that_is_being_uploaded(waits):
             if waits:
                 torch.cuda.synchronize()
     assert verdicts(report) == ([] if waits else [HOST_RACE])
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_small_buffer_of_the_drivers_own_is_guarded(is_older):
+    addresses, x = [ctypes.c_void_p() for _ in range(3)], rand(100)
+    with contextlib.nullcontext() if is_older else watched():
+        for address in addresses:
+            assert runtime("cudaHostAlloc", ctypes.byref(address), 400, 0) == 0
+        arrays = [(ctypes.c_float * 100).from_address(each.value) for each in addresses]
+        with watched() as report:
+            host = torch.frombuffer(arrays[1], dtype=torch.float32)
+            assert runtime("cudaMemcpyAsync", host.data_ptr(), x.data_ptr(), 400, 2, None) == 0
+            arrays[1][50] = 1
+    assert verdicts(report) == [HOST_RACE]
 
 
 def test_a_neighbour_on_the_same_page_is_no_race_and_is_counted():

@@ -75,6 +75,7 @@ def device_alias(host):
     return torch.as_tensor(types.SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
 
 
+@watched()
 def test_a_kernel_on_an_alias_of_pinned_memory_races_with_the_host():
     host = torch.ones(1024, pin_memory=True)
     alias = device_alias(host)

@@ -148,7 +148,9 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
 
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) {
   const cudaError_t result = allocate(pHost, size, kHost);
-  if (result == cudaSuccess) driver::mapped({range_at(*pHost, size), MemoryKind::pinned});
+  if (result == cudaSuccess)
+    driver::mapped(
+        {.range = range_at(*pHost, size), .kind = MemoryKind::pinned, .is_among_pinned = true});
   return result;
 }
 
