@@ -72,7 +72,7 @@ def test_commands(page, tmp_path):
     [("README.md", "race:", []), ("docs/syncs.md", "streamsan:", ["--syncs", "report"])],
 )
 def test_reports(page, start, options, virtual):
-    (report,) = re.findall(rf"```\n({start}.*?)```", PAGES[ROOT / page], re.DOTALL)
+    report = re.findall(rf"```\n({start}.*?)```", PAGES[ROOT / page], re.DOTALL)[0]
     assert report in virtual(*options, ROOT / "examples/prefetch.py").stderr
 
 

@@ -129,7 +129,7 @@ def test_unchecked_and_masked_work_fails_only_its_own_test(tmp_path):
     options = "--streamsan-args=--fail-on masked,unchecked"
     _, failed, output = run_pytest(tmp_path, tests, "--streamsan-virtual", options)
     assert failed == {"refused", "unchecked", "masked", "masked_again", "masked_in_child"}, output
-    assert "Failed: not checked: the virtual GPU cannot run" in output
+    assert re.search(r"_ test_refused _+\nnot checked: the virtual GPU cannot run", output)
     assert "masked: only a hidden sync keeps a race away" in output
 
 
