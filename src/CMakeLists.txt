@@ -63,7 +63,8 @@ if(TORCH_DIR)
   target_link_libraries(streamsan_torch PUBLIC streamsan streamsan_pytorch)
   ship(streamsan_torch)
 
-  Python_add_library(_torch MODULE WITH_SOABI python/torch_module.cpp python/method_hooks.cpp)
+  Python_add_library(_torch MODULE WITH_SOABI python/torch_module.cpp python/method_hooks.cpp
+    python/host_memory_hooks.cpp)
   target_link_libraries(_torch PRIVATE streamsan_torch)
   ship(_torch)
 

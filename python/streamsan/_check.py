@@ -6,7 +6,7 @@ import pathlib
 from collections.abc import Iterator
 from typing import Any
 
-from streamsan import _environment, _native, _output_paths
+from streamsan import _environment, _libc_hooks, _native, _output_paths
 from streamsan._errors import RaceError, StreamsanError
 from streamsan._report import Report
 
@@ -93,6 +93,7 @@ def _session(
         except RuntimeError as error:
             raise StreamsanError(str(error)) from None
         stack.callback(_native.end_session)
+        _libc_hooks.prepare()
         _environment.observe_driver()
         stack.callback(_native.stop_observing_driver)
         _torch_observer.start()

@@ -8,7 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any, NoReturn
 
-from streamsan import _environment, _native, _nvtx
+from streamsan import _environment, _libc_hooks, _native, _nvtx
 from streamsan._import_hooks import after_import
 from streamsan._sync_mode import set_sync_mode
 
@@ -27,6 +27,8 @@ def _check(options: str, settings: dict[str, Any]) -> None:
     _native.start_session(options)
     _native.conclude_after_interpreter()  # finalizers can still launch work
     _conclude_before_raw_exit()
+    if settings.get("guards", True):
+        _libc_hooks.prepare()
     is_virtual = settings["virtual_devices"] > 0
     if is_virtual:
         from streamsan.virtual import _runtime

@@ -144,11 +144,12 @@ void Analysis::apply(const Launched& event) {
     drain_backlog();
     lone_stream_ = {};
   }
-  if (process_.ordering().is_first_use(event.stream))
-    symbols_.note_first_use(event.stream, event.source.stack);
+  Ordering::Stream& stream = process_.ordering().find(event.stream);
+  if (!std::exchange(stream.used, true)) symbols_.note_first_use(event.stream, event.source.stack);
   if (!captures_.empty() && captures_.take(event, sequence_)) return;
-  const Ordering::Stream& stream = process_.ordering().advance(event.stream);
-  const Actor actor{stream.last_launch, event.stream, event.source, event.call, sequence_};
+  process_.ordering().advance(stream);
+  const Actor actor{stream.last_launch, event.stream, event.source,
+                    event.call,         sequence_,    event.is_told_apart};
   process_.signals().note_launch(event.accesses, actor.moment);
   if (!freed_.empty()) check_for_freed_memory(event, actor);
   if (std::exchange(may_be_alone_, false) && captures_.empty() &&

@@ -75,7 +75,8 @@ bool Captures::take(const Launched& event, std::uint64_t sequence) {
     if (reach) accesses.push_back(keep(*capture, *reach, event.source));
   }
   if (capture->is_rewired) return true;
-  const Actor actor{node.moment, event.stream, event.source, event.call, sequence};
+  const Actor actor{node.moment, event.stream, event.source,
+                    event.call,  sequence,     event.is_told_apart};
   for (const CapturedAccess& each : accesses)
     capture->checker.access(each.access, actor, node.clock);
   return true;

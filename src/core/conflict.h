@@ -17,6 +17,7 @@ struct Race {
   const Ordering& ordering;
   bool certain = false;
   bool uses_freed_memory = false;  // so `earlier` is the free, and no wait helps
+  bool is_between_nodes = false;   // of a graph, so it takes an edge
 };
 
 // A block was freed under `use`, and its stream then happened to get another block.

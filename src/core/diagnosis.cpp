@@ -204,6 +204,13 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
     finding.parties[0].op = "cuMemFreeAsync";
     return finding;
   }
+  if (race.is_between_nodes) {
+    finding.cause = "missing-wait";
+    finding.message = fmt::format("a graph's node {}s memory that another has yet to {}",
+                                  verb(race.access.mode), verb(earlier.access.mode));
+    finding.fix = "make one node depend on the other: by an edge, or in a capture by a wait";
+    return finding;
+  }
   if (!is_set(race.actor.stream)) {
     explain_host_access(finding, race, proof, symbols);
   } else if (earlier.by_former_owner && owner.pool != Pool::pinned) {

@@ -201,6 +201,8 @@ struct Launched {
   // The accesses are a kernel's pointers. One into a block reaches to that block's end instead.
   bool reaches_block_ends = false;
   std::uint32_t first_pointer = 0;  // the accesses before it are an op's, and reach no further
+  // The accesses are this kernel's own, not all of its op's, so it may race with the op's others.
+  bool is_told_apart = false;
 
   [[nodiscard]] std::size_t op_accesses() const {
     return reaches_block_ends ? std::min<std::size_t>(first_pointer, accesses.size())

@@ -31,8 +31,9 @@ constexpr std::array kGapTexts{
     GapText{"unlaunched-collective", "a grouped collective whose kernel was not seen"},
     GapText{"refused-work", "work that the virtual GPU cannot run"},
     GapText{"after-shutdown", "work after checking had ended, at exit"},
+    GapText{"streams-within-op", "the order among one custom op's kernels on several streams"},
 };
-static_assert(kGapTexts.size() == number(Gap::after_shutdown) + 1);
+static_assert(kGapTexts.size() == number(Gap::streams_within_op) + 1);
 
 // A recording of a later release may hold a gap that this one has no name for.
 GapText text_of(Gap gap) {

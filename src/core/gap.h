@@ -25,6 +25,7 @@ enum class Gap : std::uint8_t {
   unlaunched_collective,
   refused_work,
   after_shutdown,
+  streams_within_op,
 };
 
 // A fixed word, such as "unknown-launch".

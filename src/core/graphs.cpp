@@ -34,7 +34,8 @@ std::shared_ptr<NodeWork> Graphs::work_of(NodeId node) {
 
 // Lays the nodes out in chains, which stand for streams, and checks them against each other.
 void Graphs::apply(const GraphBuilt& event, std::uint64_t sequence) {
-  RaceChecker checker(sink_);
+  RaceChecker checker(sink_, true);
+  HashMap<NodeId, std::uint64_t> uses;
   std::vector<GraphNode> nodes;
   std::vector<Moment> chain_ends;
   for (const PlacedNode& placed : event.nodes) {
@@ -49,7 +50,10 @@ void Graphs::apply(const GraphBuilt& event, std::uint64_t sequence) {
     ++chain->epoch;
     node.clock.set(node.moment = *chain);
     if (const NodeWork* work = node.work.get()) {
-      const Actor actor{node.moment, work->stream, work->source, work->call, sequence};
+      // A graph can be a child twice, and its ops are then other calls.
+      const CallId call =
+          is_set(work->call) ? CallId{mix(number(work->call), uses[placed.node]++)} : CallId{};
+      const Actor actor{node.moment, work->stream, work->source, call, sequence};
       for (const CapturedAccess& each : work->accesses)
         checker.access(each.access, actor, node.clock);
     }

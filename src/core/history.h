@@ -28,6 +28,7 @@ struct Actor {
   Source source;
   CallId call{};
   std::uint64_t sequence = 0;  // the place among all events
+  bool is_told_apart = false;  // from the other launches of its call
 };
 
 struct PastAccess {

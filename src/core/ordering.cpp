@@ -80,8 +80,7 @@ Ordering::Stream& Ordering::find(StreamId id) {
   return *streams_[id];
 }
 
-Ordering::Stream& Ordering::act_on(StreamId id) {
-  Stream& stream = find(id);
+Ordering::Stream& Ordering::act_on(Stream& stream) const {
   if (!has_blocking_streams_ || stream.kind == StreamKind::non_blocking) return stream;
   const StreamGroup& context = *stream.context;
   if (stream.kind == StreamKind::legacy) {
@@ -92,8 +91,8 @@ Ordering::Stream& Ordering::act_on(StreamId id) {
   return stream;
 }
 
-Ordering::Stream& Ordering::advance(StreamId id) {
-  Stream& stream = act_on(id);
+Ordering::Stream& Ordering::advance(Stream& stream) {
+  act_on(stream);
   ++stream.last_launch.epoch;
   for_each_clock(stream, [&](VectorClock& each) { each.set(stream.last_launch); });
   return stream;

@@ -48,10 +48,11 @@ class Ordering {
   // Gives the stream that the host caught up with, if it was a single one.
   StreamId apply(const SyncEnded& event);
 
-  // True only when first asked.
-  bool is_first_use(StreamId id) { return !std::exchange(find(id).used, true); }
+  // Adds the stream if it is new.
+  Stream& find(StreamId id);
   // Adds a launch to the stream.
-  Stream& advance(StreamId id);
+  Stream& advance(Stream& stream);
+  Stream& advance(StreamId id) { return advance(find(id)); }
   // Makes the stream's later work wait for all that the clock includes.
   void wait(StreamId id, const VectorClock& clock) { acquire(act_on(id), clock); }
   void record(EventId event, Snapshot snapshot) { events_[event] = std::move(snapshot); }
@@ -111,11 +112,11 @@ class Ordering {
   static void acquire(Stream& stream, const VectorClock& clock);
   template <class Visit>
   static void for_each_clock(Stream& stream, Visit&& visit);
-  Stream& find(StreamId id);
   Stream& take_slot();
   Snapshot target_of(const SyncBegan& event);
   // Applies the implicit ordering around the legacy default stream.
-  Stream& act_on(StreamId id);
+  Stream& act_on(Stream& stream) const;
+  Stream& act_on(StreamId id) { return act_on(find(id)); }
 
   static inline std::atomic<std::uint64_t> instances_{0};
 

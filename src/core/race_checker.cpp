@@ -76,7 +76,8 @@ bool RaceChecker::is_repeat(const PastAccess& past, const Actor& actor, bool cer
 
 void RaceChecker::compare(const PastAccess& past, const Access& access, const Actor& actor,
                           const Region& region, const VectorClock& clock) {
-  if (is_set(actor.call) && actor.call == past.actor.call) return;
+  const bool is_one_call = is_set(actor.call) && actor.call == past.actor.call;
+  if (is_one_call && !(actor.is_told_apart && past.actor.is_told_apart)) return;
   const Range shared = past.access.footprint.range().intersection(access.footprint.range());
   if (!shared.intersects(region.range)) return;
   const Overlap result = overlap(past.access.footprint, access.footprint);
@@ -84,7 +85,7 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
   if (signalled_.includes(past.actor.moment))
     return sink_.unchecked({Gap::host_function_signal, actor.source});
   const bool may_be_ordered = is_set(actor.stream) && signals_.may_order(past.actor.moment, clock);
-  const bool certain = is_certain(past.access, access, result) && !may_be_ordered;
+  const bool certain = is_certain(past.access, access, result) && !may_be_ordered && !is_one_call;
   if (is_repeat(past, actor, certain)) return;
   sink_.found(Race{.earlier = past,
                    .actor = actor,
@@ -92,7 +93,8 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
                    .owner = region.owner,
                    .waits = waits_,
                    .ordering = ordering_,
-                   .certain = certain});
+                   .certain = certain,
+                   .is_between_nodes = checks_nodes_});
 }
 
 void RaceChecker::report_use_after_free(const PastAccess& free, const Access& access,

@@ -14,7 +14,9 @@ namespace streamsan {
 // `sequence` is the event's place among all events.
 class RaceChecker {
  public:
-  explicit RaceChecker(ConflictSink& sink) : sink_(sink) {}
+  // `checks_nodes` is for a graph whose order is its edges, not its streams.
+  explicit RaceChecker(ConflictSink& sink, bool checks_nodes = false)
+      : sink_(sink), checks_nodes_(checks_nodes) {}
 
   Ordering& ordering() { return ordering_; }
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
@@ -64,6 +66,7 @@ class RaceChecker {
   void settle_unordered_frees(const Allocated& event, std::uint64_t sequence);
 
   ConflictSink& sink_;
+  bool checks_nodes_;
   Ordering ordering_;
   ShadowMemory shadow_;
   Signals signals_{ordering_};

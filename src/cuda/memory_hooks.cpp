@@ -1,15 +1,25 @@
 #include "cuda/hooks.h"
+#include "cuda/native_stacks.h"
 #include "recorder/blocking_calls.h"
 #include "recorder/driver_memory.h"
 #include "recorder/gaps.h"
+#include "recorder/thread_state.h"
 
 namespace streamsan::cuda {
 namespace {
 
-void map(Address begin, std::size_t bytes, MemoryKind kind) {
-  driver::mapped({.range = {begin, begin + bytes},
-                  .kind = kind,
-                  .is_among_pinned = kind == MemoryKind::pinned});
+void map(Address begin, std::size_t bytes) {
+  driver::mapped({{begin, begin + bytes}, MemoryKind::device});
+}
+
+// NVIDIA's libraries order their own buffers in ways that are not seen.
+void pin(const void* memory, std::size_t bytes, bool is_registered) {
+  const Range range{handle_of(memory), handle_of(memory) + bytes};
+  if (!this_thread().inside_pinned_allocation && is_called_by_vendor_library()) {
+    driver::mapped({.range = range, .kind = MemoryKind::pinned, .is_among_pinned = !is_registered});
+  } else {
+    driver::pinned(range, is_registered);
+  }
 }
 
 // These wait for the whole device, unless they are given nothing.
@@ -39,22 +49,17 @@ void add_memory_hooks(Hooks& hooks) {
       DRIVER_FUNCTION(cuMemAlloc_v2));
   hooks.after(
       [](auto* p, const Call& call) {
-        map(*p->dptr, p->bytesize, MemoryKind::device);
+        map(*p->dptr, p->bytesize);
         note_gap(Gap::managed_memory, call.data.functionName);
       },
       DRIVER_FUNCTION(cuMemAllocManaged));
-  hooks.after(
-      [](auto* p, const Call&) { map(*p->dptr, *p->pPitch * p->Height, MemoryKind::device); },
-      DRIVER_FUNCTION(cuMemAllocPitch_v2));
-  hooks.after([](auto* p, const Call&) { map(p->ptr, p->size, MemoryKind::device); },
-              DRIVER_FUNCTION(cuMemMap));
-  hooks.after([](auto* p, const Call&) { map(handle_of(*p->pp), p->bytesize, MemoryKind::pinned); },
+  hooks.after([](auto* p, const Call&) { map(*p->dptr, *p->pPitch * p->Height); },
+              DRIVER_FUNCTION(cuMemAllocPitch_v2));
+  hooks.after([](auto* p, const Call&) { map(p->ptr, p->size); }, DRIVER_FUNCTION(cuMemMap));
+  hooks.after([](auto* p, const Call&) { pin(*p->pp, p->bytesize, false); },
               DRIVER_FUNCTION(cuMemAllocHost_v2), DRIVER_FUNCTION(cuMemHostAlloc));
-  hooks.after(
-      [](auto* p, const Call&) {
-        driver::registered({handle_of(p->p), handle_of(p->p) + p->bytesize});
-      },
-      DRIVER_FUNCTION(cuMemHostRegister_v2));
+  hooks.after([](auto* p, const Call&) { pin(p->p, p->bytesize, true); },
+              DRIVER_FUNCTION(cuMemHostRegister_v2));
 
   add_free_hook(
       hooks, [](auto* p) { return p->dptr; }, DRIVER_FUNCTION(cuMemFree_v2),

@@ -8,6 +8,7 @@
 #include "recorder/control.h"
 #include "recorder/declarations.h"
 #include "recorder/gaps.h"
+#include "recorder/libc_hooks.h"
 #include "report/json.h"
 
 #if STREAMSAN_HAVE_CUDA
@@ -95,6 +96,11 @@ std::array methods{
     function("note_refused_work",
              [](PyObject* arguments) {
                note_gap(Gap::refused_work, string_argument(arguments));
+               return none();
+             }),
+    function("prepare_libc_hooks",
+             [](PyObject*) {
+               prepare_libc_hooks();
                return none();
              }),
     function("add_internal_prefix",

@@ -171,12 +171,21 @@ void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept 
   with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
     if (thread.ops.empty()) return;
     note_ignored_stream(recorder, thread, stream.device, launch);
-    std::vector<Access> described;
-    if (thread.operands) thread.operands->append_device_accesses(described);
-    for (Access operand : described) {
-      if (fit_to_kernel(operand, described, kernel)) thread.scratch.push_back(operand);
-    }
+    const StreamId last_stream = thread.ops.back().launch_stream;
+    if (!kernel.code_is_known && is_set(last_stream) && last_stream != launch.stream)
+      recorder.emit(GapNoted{Gap::streams_within_op, launch.source});
+    if (thread.operands) thread.operands->append_device_accesses(thread.scratch);
+    const std::size_t operands = thread.scratch.size();
     add_outputs(recorder, thread, launch, false);
+    const std::vector<Access> described = std::exchange(thread.scratch, {});
+    for (std::size_t i = 0; i < described.size(); ++i) {
+      Access access = described[i];
+      // Without the code, an output that no pointer names may still be written through a table.
+      const bool stays_as_it_is = i >= operands && !kernel.code_is_known;
+      if (stays_as_it_is || fit_to_kernel(access, described, kernel))
+        thread.scratch.push_back(access);
+    }
+    launch.is_told_apart = kernel.code_is_known;
     launch.reaches_block_ends = true;
     launch.first_pointer = thread.scratch.size();
     for (const Pointer& pointer : kernel.pointers) {

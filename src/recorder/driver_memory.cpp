@@ -39,9 +39,9 @@ void allocated(Range range, DeviceIndex device) noexcept {
   }
 }
 
-void registered(Range range) noexcept {
-  mapped({range, MemoryKind::pinned});
-  guard_exported(range);
+void pinned(Range range, bool is_registered) noexcept {
+  mapped({.range = range, .kind = MemoryKind::pinned, .is_among_pinned = !is_registered});
+  if (!this_thread().inside_pinned_allocation) guard_exported(range);
 }
 
 // Stream-ordered memory exists only between these two points of their streams, which is just how

@@ -11,8 +11,9 @@ namespace streamsan::driver {
 void mapped(const Mapping& mapping) noexcept;
 // For cudaMalloc, whose memory is a tensor if PyTorch's caching is off.
 void allocated(Range range, DeviceIndex device) noexcept;
-// The program pinned memory of its own, so it has raw pointers to it.
-void registered(Range range) noexcept;
+// Unless PyTorch's allocator asked for it, the caller has raw pointers to it. Registered memory may
+// share its pages with anything.
+void pinned(Range range, bool is_registered) noexcept;
 void allocated_on_stream(Range range, StreamHandle stream) noexcept;
 
 // These three come before the call.

@@ -135,6 +135,8 @@ void event_waited(Handle event, StreamHandle stream, bool is_external) noexcept 
     locked(thread, [&](Recorder& recorder) {
       const StreamId id = recorder.stream(stream, thread);
       Handles::EventEntry& entry = recorder.handles.event(event);
+      // A pool waits for each stream that it takes blocks from, also before that has freed any.
+      if (thread.inside_pluggable_allocator && entry.holder == Holder::unknown) return;
       entry.may_end_collective = false;
       if (is_external) ++recorder.order_version;
       recorder.emit(EventWaited{entry.id, id, stack, is_external});

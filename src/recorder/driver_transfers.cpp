@@ -35,7 +35,7 @@ void copied(StreamHandle stream, const Footprint& destination, const Footprint& 
     };
     const MemoryKind from = kind_of(source);
     const MemoryKind to = kind_of(destination);
-    ++thread.copies;
+    if (from != MemoryKind::device || to != MemoryKind::device) ++thread.copies;
     if (from != MemoryKind::pageable) add_transfer(thread, Mode::read, source);
     if (from == MemoryKind::pinned && read != SourceRead::in_stream_order) {
       recorder.emit(HostAccessed{{recorder.name("memcpy"), launch.source.stack}, thread.scratch});

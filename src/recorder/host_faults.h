@@ -6,7 +6,8 @@
 
 namespace streamsan {
 
-// Call before each guard, because code that we have not hooked can install a handler at any time.
+// Call whenever guarding starts anew, because code that we have not hooked can install a handler at
+// any time.
 void take_over_faults();
 
 // Stands in for sigaction(SIGSEGV). While our handler is installed, the program's own goes behind

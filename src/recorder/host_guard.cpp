@@ -78,8 +78,8 @@ HostGuard::Opening HostGuard::open_for(Range touched, Mode mode) {
       append_rest(span, pages, spans_);
     }
   }
-  for (const Range range : opened) open(range);
   was_opened_ |= !opened.empty();
+  open(std::move(opened));
   return opening;
 }
 
@@ -88,9 +88,15 @@ void HostGuard::let_close(Range buffer, Mode mode) {
   if (held != held_open_.end()) held_open_.erase(held);
 }
 
-void HostGuard::open(Range pages) {
-  set_protection(pages, PROT_READ | PROT_WRITE);
-  restore(pages);
+// Ranges that touch take one system call together.
+void HostGuard::open(std::vector<Range> pages) {
+  std::ranges::sort(pages, {}, &Range::begin);
+  for (auto next = pages.begin(); next != pages.end();) {
+    Range run = *next;
+    for (; next != pages.end() && next->begin <= run.end; ++next) run = run.hull(*next);
+    set_protection(run, PROT_READ | PROT_WRITE);
+    restore(run);
+  }
 }
 
 Range HostGuard::suspend(Range range) {

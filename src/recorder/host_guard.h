@@ -34,6 +34,7 @@ class HostGuard {
   }
   [[nodiscard]] bool watches_any() const { return !watched_.empty(); }
 
+  [[nodiscard]] bool is_idle() const { return spans_.empty(); }
   // Gives false if some bytes, of this span or an older one, are left unguarded.
   bool protect(const Span& span);
   // Lifts what stands in the way of the host's access.
@@ -49,9 +50,10 @@ class HostGuard {
     if (spans_.empty()) return;
     const auto first = std::partition(spans_.begin(), spans_.end(),
                                       [&](const Span& span) { return !predicate(span); });
-    const std::vector<Span> lifted(first, spans_.end());
+    std::vector<Range> lifted;
+    for (auto span = first; span != spans_.end(); ++span) lifted.push_back(span->pages);
     spans_.erase(first, spans_.end());
-    for (const Span& span : lifted) open(span.pages);
+    open(std::move(lifted));
   }
   void lift_all() {
     lift_if([](const Span&) { return true; });
@@ -67,7 +69,7 @@ class HostGuard {
   // Each span can cost the process two of its 65,530 memory mappings.
   static constexpr std::size_t kMaxSpans = 4096;
 
-  void open(Range pages);
+  void open(std::vector<Range> pages);
 
   MemoryMap watched_;
   std::vector<Span> spans_;

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "recorder/pages.h"
@@ -20,7 +21,7 @@ constexpr std::array<std::uint64_t, 2> kImportTypes{R_AARCH64_JUMP_SLOT, R_AARCH
 constexpr std::array<std::uint64_t, 2> kImportTypes{R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT};
 #endif
 
-using Replacements = std::map<std::string_view, void*>;
+using Replacements = ImportReplacer::Replacements;
 
 struct LoadedObject {
   std::string path;  // empty for the program
@@ -28,15 +29,20 @@ struct LoadedObject {
   Range read_only;  // once it is relocated
 };
 
-std::uint64_t objects_ever_loaded() {
-  std::uint64_t count = 0;
+struct LoaderCounts {
+  std::uint64_t loads = 0;
+  std::uint64_t unloads = 0;
+};
+
+LoaderCounts loader_counts() {
+  LoaderCounts counts;
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* result) {
-        *static_cast<std::uint64_t*>(result) = info->dlpi_adds;
+        *static_cast<LoaderCounts*>(result) = {info->dlpi_adds, info->dlpi_subs};
         return 1;
       },
-      &count);
-  return count;
+      &counts);
+  return counts;
 }
 
 std::vector<LoadedObject> loaded_objects() {
@@ -97,8 +103,7 @@ void replace_in(const LoadedObject& object, const Elf64_Dyn* dynamic,
   }
 }
 
-bool is_left_alone(const LoadedObject& object) {
-  const std::string name = object.path.substr(object.path.rfind('/') + 1);
+bool is_left_alone(std::string_view name) {
   return name.starts_with("libstreamsan.so") || name.starts_with("libc.so") ||
          name.starts_with("ld-linux") || name.starts_with("linux-vdso") ||
          name.find("san.so") != std::string::npos;  // the sanitizers' runtimes
@@ -106,13 +111,14 @@ bool is_left_alone(const LoadedObject& object) {
 
 }  // namespace
 
-void replace_imports(const Replacements& replacements) {
-  static std::atomic<std::uint64_t> objects_seen{0};
-  static std::atomic_flag is_running;
-  const std::uint64_t objects = objects_ever_loaded();
-  if (objects == objects_seen || is_running.test_and_set()) return;
+void ImportReplacer::update() {
+  const LoaderCounts counts = loader_counts();
+  if (counts.loads == loads_seen_ || is_updating_.test_and_set()) return;
+  if (std::exchange(unloads_seen_, counts.unloads) != counts.unloads) bases_seen_.clear();
   for (const LoadedObject& object : loaded_objects()) {
-    if (is_left_alone(object)) continue;
+    const std::string name = object.path.substr(object.path.rfind('/') + 1);
+    if (!bases_seen_.insert(object.base).second || is_left_alone(name)) continue;
+    if (applies_to_ != nullptr && !applies_to_(name)) continue;
     // Waits if another thread is still loading the object, and keeps it from being unloaded.
     void* handle =
         dlopen(object.path.empty() ? nullptr : object.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
@@ -120,11 +126,11 @@ void replace_imports(const Replacements& replacements) {
     link_map* map = nullptr;
     if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
         map->l_addr == object.base)
-      replace_in(object, map->l_ld, replacements);
+      replace_in(object, map->l_ld, replacements_);
     dlclose(handle);
   }
-  objects_seen = objects;
-  is_running.clear();
+  loads_seen_ = counts.loads;
+  is_updating_.clear();
 }
 
 }  // namespace streamsan

@@ -1,6 +1,8 @@
 #include "recorder/libc_hooks.h"
 
+#include <dlfcn.h>
 #include <linux/aio_abi.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -78,6 +80,11 @@ std::size_t checked_fread(void* data, std::size_t room, std::size_t size, std::s
   return __fread_chk(data, room, size, count, file);
 }
 
+ssize_t fill_with_random(void* data, std::size_t bytes, unsigned flags) {
+  const SystemCallBuffer buffer(data, bytes, Mode::write, name_of_call(Mode::write));
+  return getrandom(data, bytes, flags);
+}
+
 // libaio's, which gives minus the error. The kernel takes hold of the pages during the call.
 int submit_async_io(aio_context_t context, long count, iocb** requests) {
   Buffers buffers;
@@ -139,18 +146,68 @@ std::map<std::string_view, void*> libc_replacements() {
   add({"fread_unlocked"}, &with_items<fread_unlocked, kIn, void>);
   add({"__fread_chk"}, &checked_fread);
 
+  add({"getrandom"}, &fill_with_random);
   add({"io_submit"}, &submit_async_io);
   add({"sigaction"}, &set_action);
   add({"signal"}, &set_handler);
   return all;
 }
 
+ImportReplacer& io_hooks() {
+  static auto* const kHooks = new ImportReplacer(libc_replacements());
+  return *kHooks;
+}
+
+// A fault in a thread that blocks SIGSEGV kills the process, whatever the handler.
+template <auto kCall>
+int set_mask(int how, const sigset_t* signals, sigset_t* old) {
+  if (signals == nullptr || how == SIG_UNBLOCK) return kCall(how, signals, old);
+  sigset_t blockable = *signals;
+  sigdelset(&blockable, SIGSEGV);
+  return kCall(how, &blockable, old);
+}
+
+ImportReplacer& mask_hooks() {
+  static auto* const kHooks =
+      new ImportReplacer({{"pthread_sigmask", reinterpret_cast<void*>(&set_mask<pthread_sigmask>)},
+                          {"sigprocmask", reinterpret_cast<void*>(&set_mask<sigprocmask>)}});
+  return *kHooks;
+}
+
+void* find_symbol(void* library, const char* name) {
+  const auto hook = io_hooks().replacements().find(name);
+  const void* libcs = hook != io_hooks().replacements().end() ? dlsym(RTLD_DEFAULT, name) : nullptr;
+  void* found = dlsym(library, name);
+  return libcs != nullptr && found == libcs ? hook->second : found;
+}
+
+// Elsewhere, what dlsym finds can depend on who calls it. Python may have ctypes built in.
+bool calls_foreign_functions(std::string_view object) {
+  return object.empty() || object.starts_with("libpython") || object.starts_with("_ctypes") ||
+         object.starts_with("_cffi_backend");
+}
+
+std::atomic<bool> hooks_io{false};
+
 }  // namespace
 
 void hook_libc() noexcept {
+  when_active([](ThreadState& thread) {
+    if (!hooks_io)
+      locked(thread, [](Recorder& recorder) { hooks_io = recorder.session->options().guards; });
+    if (!hooks_io) return;
+    mask_hooks().update();
+    io_hooks().update();
+  });
+}
+
+void prepare_libc_hooks() noexcept {
   when_active([](ThreadState&) {
-    static const auto* const kReplacements = new auto(libc_replacements());
-    replace_imports(*kReplacements);
+    static auto* const kLookups = new ImportReplacer(
+        {{"dlsym", reinterpret_cast<void*>(&find_symbol)}}, &calls_foreign_functions);
+    mask_hooks().update();
+    kLookups->update();
+    if (hooks_io) io_hooks().update();
   });
 }
 

@@ -1,10 +1,16 @@
 #pragma once
 
+// Guards must not change what a program does. Each of these covers the libraries that are loaded by
+// now. Call them without the recorder's lock.
+
 namespace streamsan {
 
-// Guards must not change what a program does. So this makes libc's I/O open the guards on its
-// buffers, and puts the program's SIGSEGV handlers behind ours. It covers the libraries that are
-// loaded by now. Call without the recorder's lock.
+// Makes libc's I/O open the guards on its buffers, and puts the program's SIGSEGV handlers behind
+// ours. Call before the first guard.
 void hook_libc() noexcept;
+
+// For what a Python program may do long before its first guard: it keeps threads from blocking
+// SIGSEGV, and has ctypes and cffi find the hooks. Call at the start, and after each native module.
+void prepare_libc_hooks() noexcept;
 
 }  // namespace streamsan

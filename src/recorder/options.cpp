@@ -18,6 +18,7 @@ Options Options::parse(std::string_view text) try {
   read("log_accesses", options.log_accesses);
   read("print_findings", options.print_findings);
   read("guard_host", options.guard_host);
+  read("guards", options.guards);
   read("report_syncs", options.report_syncs);
   read("allow_explicit_syncs", options.allow_explicit_syncs);
   read("sync_mode", options.sync_mode);

@@ -22,6 +22,7 @@ struct Options {
   bool log_accesses = false;
   bool print_findings = true;
   bool guard_host = false;
+  bool guards = true;
   bool report_syncs = false;
   bool allow_explicit_syncs = false;
   unsigned sync_mode = 0;  // of the process

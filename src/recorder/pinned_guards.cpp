@@ -18,8 +18,10 @@ void guard(Recorder& recorder, const Access& access, Moment work, const Source& 
   const Range pages = outer_pages(range).intersection(
       mapping->is_among_pinned ? outer_pages(mapping->range) : inner_pages(mapping->range));
   bool is_guarded = pages.contains(range);
-  if (!pages.empty()) {
-    take_over_faults();
+  if (!recorder.session->options().guards) {
+    is_guarded = false;
+  } else if (!pages.empty()) {
+    if (recorder.host_guard.is_idle()) take_over_faults();
     is_guarded &= recorder.host_guard.protect({pages, access.footprint, access.mode, work});
   }
   if (!is_guarded) recorder.emit(GapNoted{Gap::unguarded_pinned_memory, source});

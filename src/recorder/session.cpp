@@ -151,7 +151,7 @@ void Session::conclude() {
   if (writer_) try_recording([&] { writer_->close(); });
   recording_ = Recording::off;
   writer_.reset();
-  options_.guard_host = false;  // the handler of its faults may be gone
+  options_.guard_host = options_.guards = false;  // the handler of their faults may be gone
   if (journal_.is_kept() && (saw_cuda_ || journal_.is_begun())) journal_.conclude(report());
 }
 

@@ -121,12 +121,13 @@ struct ThreadState {
   std::uint64_t call_began = 0;   // only kept for a timeline
   std::uint64_t calls = 0;
   std::uint64_t allocations = 0;
-  std::uint64_t copies = 0;  // enqueued by this thread
+  std::uint64_t copies = 0;  // to or from the host, enqueued by this thread
   std::uint64_t syncs = 0;
   std::uint64_t launches = 0;
   std::uint64_t launches_before_last_sync = 0;
   bool does_work = false;  // unlike a library's watchdog
   bool inside_pinned_allocation = false;
+  bool inside_pluggable_allocator = false;
   bool inside_recorder = false;
   bool inside_driver = false;  // whose own accesses to pinned memory are not the program's
   Range opened_for_driver;

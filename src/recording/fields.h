@@ -47,7 +47,7 @@ auto fields(Is<FreeCompleted> auto& e) { return std::tie(e.block, e.held_back); 
 auto fields(Is<Released> auto& e) { return std::tie(e.range); }
 auto fields(Is<Launched> auto& e) {
   return std::tie(e.stream, e.source, e.call, e.accesses_known, e.accesses, e.reaches_block_ends,
-                  e.first_pointer);
+                  e.first_pointer, e.is_told_apart);
 }
 auto fields(Is<HostAccessed> auto& e) { return std::tie(e.source, e.accesses, e.function); }
 auto fields(Is<CaptureBegan> auto& e) { return std::tie(e.graph, e.stream); }

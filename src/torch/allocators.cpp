@@ -1,6 +1,7 @@
 #include "torch/allocators.h"
 
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/util/ScopeExit.h>
 #include <c10/util/env.h>
 #include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
@@ -75,6 +76,9 @@ struct Pluggable : torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator {
     auto& allocate = allocator.*&Pluggable::alloc_fn_;
     allocate = [real = allocate](std::size_t bytes, int device, cudaStream_t stream) {
       const std::uint64_t allocations = this_thread().allocations;
+      this_thread().inside_pluggable_allocator = true;
+      const auto leave =
+          c10::make_scope_exit([] { this_thread().inside_pluggable_allocator = false; });
       void* block = real(bytes, device, stream);
       const auto begin = reinterpret_cast<Address>(block);
       // Stream-ordered memory has been reported already.

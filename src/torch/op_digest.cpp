@@ -61,7 +61,7 @@ OpDigest make_digest(const c10::OperatorHandle& op) {
   if (op.hasTag(at::Tag::inplace_view) || touches_no_data(name)) return digest;
   digest.touches_host_data =
       !op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) ||
-      op.hasKernelForDispatchKey(c10::DispatchKey::CPU);
+      op.hasKernelForDispatchKey(c10::DispatchKey::CPU) || reads_values_itself(schema);
   for (std::size_t i = 0; i < schema.arguments().size(); ++i) {
     const c10::Argument& argument = schema.arguments()[i];
     if (!holds_tensors(*argument.type())) continue;

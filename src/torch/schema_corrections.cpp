@@ -235,6 +235,10 @@ Parameters::Positions positions_of(std::string_view parameters, const c10::Funct
 
 bool touches_no_data(std::string_view op) { return matches_any(kOpsWithoutData, op); }
 
+bool reads_values_itself(const c10::FunctionSchema& schema) {
+  return schema.argumentIndexWithName("tensor_indices_or_sections").has_value();
+}
+
 bool is_view_with_backward_work(std::string_view op) {
   return matches_any(
       "aten::slice aten::select aten::*split* aten::unbind aten::expand aten::unfold "

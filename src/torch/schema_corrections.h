@@ -11,6 +11,8 @@
 namespace streamsan::pytorch {
 
 bool touches_no_data(std::string_view op);
+// For a composite op, which otherwise touches data only through the ops that it calls.
+bool reads_values_itself(const c10::FunctionSchema& schema);
 // Its backward launches kernels, whose reports need the forward line.
 bool is_view_with_backward_work(std::string_view op);
 

@@ -11,7 +11,7 @@ from running import STREAMSAN, TESTS, require_gpu
 CORPUS = TESTS / "corpus"
 INDEXED = {"order_table_row_reused", "disjoint_indexed_rows"}
 CUPY = {"cupy_dlpack", "cupy_external_stream"}
-BEYOND_OPS = "compile_,cupy_,graph_,nccl_,triton_,host_numpy_old"
+BEYOND_OPS = "compile_,cupy_,graph_,nccl_,triton_"
 
 
 def only_possible(flags, skip="", corpus=CORPUS, **variables):
@@ -26,8 +26,7 @@ def only_possible(flags, skip="", corpus=CORPUS, **variables):
 
 
 def test_on_the_virtual_gpu():
-    skip = "cupy_,nccl_,triton_,host_numpy_old"
-    assert only_possible(["--virtual"], skip) == INDEXED | {"host_numpy_wrong_stream"}
+    assert only_possible(["--virtual"], "cupy_,nccl_,triton_") == INDEXED
 
 
 def test_guard_host_on_the_virtual_gpu():
@@ -35,9 +34,9 @@ def test_guard_host_on_the_virtual_gpu():
     assert only_possible(["--virtual", "--guard-host"], skip) == set()
 
 
-def test_all_of_it_with_guard_host():
+def test_all_of_it():
     require_gpu()
-    assert only_possible(["--guard-host"]) == INDEXED | CUPY
+    assert only_possible([]) == INDEXED | CUPY
 
 
 @pytest.mark.parametrize("timing", ["delayed", "without_sleep", "launch_blocking"])
@@ -48,4 +47,4 @@ def test_verdicts_do_not_depend_on_timing(timing, tmp_path):
         program.write_text(re.sub(r"torch\.cuda\._sleep\(.*\)", "pass", program.read_text()))
     blocking = str(int(timing == "launch_blocking"))
     verdicts = only_possible([], BEYOND_OPS, tmp_path / "corpus", CUDA_LAUNCH_BLOCKING=blocking)
-    assert verdicts == INDEXED | {"host_numpy_wrong_stream"}
+    assert verdicts == INDEXED

@@ -20,11 +20,11 @@ def test_verdicts(name, gpu):
         n for n, line in enumerate(source.read_text().splitlines(), 1) if "// conflict" in line
     ]
 
-    fixed = gpu("--guard-host", "--", program, "fixed")
+    fixed = gpu("--", program, "fixed")
     assert (fixed.status, fixed.report["findings"]) == (0, []), fixed.stderr
     assert fixed.report["coverage"]["launches"] >= 2
 
-    racy = gpu("--guard-host", "--", program, "bug")
+    racy = gpu("--", program, "bug")
     print(racy.stderr)
     (race,) = racy.report["findings"]
     sites = [next(f for f in access["stack"] if not f["internal"]) for access in race["accesses"]]

@@ -1,4 +1,4 @@
-"""Recordings made on an H100, in format version 1. They must open in every later release."""
+"""Recordings made on an H100, in format versions 1 and 2. They must open in every later release."""
 
 import json
 import subprocess
@@ -10,6 +10,7 @@ from running import TESTS, streamsan
 
 RECORDINGS = TESTS / "recordings"
 EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
+FORMAT_2 = json.loads((RECORDINGS / "format2" / "expected.json").read_text())
 SAMPLE = RECORDINGS / "lifetime_prefetcher.bug.rec"
 
 
@@ -29,6 +30,19 @@ def test_findings(name, tmp_path):
     assert [summary(finding) for finding in report["findings"]] == EXPECTED[name]
     assert report["coverage"]["launches"] > 0
     assert report["notes"] == []
+
+
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_format_2_keeps_its_syncs_and_times(name, tmp_path):
+    recording = RECORDINGS / "format2" / f"{name}.rec"
+    assert recording.read_bytes()[8] == 2
+    outputs = "--json", tmp_path / "report.json", "--timeline", tmp_path / "trace.json"
+    streamsan("check", "--syncs", "report", *outputs, recording)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert sorted(map(summary, report["findings"])) == FORMAT_2[name]
+    assert all(each["blocked_ns"] > 0 for each in report["findings"] if each["kind"] == "sync")
+    assert (report["notes"], report["incomplete"]) == ([], [])
+    assert "aten::" in (tmp_path / "trace.json").read_text()
 
 
 def test_checking_loads_neither_pytorch_nor_cuda():

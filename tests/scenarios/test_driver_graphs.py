@@ -108,6 +108,17 @@ def test_a_child_graph_and_a_clone_keep_their_ops():
     assert written_by(instantiate(clone), x, y) == [False, True]
 
 
+def test_a_graph_that_is_a_child_twice_races_with_itself():
+    x = rand()
+    with watched() as report:
+        child, graph = capture(lambda: x.add_(1)), ok(cu.cuGraphCreate(0))
+        for _ in range(2):
+            ok(cu.cuGraphAddChildGraphNode(graph, None, 0, child))
+        instantiate(graph)
+    assert verdicts(report) == RACE
+    assert "edge" in report.findings[0]["fix"]
+
+
 def test_a_node_is_changed_in_the_graph_or_in_one_executable():
     x, first, second, third = rand(), rand(), rand(), rand()
     graph = capture(lambda: first.copy_(x))

@@ -88,6 +88,23 @@ def test_a_custom_ops_kernel_writes_what_its_schema_only_reads(side, fresh_kerne
     assert races_with(lambda: op(x, out), x.sum, side) == []
 
 
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_custom_ops_kernels_race_each_other(waits, side, fresh_kernels):
+    def body(x, out):
+        halfway, main = torch.empty_like(x), torch.cuda.current_stream()
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            scale[(1,)](x, halfway, 5)
+        if waits:
+            main.wait_stream(side)
+        scale[(1,)](halfway, out, 5)
+        main.wait_stream(side)
+
+    with watched() as report:
+        custom_op(f"two_streams_{waits}", body, ["out"])(rand(), rand())
+    assert verdicts(report) == ([] if waits else ["possible missing-wait"])
+
+
 def test_a_kernel_that_uses_pinned_memory_in_place_is_guarded(fresh_kernels):
     x = rand()
     with watched() as report:

@@ -36,6 +36,8 @@ READERS = {
     "dlpack": lambda host, path: np.from_dlpack(host).sum(),
     "asarray": lambda host, path: np.asarray(host).sum(),
     "tofile": lambda host, path: host.numpy().tofile(path),
+    "apply": lambda host, path: host.apply_(abs),
+    "resize": lambda host, path: host.resize_(1 << 20),
     "write": lambda host, path: path.write_bytes(host.numpy()),
 }
 
@@ -78,6 +80,29 @@ def test_a_small_buffer_of_the_drivers_own_is_guarded(is_older):
             host = torch.frombuffer(arrays[1], dtype=torch.float32)
             assert runtime("cudaMemcpyAsync", host.data_ptr(), x.data_ptr(), 400, 2, None) == 0
             arrays[1][50] = 1
+    assert verdicts(report) == [HOST_RACE]
+
+
+OPS_WITH_HOST_ARGUMENTS = {
+    "tensor_split": lambda host: rand(9).tensor_split(host),
+    "pack": lambda host: torch.nn.utils.rnn.pack_padded_sequence(rand(3, 4, 2), host),
+}
+
+
+@pytest.mark.parametrize("op", OPS_WITH_HOST_ARGUMENTS.values(), ids=OPS_WITH_HOST_ARGUMENTS)
+def test_an_op_on_the_device_reads_an_argument_on_the_host(op):
+    with watched() as report:
+        host = torch.full([4], 3, pin_memory=True)
+        op(host.copy_(torch.full([4], 3, device="cuda"), non_blocking=True))
+    assert verdicts(report) == [HOST_RACE]
+
+
+def test_memory_that_the_program_allocates_itself_is_guarded():
+    address, x = ctypes.c_void_p(), rand(100)
+    with watched() as report:
+        assert runtime("cudaHostAlloc", ctypes.byref(address), 400, 0) == 0
+        assert runtime("cudaMemcpyAsync", address, x.data_ptr(), 400, 2, None) == 0
+        ctypes.string_at(address, 400)
     assert verdicts(report) == [HOST_RACE]
 
 

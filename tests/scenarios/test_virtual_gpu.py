@@ -127,4 +127,4 @@ def test_nvml_sees_the_devices():
 def test_compiled_regions_run_uncompiled_and_are_counted():
     with watched() as report:
         assert torch.compile(lambda x: x * 2)(torch.ones(2, device="cuda")).tolist() == [2, 2]
-    assert "torch.compile regions that ran uncompiled: 1" in str(report)
+    assert "a torch.compile region that ran uncompiled" in str(report)

@@ -128,7 +128,12 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--guard-host",
         action="store_true",
-        help="also catch raw accesses to pinned memory, such as NumPy's, by page protection",
+        help="guard all pinned memory, not only what NumPy, DLPack or data_ptr() has exposed",
+    )
+    add(
+        "--no-guards",
+        action="store_true",
+        help="protect no pages: count raw accesses to pinned memory as unchecked instead",
     )
     add(
         "--halt-on-error",

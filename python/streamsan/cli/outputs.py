@@ -47,7 +47,8 @@ def _write_text(path: Path, text: str, mode: str = "w") -> None:
 
 def _add_suppressions(path: Path, report: str) -> None:
     known = set(_native.suppression_rules(path)) if path.is_file() else set()
-    rules = sorted(set(_native.suppressions_for(report, os.path.join(os.getcwd(), ""))) - known)
+    root, existing = os.path.join(os.getcwd(), ""), path if path.is_file() else None
+    rules = sorted(set(_native.suppressions_for(report, root, existing)) - known)
     ends_in_line = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
     text = "\n" * bool(rules and ends_in_line) + "".join(f"{rule}\n" for rule in rules)
     _write_text(path, text, "a")

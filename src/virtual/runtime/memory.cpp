@@ -148,9 +148,7 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
 
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) {
   const cudaError_t result = allocate(pHost, size, kHost);
-  if (result == cudaSuccess)
-    driver::mapped(
-        {.range = range_at(*pHost, size), .kind = MemoryKind::pinned, .is_among_pinned = true});
+  if (result == cudaSuccess) driver::pinned(range_at(*pHost, size), false);
   return result;
 }
 
@@ -166,7 +164,7 @@ cudaError_t cudaFreeHost(void* ptr) { return cudaFree(ptr); }
 
 cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned) {
   allocations().add({range_at(ptr, size)});
-  driver::registered(range_at(ptr, size));
+  driver::pinned(range_at(ptr, size), true);
   return cudaSuccess;
 }
 
