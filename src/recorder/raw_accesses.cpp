@@ -22,7 +22,8 @@ bool admit(ThreadState& thread, const Access& access, const char* name) {
   if (thread.inside_driver) return open_for_driver(thread, access.footprint.range());
   const Source source{.stack = capture_stack(thread)};
   // A built-in op reports its own accesses. A thread without Python may be working for one.
-  const bool is_ops = !thread.ops.empty() && thread.ops.back().is_builtin;
+  const bool is_ops =
+      !thread.ops.empty() && thread.ops.back().is_builtin && !thread.ops.back().is_wrapper;
   const bool is_unattributed = the_recorder().framework_attached && !is_set(source.stack);
   HostGuard::Opening opening;
   locked(thread, [&](Recorder& recorder) {
