@@ -1,6 +1,7 @@
 #include "cuda/pointer_flow.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 #include "cuda/address_terms.h"
@@ -107,11 +108,13 @@ class PointerFlow::Propagation {
   std::vector<State> states_;
 };
 
-PointerFlow::PointerFlow() : nodes_(kLoaded + 1) {
+PointerFlow::PointerFlow() : nodes_(kLoadedFromScratch + 1) {
   memory_ = add(Op::copy, kInteger);
   earlier_contents_ = add(Op::none);
   const Value stored = add(Op::scramble, memory_);
   nodes_[kLoaded] = {Op::sum, stored, earlier_contents_};
+  scratch_contents_ = add(Op::none);
+  nodes_[kLoadedFromScratch] = {Op::sum, stored, scratch_contents_};
 }
 
 PointerFlow::Value PointerFlow::add(Op op, Value left, Value right) {
@@ -160,10 +163,13 @@ PtxKernel PointerFlow::solve(std::size_t parameters) {
   };
 
   std::vector<Value> pointers{kVariable};
+  bool stores_own_pointer = false;
   for (const Origin& origin : origins_) {
     if (origin.is_pointer) pointers.push_back(origin.value);
     follow(origin, [&](std::size_t site, const PointerTerm& term) {
       addresses[site].add(term, origin.is_pointer);
+      stores_own_pointer |=
+          sites_[site].use == PointerUse::none && origin.is_pointer && term.is_base();
     });
   }
   propagation.run(pointers, PointerTerm::whole(), [&](std::size_t site, const PointerTerm& term) {
@@ -172,13 +178,18 @@ PtxKernel PointerFlow::solve(std::size_t parameters) {
 
   PtxKernel kernel{std::vector(parameters, PointerUse::none)};
   // Loads share one origin, so their difference must not cancel out.
-  propagation.run({&earlier_contents_, 1}, PointerTerm::any_multiple(),
-                  [&](std::size_t site, const PointerTerm& term) {
-                    if (sites_[site].use == PointerUse::none) return;
-                    addresses[site].set_loaded(term);
-                    kernel.reaches_other_memory |=
-                        addresses[site].may_have_loaded_base(pointers.size() > 1);
-                  });
+  const std::array contents{earlier_contents_, scratch_contents_};
+  propagation.run(
+      contents, PointerTerm::any_multiple(),
+      [&](std::size_t site, const PointerTerm& term) { addresses[site].set_loaded(term); });
+  // If the kernel parks its own pointers, those that come back are taken to be them.
+  propagation.run(
+      std::span(contents).first(stores_own_pointer ? 1 : 2), PointerTerm::any_multiple(),
+      [&](std::size_t site, const PointerTerm& term) {
+        if (sites_[site].use == PointerUse::none || (stores_own_pointer && !term.may_be_added()))
+          return;
+        kernel.reaches_other_memory |= addresses[site].may_have_loaded_base(pointers.size() > 1);
+      });
 
   // Following each origin again costs less than keeping all terms of all sites.
   std::vector<Evidence> evidence(parameters, Evidence::unused);

@@ -34,6 +34,8 @@ class PointerFlow {
   static constexpr Value kVariable = 2;
   // The result of any load: what the function has stored, or what was there before.
   static constexpr Value kLoaded = 3;
+  // The same from shared or local memory, where compilers also park pointers.
+  static constexpr Value kLoadedFromScratch = 4;
 
   PointerFlow();
 
@@ -80,6 +82,7 @@ class PointerFlow {
   std::vector<Value> declared_;
   Value memory_ = kInteger;
   Value earlier_contents_ = kInteger;
+  Value scratch_contents_ = kInteger;
 };
 
 }  // namespace streamsan::cuda

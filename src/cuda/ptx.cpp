@@ -206,7 +206,10 @@ class FunctionReader {
         flow_.store(registers_.value_of(operand, Op::choice));
       }
     }
-    if (!instruction.operand(0).is_address) assign(instruction.operand(0), PointerFlow::kLoaded);
+    if (instruction.operand(0).is_address) return;
+    assign(instruction.operand(0), instruction.has({"shared", "local"})
+                                       ? PointerFlow::kLoadedFromScratch
+                                       : PointerFlow::kLoaded);
   }
 
   void read_computation(const PtxInstruction& instruction) {

@@ -236,6 +236,15 @@ TEST(Ptx, AGatherStaysWithinItsParameters) {
   }
 }
 
+TEST(Ptx, APointerThatIsParkedInSharedMemoryIsTheKernelsOwn) {
+  const std::string load_index = "ld.global.b64 %i, [%a]; shl.b64 %o, %i, 1;";
+  const std::string reload = "ld.shared.b64 %q, [%r2]; ld.global.b16 %r3, [%q];";
+  const std::string park = "add.s64 %p, %a, %o; st.shared.b64 [%r1], %p;";
+  EXPECT_FALSE(reaches_other_memory(load_index + park + reload));
+  EXPECT_TRUE(reaches_other_memory(load_index + "st.shared.b64 [%r1], %i;" + reload));
+  EXPECT_TRUE(reaches_other_memory(load_index + park + "st.global.b32 [%i], 0;"));
+}
+
 TEST(Ptx, TakesLongChainsAndManyParameters) {
   std::string chain;
   for (int i = 20000; i > 0; --i) {

@@ -16,17 +16,18 @@ with torch.cuda.stream(torch.cuda.Stream()):
 FULL_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))"
 
 
-def test_files_that_take_our_descriptors_stay_empty(run):
+def test_files_that_take_our_descriptors_stay_empty(virtual):
+    """A real driver needs its own descriptors."""
     closing = """
         os.closerange(2, 256)
         files = [open(f"own{i}", "w") for i in range(12)]
         os.chdir("/")
     """
-    outcome = run("--record", "run.rec", run.script(START, closing, RACE))
-    assert [path.stat().st_size for path in run.folder.glob("own*")] == [0] * 12
+    outcome = virtual("--record", "run.rec", virtual.script(START, closing, RACE))
+    assert [path.stat().st_size for path in virtual.folder.glob("own*")] == [0] * 12
     assert (outcome.status, len(outcome.races), outcome.report["incomplete"]) == (66, 1, [])
     assert outcome.stderr.count("x.add_(1)") == 1
-    later = streamsan("check", run.folder / "run.rec")
+    later = streamsan("check", virtual.folder / "run.rec")
     assert (later.status, "incomplete" in later.stderr) == (66, False)
 
 
