@@ -29,6 +29,7 @@ def test_on_the_virtual_gpu():
     assert only_possible(["--virtual"], "cupy_,nccl_,triton_") == INDEXED
 
 
+@pytest.mark.sweep
 def test_guard_host_on_the_virtual_gpu():
     skip = "autograd,comp,conc,cupy,disj,foreach,graph,life,nccl,order,script,thread,triton,view"
     assert only_possible(["--virtual", "--guard-host"], skip) == set()

@@ -23,6 +23,7 @@ USAGES = [
 USAGES_WITH_WAITS = [usage for usage in USAGES if "offloaded" in usage or "twin" in usage]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("usage", USAGES)
 def test_no_false_race(usage, run):
     outcome = run(LIBRARIES / "usages.py", usage)

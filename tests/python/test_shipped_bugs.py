@@ -45,6 +45,7 @@ def path_with(pytestconfig):
     return install
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("program", "releases", "cause"), BUGS.values(), ids=BUGS)
 def test_found_and_then_clean(program, releases, cause, virtual, path_with):
     script, argument = program

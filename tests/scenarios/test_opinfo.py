@@ -75,6 +75,7 @@ def agrees(op):
 
 
 @pytest.mark.virtual
+@pytest.mark.sweep
 def test_nearly_all_entries_agree_and_the_docs_list_the_rest():
     from torch.testing._internal.common_methods_invocations import op_db
 
