@@ -35,7 +35,7 @@ Work capture_alone(DeviceIndex device, Report&& report) {
 template <class Parameters, class Use>
 Work with_parameters(CUresult (*get)(CUgraphNode, Parameters*), CUgraphNode node,
                      DeviceIndex device, Use&& use) {
-  Parameters parameters{};
+  Parameters parameters{};  // NOLINT(bugprone-invalid-enum-default-initialization): filled next
   return get(node, &parameters) == CUDA_SUCCESS ? use(parameters, device) : unknown_work(device);
 }
 

@@ -187,6 +187,12 @@ bool calls_foreign_functions(std::string_view object) {
          object.starts_with("_cffi_backend");
 }
 
+ImportReplacer& lookup_hooks() {
+  static auto* const kHooks = new ImportReplacer({{"dlsym", reinterpret_cast<void*>(&find_symbol)}},
+                                                 &calls_foreign_functions);
+  return *kHooks;
+}
+
 std::atomic<bool> hooks_io{false};
 
 }  // namespace
@@ -203,10 +209,8 @@ void hook_libc() noexcept {
 
 void prepare_libc_hooks() noexcept {
   when_active([](ThreadState&) {
-    static auto* const kLookups = new ImportReplacer(
-        {{"dlsym", reinterpret_cast<void*>(&find_symbol)}}, &calls_foreign_functions);
     mask_hooks().update();
-    kLookups->update();
+    lookup_hooks().update();
     if (hooks_io) io_hooks().update();
   });
 }

@@ -11,7 +11,7 @@ constexpr int kChunkBits = 21;
 constexpr std::uint64_t kChunks = std::uint64_t{1} << (47 - kChunkBits);
 
 // One bit for each chunk. Only the few pages of it that are written take memory.
-constinit std::array<std::atomic<std::uint64_t>, kChunks / 64> pinned_chunks{};
+std::array<std::uint64_t, kChunks / 64> pinned_chunks;
 
 // Stops, and gives true, once `visit(word, bit)` does.
 template <class Visit>
@@ -20,7 +20,8 @@ bool any_chunk(Range range, Visit&& visit) {
   const std::uint64_t first = range.begin >> kChunkBits;
   const std::uint64_t last = std::min((range.end - 1) >> kChunkBits, first + kChunks);
   for (std::uint64_t chunk = first; chunk <= last; ++chunk) {
-    if (visit(pinned_chunks[chunk % kChunks / 64], std::uint64_t{1} << chunk % 64)) return true;
+    const std::atomic_ref word(pinned_chunks[chunk % kChunks / 64]);
+    if (visit(word, std::uint64_t{1} << chunk % 64)) return true;
   }
   return false;
 }

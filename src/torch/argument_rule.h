@@ -49,7 +49,8 @@ class Parameters {
 // Both may throw on arguments that the op itself is about to refuse. A selector gives its surest
 // parts first, so that a certain race is not first announced as a possible one.
 using Predicate = bool (*)(const Parameters&);
-using Selector = void (*)(const Parameters&, TensorPart whole, std::vector<TensorPart>& touched);
+using Selector = void (*)(const Parameters&, const TensorPart& whole,
+                          std::vector<TensorPart>& touched);
 
 enum class Truth : std::uint8_t {
   untouched,

@@ -64,17 +64,17 @@ Samples window_samples(const Parameters& given, std::int64_t axis, std::int64_t 
   return {0, 0};
 }
 
-void add_convolved(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void add_convolved(const Parameters& given, const TensorPart& whole,
+                   std::vector<TensorPart>& touched) {
   const c10::IntArrayRef weight = given.tensor(0).sizes_default();
-  add_samples(std::move(whole), std::ssize(weight) - 2, touched,
-              [&](std::int64_t axis, std::int64_t size) {
-                return window_samples(given, axis, size, weight[axis + 2], false);
-              });
+  add_samples(whole, std::ssize(weight) - 2, touched, [&](std::int64_t axis, std::int64_t size) {
+    return window_samples(given, axis, size, weight[axis + 2], false);
+  });
 }
 
-void add_pooled(const Parameters& given, TensorPart whole, std::int64_t axes,
+void add_pooled(const Parameters& given, const TensorPart& whole, std::int64_t axes,
                 std::vector<TensorPart>& touched) {
-  add_samples(std::move(whole), axes, touched, [&](std::int64_t axis, std::int64_t size) {
+  add_samples(whole, axes, touched, [&](std::int64_t axis, std::int64_t size) {
     return window_samples(given, axis, size, along(given[0], axis, 1), given.is_set(4));
   });
 }
@@ -113,21 +113,21 @@ Samples filter_samples(Filter filter, std::int64_t size, std::int64_t outputs, b
   return {first, last + 1, step, taps == 1 && (last - first) % step == 0};
 }
 
-void add_resampled(const Parameters& given, TensorPart whole, Filter filter,
+void add_resampled(const Parameters& given, const TensorPart& whole, Filter filter,
                    std::vector<TensorPart>& touched) {
   constexpr std::int64_t kEndOfScales = 5;
   const std::int64_t axes = given[0].isList() && whole.rank() <= 5 ? whole.rank() - 2 : 0;
-  add_samples(std::move(whole), axes, touched, [&](std::int64_t axis, std::int64_t size) {
+  add_samples(whole, axes, touched, [&](std::int64_t axis, std::int64_t size) {
     return filter_samples(filter, size, along(given[0], axis, size), given.is_set(1),
                           given[kEndOfScales - axes + axis]);
   });
 }
 
-void add_padded(const Parameters& given, TensorPart whole, bool reflects,
+void add_padded(const Parameters& given, const TensorPart& whole, bool reflects,
                 std::vector<TensorPart>& touched) {
   const c10::ArrayRef<c10::IValue> padding = given[0].toListRef();
   const auto axes = static_cast<std::int64_t>(padding.size() / 2);
-  add_samples(std::move(whole), axes, touched, [&](std::int64_t axis, std::int64_t size) {
+  add_samples(whole, axes, touched, [&](std::int64_t axis, std::int64_t size) {
     const std::int64_t before = padding[2 * (axes - 1 - axis)].toInt();
     const std::int64_t after = padding[2 * (axes - 1 - axis) + 1].toInt();
     // One side's padding can repeat what the other side crops.
@@ -140,60 +140,61 @@ void add_padded(const Parameters& given, TensorPart whole, bool reflects,
 
 }  // namespace
 
-void convolved(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  if (given.is_set(4)) return touched.push_back(std::move(whole));
-  add_convolved(given, std::move(whole), touched);
+void convolved(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  if (given.is_set(4)) return touched.push_back(whole);
+  add_convolved(given, whole, touched);
 }
 
 // The backward of a transposed convolution convolves the gradient, and sums all of it for the bias.
-void convolved_gradient(const Parameters& given, TensorPart whole,
+void convolved_gradient(const Parameters& given, const TensorPart& whole,
                         std::vector<TensorPart>& touched) {
-  if (!given.is_set(4) || given[5].toListRef().at(2).toBool())
-    return touched.push_back(std::move(whole));
-  add_convolved(given, std::move(whole), touched);
+  if (!given.is_set(4) || given[5].toListRef().at(2).toBool()) return touched.push_back(whole);
+  add_convolved(given, whole, touched);
 }
 
-void pooled_2d(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_pooled(given, std::move(whole), 2, touched);
+void pooled_2d(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  add_pooled(given, whole, 2, touched);
 }
 
-void pooled_3d(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_pooled(given, std::move(whole), 3, touched);
+void pooled_3d(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  add_pooled(given, whole, 3, touched);
 }
 
 // The last window is at the end, and the others are spread evenly before it.
-void pooled_at_random(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void pooled_at_random(const Parameters& given, const TensorPart& whole,
+                      std::vector<TensorPart>& touched) {
   const auto axes = static_cast<std::int64_t>(given[0].toListRef().size());
-  add_samples(std::move(whole), axes, touched, [&](std::int64_t axis, std::int64_t size) {
+  add_samples(whole, axes, touched, [&](std::int64_t axis, std::int64_t size) {
     const std::int64_t kernel = along(given[0], axis, 1);
     const bool leaves_gaps = kernel * along(given[1], axis, 1) < size;
     return leaves_gaps ? Samples{size - kernel, size, 1, false} : Samples{0, size};
   });
 }
 
-void nearest(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_resampled(given, std::move(whole), {}, touched);
+void nearest(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  add_resampled(given, whole, {}, touched);
 }
 
-void nearest_exact(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_resampled(given, std::move(whole), {.centre = 0.5}, touched);
+void nearest_exact(const Parameters& given, const TensorPart& whole,
+                   std::vector<TensorPart>& touched) {
+  add_resampled(given, whole, {.centre = 0.5}, touched);
 }
 
-void linear(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_resampled(given, std::move(whole), {.centre = 0.5, .shift = 0.5, .after = 1}, touched);
+void linear(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  add_resampled(given, whole, {.centre = 0.5, .shift = 0.5, .after = 1}, touched);
 }
 
-void cubic(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_resampled(given, std::move(whole), {.centre = 0.5, .shift = 0.5, .before = 1, .after = 2},
-                touched);
+void cubic(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  add_resampled(given, whole, {.centre = 0.5, .shift = 0.5, .before = 1, .after = 2}, touched);
 }
 
-void reflected(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_padded(given, std::move(whole), true, touched);
+void reflected(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
+  add_padded(given, whole, true, touched);
 }
 
-void replicated(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  add_padded(given, std::move(whole), false, touched);
+void replicated(const Parameters& given, const TensorPart& whole,
+                std::vector<TensorPart>& touched) {
+  add_padded(given, whole, false, touched);
 }
 
 }  // namespace streamsan::pytorch::part

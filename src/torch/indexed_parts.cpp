@@ -14,21 +14,24 @@ TensorPart corner(TensorPart whole, c10::IntArrayRef shape, std::optional<std::i
 
 }  // namespace
 
-void index_shaped(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
-  touched.push_back(corner(std::move(whole), given.tensor(0).sizes_default(), std::nullopt));
+void index_shaped(const Parameters& given, const TensorPart& whole,
+                  std::vector<TensorPart>& touched) {
+  touched.push_back(corner(whole, given.tensor(0).sizes_default(), std::nullopt));
 }
 
-void indexed_along(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void indexed_along(const Parameters& given, const TensorPart& whole,
+                   std::vector<TensorPart>& touched) {
   const std::int64_t dim = given[1].toInt() + (given[1].toInt() < 0 ? whole.rank() : 0);
   touched.push_back(corner(whole.at_most(Extent::guessed), given.tensor(0).sizes_default(), dim));
 }
 
-void prefix(const Parameters& /*given*/, TensorPart whole, std::vector<TensorPart>& touched) {
+void prefix(const Parameters& /*given*/, const TensorPart& whole,
+            std::vector<TensorPart>& touched) {
   touched.push_back(corner(whole, {}, std::nullopt));
   touched.push_back(whole.at_most(Extent::guessed));
 }
 
-void bisected(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void bisected(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
   if (!given.is_set(0)) {
     const std::int64_t middle = whole.size(-1) / 2;
     touched.push_back(whole.slice(-1, middle, middle + 1));
@@ -36,12 +39,12 @@ void bisected(const Parameters& given, TensorPart whole, std::vector<TensorPart>
   touched.push_back(whole.at_most(Extent::guessed));
 }
 
-void attended(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void attended(const Parameters& given, const TensorPart& whole, std::vector<TensorPart>& touched) {
   constexpr std::int64_t kCausalFromTopLeft = 1;
   // The ops with a mask type have their sequences before their heads.
   const bool has_mask_type = given[2].isInt();
   const bool is_causal = has_mask_type ? given[2].toInt() == kCausalFromTopLeft : given.is_set(1);
-  if (!is_causal) return touched.push_back(std::move(whole));
+  if (!is_causal) return touched.push_back(whole);
   const std::int64_t dim = has_mask_type ? 1 : whole.rank() - 2;
   const std::int64_t queries = given.tensor(0).sizes_default().at(dim);
   touched.push_back(whole.slice(dim, 0, queries));

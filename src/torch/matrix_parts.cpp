@@ -39,34 +39,41 @@ std::int64_t diagonal_offset(const Parameters& given, const TensorPart& whole) {
 
 }  // namespace
 
-void diagonal(const Parameters& /*given*/, TensorPart whole, std::vector<TensorPart>& touched) {
-  touched.push_back(main_diagonal(std::move(whole)));
+void diagonal(const Parameters& /*given*/, const TensorPart& whole,
+              std::vector<TensorPart>& touched) {
+  touched.push_back(main_diagonal(whole));
 }
 
-void kept_by_tril(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void kept_by_tril(const Parameters& given, const TensorPart& whole,
+                  std::vector<TensorPart>& touched) {
   add_lower_triangle(whole, diagonal_offset(given, whole), touched);
 }
 
-void kept_by_triu(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void kept_by_triu(const Parameters& given, const TensorPart& whole,
+                  std::vector<TensorPart>& touched) {
   add_lower_triangle(transposed(whole), -diagonal_offset(given, whole), touched);
 }
 
-void zeroed_by_tril(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void zeroed_by_tril(const Parameters& given, const TensorPart& whole,
+                    std::vector<TensorPart>& touched) {
   add_lower_triangle(transposed(whole), -diagonal_offset(given, whole) - 1, touched);
 }
 
-void zeroed_by_triu(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void zeroed_by_triu(const Parameters& given, const TensorPart& whole,
+                    std::vector<TensorPart>& touched) {
   add_lower_triangle(whole, diagonal_offset(given, whole) - 1, touched);
 }
 
-void stored_triangle(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void stored_triangle(const Parameters& given, const TensorPart& whole,
+                     std::vector<TensorPart>& touched) {
   const bool is_upper = given[0].isString()
                             ? given[0].toStringRef() == "U" || given[0].toStringRef() == "u"
                             : given.is_set(0);
   add_lower_triangle(is_upper ? transposed(whole) : whole, given.is_set(1) ? -1 : 0, touched);
 }
 
-void reflectors(const Parameters& given, TensorPart whole, std::vector<TensorPart>& touched) {
+void reflectors(const Parameters& given, const TensorPart& whole,
+                std::vector<TensorPart>& touched) {
   const c10::IntArrayRef tau = given.tensor(0).sizes_default();
   add_lower_triangle(whole.slice(-1, 0, tau.at(tau.size() - 1)), -1, touched);
 }

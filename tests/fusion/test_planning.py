@@ -7,10 +7,12 @@ from tracing import eager, group_of, type_of
 
 from streamsan import _fusion, fusion
 
+POINTWISE_SEEDS, ROW_SEEDS = range(200), range(110)
 
-def seeds(count):
+
+def mostly_in_sweep(seeds):
     """The first few are quick enough for every run."""
-    return [*range(20), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(20, count))]
+    return [*seeds[:20], *(pytest.param(seed, marks=pytest.mark.sweep) for seed in seeds[20:])]
 
 
 def explain(function, *inputs, **options):
@@ -28,12 +30,12 @@ def transposes(kernel):
     return "tile[" in kernel
 
 
-@pytest.mark.parametrize("seed", seeds(200))
+@pytest.mark.parametrize("seed", mostly_in_sweep(POINTWISE_SEEDS))
 def test_pointwise_graphs(seed):
     assert len(check(*pointwise_case(seed, "cpu"))) <= 2
 
 
-@pytest.mark.parametrize("seed", seeds(110))
+@pytest.mark.parametrize("seed", mostly_in_sweep(ROW_SEEDS))
 def test_row_graphs(seed):
     function, inputs = row_case(seed, "cpu")
     assert len(check(function, inputs)) == (2 if function.steps == "twice" else 1)
