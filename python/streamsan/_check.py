@@ -58,11 +58,6 @@ def _seeks_syncs() -> bool:
     return bool(json.loads(_native.current_report())["syncs_sought"])
 
 
-def _absolute(path: Path | None) -> str:
-    """The files are opened later too, when the program may have changed its directory."""
-    return str(pathlib.Path(path).absolute()) if path else ""
-
-
 def _start_recording(record: pathlib.Path, suppressions: Path | None) -> None:
     if suppressions:
         _output_paths.require_apart(record, [suppressions])
@@ -79,8 +74,8 @@ def _session(
     from streamsan import _torch_observer
 
     options = {
-        "suppressions": _absolute(suppressions),
-        "record": _absolute(record),
+        "suppressions": _output_paths.absolute(suppressions),
+        "record": _output_paths.absolute(record),
         "guard_host": guard_host,
         "report_syncs": syncs,
     }

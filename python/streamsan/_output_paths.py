@@ -10,6 +10,11 @@ from streamsan._errors import StreamsanError
 _STANDARD_OUTPUTS = (1, 2)
 
 
+def absolute(path: str | os.PathLike[str] | None) -> str:
+    """For a file that is opened later, when the program may have changed its directory."""
+    return str(Path(path).absolute()) if path else ""
+
+
 def standard_stream(path: Path) -> int | None:
     """The descriptor of our stdout or stderr, if that is the same file."""
     for descriptor in _STANDARD_OUTPUTS:

@@ -46,10 +46,11 @@ def _write_text(path: Path, text: str, mode: str = "w") -> None:
 
 
 def _add_suppressions(path: Path, report: str) -> None:
-    known = set(_native.suppression_rules(path)) if path.is_file() else set()
-    root, existing = os.path.join(os.getcwd(), ""), path if path.is_file() else None
+    existing = path if path.is_file() else None
+    known = set(_native.suppression_rules(existing)) if existing else set()
+    root = os.path.join(os.getcwd(), "")
     rules = sorted(set(_native.suppressions_for(report, root, existing)) - known)
-    ends_in_line = path.is_file() and path.read_bytes()[-1:] not in (b"", b"\n")
+    ends_in_line = existing and existing.read_bytes()[-1:] not in (b"", b"\n")
     text = "\n" * bool(rules and ends_in_line) + "".join(f"{rule}\n" for rule in rules)
     _write_text(path, text, "a")
 

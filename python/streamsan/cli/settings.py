@@ -3,15 +3,10 @@
 import argparse
 import json
 import os
-from pathlib import Path
 from typing import Any
 
-from streamsan import _environment
+from streamsan import _environment, _output_paths
 from streamsan._sync_mode import MODES
-
-
-def _absolute(path: Path | None) -> str:
-    return "" if path is None else str(path.absolute())
 
 
 def virtual_devices(options: argparse.Namespace) -> int:
@@ -22,7 +17,7 @@ def analysis_settings(options: argparse.Namespace) -> dict[str, Any]:
     """Those that `run` and `check` share."""
     seeks_syncs = options.syncs == "report" or "sync" in options.fail_on or bool(options.html)
     return {
-        "suppressions": _absolute(options.suppressions),
+        "suppressions": _output_paths.absolute(options.suppressions),
         "fail_on": options.fail_on,
         "log_accesses": options.log_accesses,
         "report_syncs": seeks_syncs,
@@ -33,7 +28,7 @@ def analysis_settings(options: argparse.Namespace) -> dict[str, Any]:
 def run_settings(options: argparse.Namespace, folder: str) -> dict[str, Any]:
     return analysis_settings(options) | {
         "run_directory": folder,
-        "record": _absolute(options.record),
+        "record": _output_paths.absolute(options.record),
         "cupti_path": _environment.cupti_path(),
         "halt_on_error": options.halt_on_error,
         "guard_host": options.guard_host and not options.no_guards,
