@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "core/analysis.h"
+#include "analysis/race_detector.h"
 
 namespace streamsan {
 namespace {

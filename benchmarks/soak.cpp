@@ -8,11 +8,11 @@
 #include <cstdio>
 #include <thread>
 
-#include "recorder/control.h"
-#include "recorder/driver_memory.h"
-#include "recorder/driver_order.h"
-#include "recorder/driver_work.h"
-#include "recorder/framework.h"
+#include "capture/control.h"
+#include "capture/inputs/driver_memory.h"
+#include "capture/inputs/driver_order.h"
+#include "capture/inputs/driver_work.h"
+#include "capture/inputs/framework.h"
 
 namespace streamsan {
 namespace {

@@ -1,5 +1,6 @@
+# A part is a folder with its subfolders, compiled as one file.
 function(add_part target folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(${target} PRIVATE ${sources})
   string(MAKE_C_IDENTIFIER ${folder} group)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
@@ -28,18 +29,21 @@ function(add_stand_in target folder soname)
 endfunction()
 
 # The only recorder of a process. It links neither PyTorch, Python nor CUDA.
-add_library(streamsan SHARED
-  cuda/demangle.cpp cuda/module_image.cpp cuda/pointer_flow.cpp cuda/ptx.cpp)
-foreach(folder core recording report recorder)
+add_library(streamsan SHARED)
+foreach(folder base events event_file analysis report session capture ptx)
   add_part(streamsan ${folder})
 endforeach()
+if(STREAMSAN_HAVE_BACKTRACE)
+  target_compile_definitions(streamsan PRIVATE STREAMSAN_HAVE_BACKTRACE)
+  target_link_libraries(streamsan PRIVATE backtrace)
+endif()
 embed_page(${CMAKE_CURRENT_SOURCE_DIR}/report/page ${CMAKE_CURRENT_BINARY_DIR}/page.inc)
 target_include_directories(streamsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(streamsan PUBLIC streamsan_dependencies PRIVATE ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 # Exit handlers and driver callbacks point into it.
 target_link_options(streamsan PRIVATE LINKER:-z,nodelete)
 ship(streamsan)
-if(NOT STREAMSAN_SANITIZE)
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT STREAMSAN_SANITIZE)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT can_inline_across_files LANGUAGES CXX)
   set_target_properties(streamsan PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_inline_across_files})
@@ -53,23 +57,19 @@ install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/package/ DESTINATION streamsan/cma
 if(TORCH_DIR)
   add_part(streamsan cuda)
   target_link_libraries(streamsan PRIVATE streamsan_cuda_headers)
-  if(STREAMSAN_HAVE_BACKTRACE)
-    target_compile_definitions(streamsan PRIVATE STREAMSAN_HAVE_BACKTRACE)
-    target_link_libraries(streamsan PRIVATE backtrace)
-  endif()
 
   add_library(streamsan_torch SHARED)
   add_part(streamsan_torch torch)
   target_link_libraries(streamsan_torch PUBLIC streamsan streamsan_pytorch)
   ship(streamsan_torch)
 
-  Python_add_library(_torch MODULE WITH_SOABI python/torch_module.cpp python/method_hooks.cpp
-    python/host_memory_hooks.cpp)
+  Python_add_library(_torch MODULE WITH_SOABI python/bindings/torch_module.cpp
+    python/interpreter/method_hooks.cpp python/interpreter/host_memory_hooks.cpp)
   target_link_libraries(_torch PRIVATE streamsan_torch)
   ship(_torch)
 
   add_library(streamsan_ops SHARED)
-  add_part(streamsan_ops ops)
+  add_part(streamsan_ops stream_ops)
   target_link_libraries(streamsan_ops PRIVATE streamsan_dependencies streamsan_pytorch)
   ship(streamsan_ops)
 
@@ -83,7 +83,7 @@ if(TORCH_DIR)
   target_link_libraries(streamsan_fusion PUBLIC streamsan streamsan_pytorch)
   ship(streamsan_fusion)
 
-  Python_add_library(_fusion MODULE WITH_SOABI python/fusion_module.cpp)
+  Python_add_library(_fusion MODULE WITH_SOABI python/bindings/fusion_module.cpp)
   target_link_libraries(_fusion PRIVATE streamsan_fusion ${TORCH_DIR}/lib/libtorch_python.so)
   set_target_properties(_fusion PROPERTIES CXX_VISIBILITY_PRESET hidden)
   target_compile_options(_fusion PRIVATE -O1)
@@ -91,23 +91,24 @@ if(TORCH_DIR)
 
   add_stand_in(streamsan_virtual_cuda virtual/runtime libcuda.so.1)
   add_stand_in(streamsan_virtual_nvml virtual/nvml libnvidia-ml.so.1)
-  Python_add_library(_virtual MODULE WITH_SOABI python/virtual_module.cpp)
+  Python_add_library(_virtual MODULE WITH_SOABI python/bindings/virtual_module.cpp)
   add_part(_virtual virtual/redirection)
   target_link_libraries(_virtual PRIVATE streamsan streamsan_pytorch streamsan_virtual_cuda)
   ship(_virtual)
 
   if(STREAMSAN_SURVEY)
     Python_add_library(_survey MODULE WITH_SOABI
-      python/survey_module.cpp virtual/redirection/call_traits.cpp)
+      python/bindings/survey_module.cpp virtual/redirection/call_traits.cpp)
     target_link_libraries(_survey PRIVATE streamsan streamsan_pytorch)
     ship(_survey)
   endif()
 endif()
 
 if(STREAMSAN_PYTHON)
-  Python_add_library(_native MODULE WITH_SOABI python/native_module.cpp python/python_stacks.cpp
-    python/next_instruction.cpp python/report_functions.cpp python/sync_mode_functions.cpp
-    python/warning_filters.c)
+  Python_add_library(_native MODULE WITH_SOABI python/bindings/native_module.cpp
+    python/bindings/report_functions.cpp python/bindings/sync_mode_functions.cpp
+    python/interpreter/python_stacks.cpp python/interpreter/next_instruction.cpp
+    python/interpreter/warning_filters.c)
   target_link_libraries(_native PRIVATE streamsan)
   target_compile_definitions(_native PRIVATE
     STREAMSAN_VERSION="${PROJECT_VERSION}" STREAMSAN_TORCH_VERSION="${TORCH_VERSION}"

@@ -5,20 +5,29 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-_RECORDER = {"core", "recording", "report", "recorder", "streamsan"}
+_VOCABULARY = {"base", "events"}
+_CAPTURE = {*_VOCABULARY, "session", "capture", "streamsan"}
 _FUSER = ["fusion/graph", "fusion/kernels", "fusion/runtime", "fusion/torch"]
-# Each folder of src, and what it may use beside itself and the standard and small libraries.
+# What a folder of src may use beside itself and the standard and small libraries. A name stands
+# for its subfolders too, unless they are listed.
 MAY_USE = {
-    "core": set(),
-    "recording": {"core"},
-    "report": {"core"},
-    "recorder": _RECORDER,
-    "cuda": _RECORDER | {"CUDA"},
-    "torch": _RECORDER | {"CUDA", "PyTorch"},
+    "base": set(),
+    "events": {"base"},
+    "event_file": _VOCABULARY,
+    "ptx": _VOCABULARY,
+    "analysis": _VOCABULARY,
+    "analysis/order": _VOCABULARY,
+    "analysis/races": {*_VOCABULARY, "analysis/order"},
+    "analysis/findings": {*_VOCABULARY, "analysis/order", "analysis/races"},
+    "report": {*_VOCABULARY, "analysis/findings", "analysis/performance"},
+    "session": {*_VOCABULARY, "event_file", "analysis", "report"},
+    "capture": {*_CAPTURE, "analysis", "report"},
+    "cuda": {*_CAPTURE, "ptx", "CUDA"},
+    "torch": {*_CAPTURE, "analysis/findings", "CUDA", "PyTorch"},
     "virtual/nvml": {"virtual/runtime"},
-    "virtual/runtime": _RECORDER | {"cuda", "CUDA"},
-    "virtual/redirection": _RECORDER | {"virtual/runtime", "CUDA", "PyTorch"},
-    "ops": {"streamsan", "PyTorch"},
+    "virtual/runtime": {*_CAPTURE, "CUDA"},
+    "virtual/redirection": {*_CAPTURE, "virtual/runtime", "CUDA", "PyTorch"},
+    "stream_ops": {"streamsan", "PyTorch"},
     "fusion/graph": {"streamsan"},
     "fusion/kernels": {"streamsan", *_FUSER[:1]},
     "fusion/runtime": {"streamsan", *_FUSER[:2], "CUDA"},
@@ -28,7 +37,7 @@ MAY_USE["python"] = {*MAY_USE, "streamsan", "CUDA", "PyTorch", "Python"}
 OUTSIDERS = {
     "CUDA": r"cuda|cupti|nvrtc|nvtx|nvml",
     "PyTorch": r"ATen/|c10/|torch/",
-    "Python": r"Python\.h|internal/|pybind11/",
+    "Python": r"Python\.h|internal/|pybind11/|nanobind/",
 }
 
 
@@ -36,6 +45,15 @@ def part_of(bracket: str, header: str) -> str | None:
     if bracket == '"':
         return header.rpartition("/")[0] or None
     return next((name for name, start in OUTSIDERS.items() if re.match(start, header)), None)
+
+
+def is_within(folder: str, name: str) -> bool:
+    return f"{folder}/".startswith(f"{name}/")
+
+
+def may_use(folder: str, part: str) -> bool:
+    own = max((name for name in MAY_USE if is_within(folder, name)), key=len, default=folder)
+    return any(is_within(part, name) for name in {own, *MAY_USE.get(own, ())})
 
 
 def violations(source: Path) -> list[str]:
@@ -47,7 +65,8 @@ def violations(source: Path) -> list[str]:
         for bracket, header in re.findall(
             r'^#include ([<"])(.*)[>"]', path.read_text(), re.MULTILINE
         ):
-            if part_of(bracket, header) not in {None, folder, *MAY_USE.get(folder, ())}:
+            part = part_of(bracket, header)
+            if part is not None and not may_use(folder, part):
                 found.append(f"{path}: {folder} may not include {header}")
     return found
 

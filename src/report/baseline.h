@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/suppressions.h"
+#include "analysis/findings/suppressions.h"
 #include "report/report.h"
 
 namespace streamsan {

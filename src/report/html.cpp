@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "core/source_file.h"
+#include "base/source_file.h"
 #include "report/json.h"
 #include "report/text.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/file.h"
+#include "analysis/performance/timeline.h"
+#include "base/file.h"
 #include "report/report.h"
-#include "report/timeline.h"
 
 namespace streamsan {
 

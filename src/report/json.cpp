@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/error.h"
-#include "core/sync_causes.h"
+#include "analysis/findings/sync_causes.h"
+#include "base/error.h"
 
 namespace streamsan {
 namespace {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/sync_causes.h"
+#include "analysis/findings/sync_causes.h"
 
 namespace streamsan {
 namespace {

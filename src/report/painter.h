@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "core/finding.h"
-#include "core/text.h"
+#include "analysis/findings/finding.h"
+#include "base/text.h"
 
 namespace streamsan {
 

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/suppressions.h"
-#include "core/text.h"
+#include "analysis/findings/suppressions.h"
+#include "base/text.h"
 #include "report/text.h"
 
 namespace streamsan {

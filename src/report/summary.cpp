@@ -3,7 +3,7 @@
 #include <set>
 #include <span>
 
-#include "core/sync_causes.h"
+#include "analysis/findings/sync_causes.h"
 #include "report/painter.h"
 #include "report/text.h"
 

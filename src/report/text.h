@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/events.h"
+#include "events/events.h"
 #include "report/masked.h"
 #include "report/report.h"
 

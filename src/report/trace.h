@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/file.h"
-#include "report/timeline.h"
+#include "analysis/performance/timeline.h"
+#include "base/file.h"
 
 namespace streamsan {
 

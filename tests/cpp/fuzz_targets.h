@@ -4,14 +4,14 @@
 
 #include <string_view>
 
-#include "core/error.h"
-#include "recorder/analyses.h"
-#include "recorder/limits.h"
-#include "recording/codec.h"
+#include "analysis/performance/timeline_builder.h"
+#include "base/error.h"
+#include "event_file/codec.h"
 #include "report/json.h"
 #include "report/sarif.h"
 #include "report/text.h"
-#include "report/timeline_builder.h"
+#include "session/analyses.h"
+#include "session/limits.h"
 
 namespace streamsan {
 

@@ -4,11 +4,11 @@
 
 #include <cstdlib>
 
-#include "core/file.h"
-#include "cuda/module_image.h"
-#include "cuda/ptx.h"
+#include "base/file.h"
 #include "fuzz_targets.h"
-#include "recorder/replay.h"
+#include "ptx/module_image.h"
+#include "ptx/ptx.h"
+#include "session/replay.h"
 
 namespace streamsan {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/events.h"
+#include "events/events.h"
 
 namespace streamsan {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/analysis.h"
+#include "analysis/race_detector.h"
 
 namespace streamsan {
 

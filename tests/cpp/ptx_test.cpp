@@ -1,11 +1,11 @@
-#include "cuda/ptx.h"
+#include "ptx/ptx.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "cuda/demangle.h"
-#include "cuda/module_image.h"
+#include "base/demangle.h"
+#include "ptx/module_image.h"
 
 namespace streamsan::cuda {
 namespace {

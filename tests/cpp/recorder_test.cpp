@@ -6,13 +6,13 @@
 
 #include <thread>
 
-#include "recorder/control.h"
-#include "recorder/driver_memory.h"
-#include "recorder/driver_order.h"
-#include "recorder/driver_work.h"
-#include "recorder/framework.h"
-#include "recorder/pages.h"
-#include "recorder/thread_state.h"
+#include "capture/control.h"
+#include "capture/host_guard/pages.h"
+#include "capture/inputs/driver_memory.h"
+#include "capture/inputs/driver_order.h"
+#include "capture/inputs/driver_work.h"
+#include "capture/inputs/framework.h"
+#include "capture/thread_state.h"
 #include "streamsan/streamsan.h"
 
 namespace streamsan {

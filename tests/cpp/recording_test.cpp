@@ -3,13 +3,13 @@
 
 #include <random>
 
-#include "core/error.h"
+#include "base/error.h"
+#include "event_file/codec.h"
+#include "event_file/format.h"
+#include "event_file/reader.h"
+#include "event_file/writer.h"
 #include "fuzz_targets.h"
 #include "program.h"
-#include "recording/codec.h"
-#include "recording/format.h"
-#include "recording/reader.h"
-#include "recording/writer.h"
 
 namespace streamsan {
 namespace {

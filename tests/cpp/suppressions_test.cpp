@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "fuzz_targets.h"
 #include "program.h"
 #include "report/baseline.h"

@@ -4,7 +4,7 @@
 #include <ATen/Context.h>
 #include <ATen/record_function.h>
 
-#include "core/hash_map.h"
+#include "base/hash_map.h"
 #include "virtual/redirection/twins.h"
 
 namespace streamsan::virtual_gpu {

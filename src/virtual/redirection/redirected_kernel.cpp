@@ -3,9 +3,9 @@
 #include <ATen/Context.h>
 #include <c10/cuda/CUDAGuard.h>
 
-#include "recorder/control.h"
-#include "recorder/driver_work.h"
-#include "recorder/raw_accesses.h"
+#include "capture/control.h"
+#include "capture/host_guard/raw_accesses.h"
+#include "capture/inputs/driver_work.h"
 #include "virtual/redirection/placement.h"
 #include "virtual/redirection/thread_pools.h"
 #include "virtual/redirection/twins.h"

@@ -7,8 +7,8 @@
 
 #include <set>
 
-#include "core/error.h"
-#include "recorder/gaps.h"
+#include "base/error.h"
+#include "capture/inputs/gaps.h"
 #include "virtual/redirection/redirected_kernel.h"
 
 namespace streamsan::virtual_gpu {

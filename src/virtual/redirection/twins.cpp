@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "recorder/gaps.h"
+#include "capture/inputs/gaps.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "core/footprint.h"
+#include "events/footprint.h"
 
 namespace streamsan::virtual_gpu {
 

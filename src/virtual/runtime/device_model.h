@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "recorder/options.h"
+#include "session/options.h"
 
 namespace streamsan::virtual_gpu {
 

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "recorder/handles.h"
+#include "capture/handles.h"
 
 namespace streamsan::virtual_gpu {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "recorder/control.h"
-#include "recorder/gaps.h"
+#include "capture/control.h"
+#include "capture/inputs/gaps.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

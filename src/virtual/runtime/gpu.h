@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "core/footprint.h"
-#include "recorder/handles.h"
+#include "capture/handles.h"
+#include "events/footprint.h"
 
 namespace streamsan::virtual_gpu {
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <set>
 
-#include "recorder/driver_graphs.h"
-#include "recorder/raw_accesses.h"
+#include "capture/host_guard/raw_accesses.h"
+#include "capture/inputs/driver_graphs.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 

@@ -2,9 +2,9 @@
 
 #include <mutex>
 
-#include "cuda/demangle.h"
-#include "recorder/control.h"
-#include "recorder/driver_work.h"
+#include "base/demangle.h"
+#include "capture/control.h"
+#include "capture/inputs/driver_work.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/gpu.h"

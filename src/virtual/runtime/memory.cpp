@@ -7,8 +7,8 @@
 #include <mutex>
 #include <optional>
 
-#include "recorder/blocking_calls.h"
-#include "recorder/driver_memory.h"
+#include "capture/inputs/driver_memory.h"
+#include "capture/sync_mode/blocking_calls.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"

@@ -1,6 +1,6 @@
 #include "virtual/runtime/polling.h"
 
-#include "recorder/stacks.h"
+#include "capture/stacks/stacks.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <atomic>
 
-#include "recorder/driver_order.h"
+#include "capture/inputs/driver_order.h"
 
 namespace streamsan::virtual_gpu {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <memory>
 
-#include "recorder/driver_order.h"
+#include "capture/inputs/driver_order.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/graphs.h"

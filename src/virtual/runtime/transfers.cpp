@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "recorder/driver_work.h"
-#include "recorder/raw_accesses.h"
+#include "capture/host_guard/raw_accesses.h"
+#include "capture/inputs/driver_work.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/graphs.h"

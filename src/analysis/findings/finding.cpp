@@ -1,0 +1,127 @@
+#include "analysis/findings/finding.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+namespace streamsan {
+namespace {
+
+constexpr std::array<std::string_view, 6> kCategoryNames{"race", "possible", "hazard",
+                                                         "sync", "masked",   "unchecked"};
+
+std::string site_key(const Stack& stack, const std::string& op) {
+  const Frame* site = site_of(stack);
+  if (site == nullptr) return op;
+  return site->line > 0 ? fmt::format("{}:{}", site->file, site->line) : site->function + op;
+}
+
+std::string joined_key(Kind kind, std::vector<std::string> sites) {
+  std::ranges::sort(sites);
+  return fmt::format("{}\n{}", number(kind), fmt::join(sites, "\n"));
+}
+
+std::vector<std::string> site_keys(const std::vector<Party>& parties) {
+  std::vector<std::string> sites;
+  for (const Party& party : parties) sites.push_back(site_key(party.stack, party.op));
+  return sites;
+}
+
+// The lower, the more the sync matters.
+auto urgency(const PreventedRace& race) {
+  return std::pair(race.other_syncs.size(), !race.certain);
+}
+
+std::string note_of(const PreventedRace& race) {
+  const auto side = [](const Party& party) {
+    return fmt::format("the {} at {}", party.action, short_location(party.stack));
+  };
+  const std::string pair = side(race.parties[0]) + " before " + side(race.parties[1]);
+  const char* opened = race.certain ? "would open a race" : "may open a race";
+  return race.other_syncs.empty()
+             ? fmt::format("this sync is all that orders {}: removing it {}", pair, opened)
+             : fmt::format("only this sync and the hidden one at {} order {}: removing all {}",
+                           fmt::join(race.other_syncs, ", "), pair, opened);
+}
+
+}  // namespace
+
+std::string_view name_of(Category category) { return kCategoryNames.at(number(category)); }
+
+std::optional<Category> category_named(std::string_view name) {
+  const auto* found = std::ranges::find(kCategoryNames, name);
+  if (found == kCategoryNames.end()) return std::nullopt;
+  return static_cast<Category>(found - kCategoryNames.begin());
+}
+
+Category category_of(const Finding& finding) {
+  if (finding.kind == Kind::sync) return Category::sync;
+  if (finding.kind == Kind::hazard) return Category::hazard;
+  return category_of_race(finding.certain);
+}
+
+std::string site_key(const Party& party) {
+  return site_key(party.stack, party.op) + "\n" + site_key(party.origin_stack, "");
+}
+
+std::string fold_key(const Finding& finding) {
+  std::vector<std::string> sites;
+  if (finding.kind == Kind::sync && !finding.parties.empty()) {
+    sites = {site_key(finding.parties[0]), finding.cause};
+  } else if (finding.kind == Kind::hazard && finding.memory && !finding.parties.empty()) {
+    // The fault is the free, whichever allocation happens to come next.
+    sites = {site_key(finding.parties[0].stack, finding.parties[0].op),
+             site_key(finding.memory->freed_at, "")};
+  } else {
+    sites = site_keys(finding.parties);
+  }
+  return joined_key(finding.kind, std::move(sites));
+}
+
+std::string fold_key(const std::vector<Party>& parties) {
+  return joined_key(Kind::race, site_keys(parties));
+}
+
+std::string fold_key(const Unchecked& entry) {
+  return fmt::format("{}\n{}\n{}", entry.cause, entry.subject, site_key(entry.stack, ""));
+}
+
+bool fold(Finding& kept, Finding repeat) {
+  const bool upgraded = repeat.certain && !kept.certain;
+  if (upgraded) std::swap(kept, repeat);
+  kept.count += repeat.count;
+  kept.blocked_nanoseconds += repeat.blocked_nanoseconds;
+  std::ranges::move(repeat.related, std::back_inserter(kept.related));
+  std::ranges::move(repeat.prevented, std::back_inserter(kept.prevented));
+  return upgraded;
+}
+
+void fold(PreventedRace& kept, const PreventedRace& repeat) {
+  const std::uint64_t count = kept.count + repeat.count;
+  if (urgency(repeat) < urgency(kept)) kept = repeat;
+  kept.count = count;
+}
+
+void tidy(Finding& finding) {
+  if (!finding.related.empty()) {
+    std::unordered_set<std::string> known{fold_key(finding)};
+    for (RelatedRace& race : std::exchange(finding.related, {})) {
+      if (known.insert(fold_key(race.parties)).second) finding.related.push_back(std::move(race));
+    }
+  }
+  if (finding.kind != Kind::sync) return;
+  std::unordered_map<std::string, std::size_t> by_sites;
+  auto& kept = finding.prevented;
+  for (PreventedRace& race : std::exchange(kept, {})) {
+    if (race.parties.size() != 2) continue;
+    const auto [entry, is_new] = by_sites.try_emplace(fold_key(race.parties), kept.size());
+    is_new ? kept.push_back(std::move(race)) : fold(kept[entry->second], race);
+  }
+  std::ranges::stable_sort(kept, {}, urgency);
+  finding.note = kept.empty() ? "" : note_of(kept.front());
+}
+
+}  // namespace streamsan

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "events/access.h"
+#include "events/frame.h"
+#include "events/symbols.h"
+
+namespace streamsan {
+
+enum class Kind : std::uint8_t { race, hazard, sync };
+
+// What --fail-on and suppressions select findings by.
+enum class Category : std::uint8_t { race, possible, hazard, sync, masked, unchecked };
+std::string_view name_of(Category category);
+std::optional<Category> category_named(std::string_view name);
+
+// One side of a finding.
+struct Party {
+  std::string action;  // "read", "write", "use" (direction unknown), "alloc", "wait" or "sync"
+  std::string op;
+  StreamLabel stream;
+  std::string tensor;
+  Stack stack;
+  Stack origin_stack;
+
+  bool operator==(const Party&) const = default;
+};
+
+struct Memory {
+  std::string description;
+  Address address = 0;
+  StreamLabel allocated_on;
+  Stack allocated_at;
+  Stack freed_at;
+
+  bool operator==(const Memory&) const = default;
+};
+
+// A race that removing a hidden sync would open.
+struct PreventedRace {
+  std::vector<Party> parties;
+  bool certain = false;
+  std::string fix;
+  std::vector<std::string> other_syncs;  // the lines of hidden syncs that prevent it too
+  std::uint64_t count = 1;
+
+  bool operator==(const PreventedRace&) const = default;
+};
+
+// A fix that was applied to the recorded order, and ended the race.
+struct Remedy {
+  enum class Action : std::uint8_t { wait, record_stream };
+
+  Action action = Action::wait;
+  std::string stream;  // whose work is awaited
+  std::string waiter;  // a stream or "host"; nothing for record_stream
+  Frame before;
+
+  bool operator==(const Remedy&) const = default;
+};
+
+constexpr const char* name_of(Remedy::Action action) {
+  return action == Remedy::Action::wait ? "wait" : "record_stream";
+}
+
+// A race between other lines, which a fix of the finding ends too.
+struct RelatedRace {
+  std::vector<Party> parties;
+  bool certain = false;
+  Remedy::Action ended_by = Remedy::Action::wait;
+
+  bool operator==(const RelatedRace&) const = default;
+};
+
+struct Finding {
+  Kind kind = Kind::race;
+  bool certain = false;
+  std::string cause;  // a fixed word, such as "missing-wait"
+  std::string message;
+  std::string note;  // what went wrong with the ordering that the program did try
+  std::string fix;
+  std::vector<Party> parties;  // in program order
+  std::optional<Memory> memory;
+  std::uint64_t count = 1;
+  // For a race.
+  std::vector<Remedy> remedies;
+  std::vector<RelatedRace> related;
+  // For a sync.
+  std::uint64_t blocked_nanoseconds = 0;
+  std::vector<PreventedRace> prevented;
+
+  bool operator==(const Finding&) const = default;
+};
+
+// Work or ordering that was seen but could not be checked.
+struct Unchecked {
+  std::string cause;    // a gap's name
+  std::string subject;  // the op, kernel or call, if there is one
+  std::string what;
+  Stack stack;
+  std::uint64_t count = 1;
+
+  bool operator==(const Unchecked&) const = default;
+};
+
+// A sync is of the category `masked` too, if it prevents a race.
+Category category_of(const Finding& finding);
+constexpr Category category_of_race(bool certain) {
+  return certain ? Category::race : Category::possible;
+}
+
+// Equal for parties on the same line.
+std::string site_key(const Party& party);
+
+// Equal for findings of one kind between the same sites, in whichever order.
+std::string fold_key(const Finding& finding);
+// That of a race between the parties.
+std::string fold_key(const std::vector<Party>& parties);
+std::string fold_key(const Unchecked& entry);
+
+// Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.
+// The lists of related and prevented races are only joined, and need tidy().
+bool fold(Finding& kept, Finding repeat);
+void fold(PreventedRace& kept, const PreventedRace& repeat);
+
+// Folds the finding's related and prevented races. Puts the worst prevented one first, and words
+// the sync's note by it.
+void tidy(Finding& finding);
+
+// How much was seen. A report says no more than these numbers allow.
+struct Coverage {
+  std::uint64_t launches = 0;
+  std::uint64_t launches_with_unknown_accesses = 0;
+  std::uint64_t dropped_events = 0;
+  std::uint64_t merged_accesses = 0;
+  std::uint64_t pinned_buffers_exported = 0;
+  std::uint64_t uncompiled_regions = 0;
+  std::uint64_t suppressed = 0;
+  std::uint64_t known_pytorch_races = 0;
+  std::uint64_t failures = 0;  // the times that a problem came up
+
+  bool operator==(const Coverage&) const = default;
+};
+
+struct CoverageCounter {
+  const char* name;
+  std::uint64_t Coverage::* member;
+};
+inline constexpr std::array kCoverageCounters{
+    CoverageCounter{"launches", &Coverage::launches},
+    CoverageCounter{"launches_with_unknown_accesses", &Coverage::launches_with_unknown_accesses},
+    CoverageCounter{"dropped_events", &Coverage::dropped_events},
+    CoverageCounter{"merged_accesses", &Coverage::merged_accesses},
+    CoverageCounter{"pinned_buffers_exported", &Coverage::pinned_buffers_exported},
+    CoverageCounter{"uncompiled_regions", &Coverage::uncompiled_regions},
+    CoverageCounter{"suppressed", &Coverage::suppressed},
+    CoverageCounter{"known_pytorch_races", &Coverage::known_pytorch_races},
+    CoverageCounter{"failures", &Coverage::failures},
+};
+
+}  // namespace streamsan

@@ -1,0 +1,90 @@
+#include "analysis/findings/remedies.h"
+
+#include "analysis/order/ordering.h"
+
+namespace streamsan {
+namespace {
+
+constexpr std::size_t kWaitsKept = 8;
+constexpr std::size_t kFindingsKept = 256;
+
+bool record_stream_ends(const Race& race) {
+  const PastAccess& use = race.earlier;
+  const Pool pool = use.former_owner.pool;
+  // The allocator waits for what is queued at the free, and only for other streams than its own.
+  return use.by_former_owner && !use.after_free && (pool == Pool::caching || pool == Pool::graph) &&
+         use.actor.stream != use.former_owner.stream;
+}
+
+}  // namespace
+
+// A wait before a line cannot cover the work that the same run of that line queues.
+bool Remedies::line_began_after_earlier(const Race& race) const {
+  const Source& first = race.earlier.actor.source;
+  const Source& second = race.actor.source;
+  const Stack stack = symbols_.stack(second.stack);
+  const Frame* line = site_of(stack);
+  if (line == nullptr) return false;
+  const auto is_within_line = [&](StackId id) {
+    return std::ranges::count(symbols_.stack(id), *line) > 0;
+  };
+  if (!is_within_line(first.stack)) return true;
+  // The line makes the call itself, so it ran again to use another stream.
+  if (first.stack == second.stack && first.op == second.op && line == stack.data() &&
+      !is_set(second.origin_stack))
+    return true;
+  return std::ranges::any_of(recent_, [&](const auto& turn) {
+    return turn.second > race.earlier.actor.sequence && is_set(turn.first) &&
+           !is_within_line(turn.first);
+  });
+}
+
+Proof Remedies::prove(const Race& race) const {
+  return {line_began_after_earlier(race), record_stream_ends(race)};
+}
+
+Remedies::Recording Remedies::recording_for(const Race& race) {
+  const Owner& owner = race.earlier.former_owner;
+  return {owner.allocated_at, owner.freed_at, race.earlier.actor.stream};
+}
+
+void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
+  if (applied_.size() >= kFindingsKept && !applied_.contains(finding))
+    applied_.erase(applied_.begin());
+  Applied& applied = applied_[finding];
+  applied.certain |= race.certain;
+  if (proof.record_stream && record_stream_ends(race)) applied.recording = recording_for(race);
+  if (!proof.wait) return;
+  if (applied.waits.size() == kWaitsKept) {
+    // A launch can race with every stream, and each wait copies a clock.
+    const Wait& oldest = applied.waits.front();
+    if (oldest.ordering == race.ordering.serial() && oldest.before &&
+        oldest.before->slot == race.actor.moment.slot &&
+        oldest.before->epoch == race.actor.moment.epoch)
+      return;
+    applied.waits.pop_front();
+  }
+  Wait& wait = applied.waits.emplace_back(Wait{race.ordering.serial()});
+  if (is_set(race.actor.stream)) wait.before = race.actor.moment;
+  if (const VectorClock* awaited = race.ordering.known_clock(race.earlier.actor.stream))
+    wait.covers = *awaited;
+}
+
+std::optional<Remedies::Cure> Remedies::cure_of(const Race& race) const {
+  const VectorClock* clock = race.ordering.known_clock(race.actor.stream);
+  const auto ends_race = [&](const Wait& wait) {
+    if (wait.ordering != race.ordering.serial() || !wait.covers.includes(race.earlier.actor.moment))
+      return false;
+    return !wait.before || race.ordering.host().includes(*wait.before) ||
+           (clock != nullptr && clock->includes(*wait.before));
+  };
+  for (const auto& [finding, applied] : applied_) {
+    if (race.certain && !applied.certain) continue;  // it must not hide behind a possible one
+    if (std::ranges::any_of(applied.waits, ends_race)) return Cure{finding, Remedy::Action::wait};
+    if (record_stream_ends(race) && applied.recording == recording_for(race))
+      return Cure{finding, Remedy::Action::record_stream};
+  }
+  return std::nullopt;
+}
+
+}  // namespace streamsan

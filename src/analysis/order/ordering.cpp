@@ -1,0 +1,173 @@
+#include "analysis/order/ordering.h"
+
+namespace streamsan {
+
+namespace {
+
+bool waits_for_legacy(StreamKind kind) {
+  return kind == StreamKind::blocking || kind == StreamKind::per_thread;
+}
+
+}  // namespace
+
+void Ordering::apply(const StreamCreated& event) {
+  if (streams_.contains(event.stream)) return;
+  Stream& stream = take_slot();
+  StreamGroup& context = group_of(event.device, event.context.id);
+  if (event.context.is_green && is_set(event.context.id))
+    context.primary = &group_of(event.device, {});
+  stream.id = event.stream;
+  stream.context = &context;
+  stream.kind = event.kind;
+  stream.used = false;
+  stream.clock.clear();
+  acquire(stream, context.floor);
+  if (context.primary != nullptr) acquire(stream, context.primary->floor);
+  streams_[event.stream] = &stream;
+  if (event.kind == StreamKind::legacy) context.legacy = &stream;
+  has_blocking_streams_ |= waits_for_legacy(event.kind);
+}
+
+template <class Visit>
+void Ordering::for_each_clock(Stream& stream, Visit&& visit) {
+  StreamGroup& context = *stream.context;
+  visit(stream.clock);
+  visit(context.all);
+  if (context.primary != nullptr) visit(context.primary->all);
+  if (waits_for_legacy(stream.kind)) visit(context.blocking);
+}
+
+void Ordering::acquire(Stream& stream, const VectorClock& clock) {
+  for_each_clock(stream, [&](VectorClock& each) { each.acquire(clock); });
+}
+
+// Destroying does not wait, so the stream keeps its slot until the host has caught up with it.
+void Ordering::apply(const StreamDestroyed& event) {
+  if (Stream** stream = lookup(streams_, event.stream)) {
+    destroyed_.push_back(*stream);
+    streams_.erase(event.stream);
+  }
+}
+
+Ordering::Stream& Ordering::take_slot() {
+  const auto idle = std::ranges::find_if(destroyed_, [&](const Stream* stream) {
+    return stream->last_launch.epoch == 0 || host_.includes(stream->last_launch);
+  });
+  if (idle == destroyed_.end()) {
+    slots_.push_back(std::make_unique<Stream>());
+    slots_.back()->last_launch.slot = static_cast<Slot>(slots_.size() - 1);
+    return *slots_.back();
+  }
+  Stream* stream = *idle;
+  destroyed_.erase(idle);
+  if (!is_set(stream->id)) return *stream;
+  retired_.push_back(std::exchange(stream->id, {}));
+  if (stream->context->legacy == stream) stream->context->legacy = nullptr;
+  return *stream;
+}
+
+Slot Ordering::take_branch_slot() { return take_slot().last_launch.slot; }
+
+Moment Ordering::advance(Slot branch) {
+  Moment& last_launch = slots_[number(branch)]->last_launch;
+  ++last_launch.epoch;
+  return last_launch;
+}
+
+Ordering::Stream& Ordering::find(StreamId id) {
+  if (Stream** known = lookup(streams_, id)) return **known;
+  apply(StreamCreated{.stream = id});
+  return *streams_[id];
+}
+
+Ordering::Stream& Ordering::act_on(Stream& stream) const {
+  if (!has_blocking_streams_ || stream.kind == StreamKind::non_blocking) return stream;
+  const StreamGroup& context = *stream.context;
+  if (stream.kind == StreamKind::legacy) {
+    stream.clock.acquire(context.blocking);
+  } else if (context.legacy != nullptr) {
+    acquire(stream, context.legacy->clock);
+  }
+  return stream;
+}
+
+Ordering::Stream& Ordering::advance(Stream& stream) {
+  act_on(stream);
+  ++stream.last_launch.epoch;
+  for_each_clock(stream, [&](VectorClock& each) { each.set(stream.last_launch); });
+  return stream;
+}
+
+bool Ordering::is_alone(const Stream& stream) const {
+  return std::ranges::all_of(slots_, [&](const auto& other) {
+    return other.get() == &stream || other->last_launch.epoch == 0 ||
+           host_.includes(other->last_launch);
+  });
+}
+
+bool Ordering::is_before_next_launch(Moment moment, StreamId id) {
+  Stream** known = lookup(streams_, id);
+  if (host_.includes(moment) || known == nullptr) return true;
+  const Stream& stream = **known;
+  if (stream.clock.includes(moment)) return true;
+  if (stream.kind == StreamKind::non_blocking) return false;
+  const StreamGroup& context = *stream.context;
+  if (stream.kind == StreamKind::legacy) return context.blocking.includes(moment);
+  return context.legacy != nullptr && context.legacy->clock.includes(moment);
+}
+
+void Ordering::apply(const EventRecorded& event) {
+  const Stream& stream = act_on(event.stream);
+  Snapshot& snapshot = events_[event.event];
+  snapshot.recorded = true;
+  snapshot.stream = event.stream;
+  snapshot.stack = event.stack;
+  snapshot.clock = stream.clock;
+  snapshot.last_launch = stream.last_launch;
+}
+
+const Ordering::Snapshot* Ordering::apply(const EventWaited& event) {
+  const Snapshot* snapshot = snapshot_of(event.event);
+  if (snapshot != nullptr && snapshot->recorded) wait(event.stream, snapshot->clock);
+  return snapshot;
+}
+
+void Ordering::apply(const DeviceEventRecorded& event) {
+  events_[event.event] = {.recorded = true, .clock = group_of(event.device, event.context).all};
+}
+
+void Ordering::apply(const DeviceEventWaited& event) {
+  const Snapshot* snapshot = snapshot_of(event.event);
+  if (snapshot == nullptr) return;
+  StreamGroup& context = group_of(event.device, event.context);
+  context.floor.acquire(snapshot->clock);
+  for (const auto& [id, stream] : streams_) {
+    if (stream->context == &context || stream->context->primary == &context)
+      acquire(*stream, snapshot->clock);
+  }
+}
+
+Ordering::Snapshot Ordering::target_of(const SyncBegan& event) {
+  Snapshot target;
+  if (event.target == SyncTarget::device) {
+    target.clock = group_of(static_cast<DeviceIndex>(event.id), event.context).all;
+  } else if (event.target == SyncTarget::event) {
+    if (const Snapshot* snapshot = lookup(events_, EventId{event.id})) target = *snapshot;
+  } else {
+    const Stream& stream = find(static_cast<StreamId>(event.id));
+    target = {.stream = stream.id, .clock = stream.clock};
+    if (stream.kind == StreamKind::legacy) target.clock.acquire(stream.context->blocking);
+  }
+  return target;
+}
+
+StreamId Ordering::apply(const SyncEnded& event) {
+  const auto target = syncs_in_flight_.find(event.thread);
+  if (target == syncs_in_flight_.end()) return {};
+  const StreamId stream = event.completed ? target->second.stream : StreamId{};
+  if (event.completed) host_.acquire(target->second.clock);
+  syncs_in_flight_.erase(target);
+  return stream;
+}
+
+}  // namespace streamsan

@@ -1,0 +1,131 @@
+#pragma once
+
+#include "analysis/findings/finding_log.h"
+#include "analysis/races/backlog.h"
+#include "analysis/races/captures.h"
+#include "analysis/races/freed_memory.h"
+#include "analysis/races/graphs.h"
+#include "analysis/races/race_checker.h"
+#include "events/events.h"
+#include "events/symbols.h"
+
+namespace streamsan {
+
+// Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
+class Analysis {
+ public:
+  explicit Analysis(Suppressions suppressions = {}, FindingLog::Listener listener = {})
+      : log_(symbols_, std::move(suppressions), std::move(listener)) {}
+  // Makes no findings, and gives the conflicts to `sink` instead.
+  explicit Analysis(ConflictSink& sink) : log_(symbols_, {}, {}), sink_(sink) {}
+
+  template <class Concrete>
+  void handle(const Concrete& event) {
+    ++sequence_;
+    if constexpr (!kOrdersNothing<Concrete>) {
+      if constexpr (!kCanPassBacklog<Concrete>) drain_backlog();
+      apply(event);
+    }
+  }
+  void handle(const Event& event);
+
+  [[nodiscard]] const std::vector<Finding>& findings() const { return log_.findings(); }
+  [[nodiscard]] Coverage coverage() const;
+  [[nodiscard]] const Symbols& symbols() const { return symbols_; }
+  [[nodiscard]] const FindingLog& log() const { return log_; }
+  FindingLog& log() { return log_; }
+  // Those that exist, or whose work the host has yet to wait for.
+  [[nodiscard]] std::size_t stream_count() const { return process_.ordering().slot_count(); }
+  // The latest event's place among all, from 1.
+  [[nodiscard]] std::uint64_t sequence() const { return sequence_; }
+
+  // The block, live or freed, that holds the address. Null if no known allocator handed it out.
+  const Region* block_at(Address address);
+  // The stream's latest launch, unless that was only captured.
+  std::optional<Moment> last_launch(StreamId stream);
+  bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
+  bool host_is_after(Moment moment) { return process_.ordering().host().includes(moment); }
+  [[nodiscard]] bool may_be_past(Moment moment) const { return process_.may_be_past(moment); }
+  // The accesses to the range that may still be in flight.
+  std::vector<PastAccess> pending_accesses(Range range);
+  [[nodiscard]] const ReplayPlan* plan_of(GraphId graph) const { return graphs_.plan_of(graph); }
+  VectorClock awaited_by(ThreadId thread) { return process_.ordering().awaited_by(thread); }
+
+ private:
+  template <class Concrete>
+  static constexpr bool kOrdersNothing = kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead,
+                                                  OpBegan, OpEnded, WorkTimed, ProcessDescribed>;
+  // The events that neither read nor change what the backlog will, or that see to it themselves.
+  template <class Concrete>
+  static constexpr bool kCanPassBacklog =
+      kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined, EventCreated, EventDestroyed,
+               EventRecorded, EventWaited, SyncBegan, SyncEnded, Allocated, FreeRequested,
+               FreeCompleted, Launched, GapNoted>;
+
+  void apply(const FrameDefined& event) { symbols_.add(event); }
+  void apply(const StackDefined& event) { symbols_.add(event); }
+  void apply(const NameDefined& event) { symbols_.add(event); }
+  void apply(const StreamDescribed& event) { symbols_.add(event); }
+  void apply(const StreamCreated& event);
+  void apply(const StreamDestroyed& event);
+  void apply(const EventCreated& event) { process_.ordering().apply(event); }
+  void apply(const EventDestroyed& event) { process_.ordering().apply(event); }
+  void apply(const EventRecorded& event);
+  void apply(const EventWaited& event);
+  void apply(const CollectiveRetired& event) { process_.apply(event); }
+  void apply(const ValueWritten& event);
+  void apply(const ValueWaited& event);
+  void apply(const HostFunctionQueued& event);
+  void apply(const HostFunctionBegan& event) { process_.apply(event); }
+  void apply(const DeviceEventRecorded& event) { process_.ordering().apply(event); }
+  void apply(const DeviceEventWaited& event) { process_.ordering().apply(event); }
+  void apply(const SyncBegan& event) { process_.ordering().apply(event); }
+  void apply(const SyncEnded& event);
+  void apply(const Allocated& event);
+  void apply(const RecordStreamCalled& event);
+  void apply(const FreeRequested& event);
+  void apply(const FreeGuarded& event) { process_.apply(event); }
+  void apply(const FreeCompleted& event);
+  void apply(const Released& event);
+  void apply(const Deallocated& event);
+  void apply(const Launched& event);
+  void apply(const HostAccessed& event) { process_.apply(event, sequence_); }
+  void apply(const CaptureBegan& event);
+  void apply(const CaptureEnded& event);
+  void apply(const CaptureRewired& event) { captures_.apply(event); }
+  void apply(const NodeCaptured& event) { graphs_.name_work(event.node, captures_.apply(event)); }
+  void apply(const NodeDestroyed& event) { graphs_.apply(event); }
+  void apply(const NodeReplaced& event) { graphs_.apply(event); }
+  void apply(const GraphCopied& event) { graphs_.apply(event); }
+  void apply(const GraphBuilt& event) { graphs_.apply(event, sequence_); }
+  void apply(const GraphLaunched& event);
+  void apply(const GraphDestroyed& event);
+  void apply(const GapNoted& event);
+
+  // Memory is the same inside and outside a capture.
+  template <class... Arguments>
+  void apply_everywhere(const Arguments&... arguments);
+  void count_launch(bool accesses_known, const Source& source);
+  void check_for_freed_memory(const Launched& event, const Actor& actor);
+  void drain_backlog() {
+    if (!backlog_.empty()) backlog_.drain_into(process_, lone_stream_);
+  }
+  // Gives whether an event of the lone stream can wait in the backlog.
+  bool has_room_in_backlog();
+
+  Symbols symbols_;
+  FindingLog log_;
+  ConflictSink& sink_ = log_;
+  RaceChecker process_{sink_};
+  BorrowedBlocks borrowed_{symbols_};
+  Captures captures_{process_, borrowed_, sink_};
+  Graphs graphs_{process_, symbols_, sink_};
+  FreedMemory freed_;
+  Backlog backlog_;
+  StreamId lone_stream_{};    // the only one with work in flight
+  bool may_be_alone_ = true;  // it takes a sync for a stream to become that
+  Coverage coverage_;
+  std::uint64_t sequence_ = 0;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,233 @@
+#include "analysis/races/race_checker.h"
+
+namespace streamsan {
+namespace {
+
+bool surely_touches(const Access& guess, const Access& other) {
+  return guess.extent == Extent::guessed && other.extent == Extent::exact &&
+         other.footprint.covers(guess.footprint);
+}
+
+bool is_certain(const Access& a, const Access& b, Overlap overlap) {
+  if (a.mode != Mode::write && b.mode != Mode::write) return false;
+  if (a.extent == Extent::exact && b.extent == Extent::exact) return overlap == Overlap::yes;
+  return surely_touches(a, b) || surely_touches(b, a);
+}
+
+}  // namespace
+
+void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock) {
+  shadow_.cover(access.footprint.range(), [&](Region& region) {
+    merged_accesses_ += region.history.add(
+        access, actor, region.range, !region.live, clock, ordering_.host(),
+        [&](const PastAccess& past) { compare(past, access, actor, region, clock); });
+  });
+  shadow_.prune(ordering_.host());
+}
+
+void RaceChecker::launch(std::span<const Access> accesses, std::size_t first_pointer,
+                         const Actor& actor, const VectorClock& clock) {
+  for (const Access& each : accesses.first(first_pointer)) access(each, actor, clock);
+  for (const Access& pointer : accesses.subspan(first_pointer)) {
+    if (const std::optional<Access> reach = shadow_.to_end_of_block(pointer))
+      access(*reach, actor, clock);
+  }
+}
+
+// A host function runs late, so work that follows it may have been launched already.
+bool RaceChecker::is_ordered_with(const Ordering::Snapshot& function, const Actor& other) const {
+  const VectorClock* stream = ordering_.known_clock(other.stream);
+  return function.clock.includes(other.moment) || other.stream == function.stream ||
+         (stream != nullptr && stream->includes(function.last_launch));
+}
+
+// Not stored: whatever is launched later runs after the host's access.
+void RaceChecker::apply(const HostAccessed& event, std::uint64_t sequence) {
+  const Actor actor{.source = event.source, .sequence = sequence};
+  const Ordering::Snapshot* function = ordering_.snapshot_of(event.function);
+  for (const Access& access : event.accesses) {
+    shadow_.for_each(access.footprint.range(), [&](Region& region) {
+      region.history.drop_included_in(ordering_.host());
+      for (const PastAccess& past : region.history.entries()) {
+        if (access.mode == Mode::read && past.access.mode == Mode::read) continue;
+        if (function == nullptr || !is_ordered_with(*function, past.actor))
+          compare(past, access, actor, region, {});
+      }
+    });
+  }
+}
+
+void RaceChecker::apply(const HostFunctionQueued& event) {
+  ordering_.advance(event.stream);
+  ordering_.apply(EventRecorded{event.function, event.stream});
+}
+
+void RaceChecker::apply(const HostFunctionBegan& event) {
+  if (const auto* function = ordering_.snapshot_of(event.function)) note_signalled(function->clock);
+}
+
+// One launch can race with the same line on thousands of streams, which tells nothing new.
+bool RaceChecker::is_repeat(const PastAccess& past, const Actor& actor, bool certain) {
+  constexpr std::size_t kRepeatsReported = 32;
+  const std::tuple race{actor.sequence, past.actor.source.op, past.actor.source.stack, certain};
+  repeats_ = std::exchange(last_race_, race) == race ? repeats_ + 1 : 0;
+  return repeats_ > kRepeatsReported && !is_set(actor.source.origin_stack);
+}
+
+void RaceChecker::compare(const PastAccess& past, const Access& access, const Actor& actor,
+                          const Region& region, const VectorClock& clock) {
+  const bool is_one_call = is_set(actor.call) && actor.call == past.actor.call;
+  if (is_one_call && !(actor.is_told_apart && past.actor.is_told_apart)) return;
+  const Range shared = past.access.footprint.range().intersection(access.footprint.range());
+  if (!shared.intersects(region.range)) return;
+  const Overlap result = overlap(past.access.footprint, access.footprint);
+  if (result == Overlap::no) return;
+  if (signalled_.includes(past.actor.moment))
+    return sink_.unchecked({Gap::host_function_signal, actor.source});
+  const bool may_be_ordered = is_set(actor.stream) && signals_.may_order(past.actor.moment, clock);
+  const bool certain = is_certain(past.access, access, result) && !may_be_ordered && !is_one_call;
+  if (is_repeat(past, actor, certain)) return;
+  sink_.found(Race{.earlier = past,
+                   .actor = actor,
+                   .access = access,
+                   .owner = region.owner,
+                   .waits = waits_,
+                   .ordering = ordering_,
+                   .certain = certain,
+                   .is_between_nodes = checks_nodes_});
+}
+
+void RaceChecker::report_use_after_free(const PastAccess& free, const Access& access,
+                                        const Actor& actor) {
+  sink_.found(Race{.earlier = free,
+                   .actor = actor,
+                   .access = access,
+                   .owner = {.pool = Pool::stream_ordered, .freed_at = free.actor.source.stack},
+                   .waits = waits_,
+                   .ordering = ordering_,
+                   .certain = access.mode != Mode::unknown,
+                   .uses_freed_memory = true});
+}
+
+void RaceChecker::apply(const EventWaited& event, std::uint64_t sequence) {
+  const Ordering::Snapshot* snapshot = ordering_.apply(event);
+  if (snapshot == nullptr) return;
+  if (!snapshot->recorded) {
+    sink_.found(EmptyWait{
+        {.stream = event.stream, .source = {.stack = event.stack}, .sequence = sequence}});
+  } else if (!is_set(snapshot->stream)) {
+    return;
+  }
+  waits_.add(event.stream, {snapshot->stream, event.stack, snapshot->stack, sequence});
+}
+
+void RaceChecker::apply(const SyncEnded& event, std::uint64_t sequence) {
+  const StreamId stream = ordering_.apply(event);
+  if (is_set(stream)) waits_.add({}, {stream, event.stack, {}, sequence});
+}
+
+void RaceChecker::apply(const Allocated& event, std::uint64_t sequence) {
+  if (event.range.empty()) return;
+  if (!unordered_frees_.empty()) settle_unordered_frees(event, sequence);
+  const Owner owner{.serial = sequence,
+                    .bytes = event.range.size(),
+                    .pool = event.pool,
+                    .stream = event.stream,
+                    .allocated_at = event.stack};
+  const Region* before =
+      event.pool == Pool::pinned ? shadow_.starting_at(event.range.begin) : nullptr;
+  const bool free_was_seen = before != nullptr && before->owner.serial != 0 && !before->live;
+  Region& region = shadow_.allocate(event.range, owner, ordering_.host());
+  if (event.pool == Pool::pinned && !free_was_seen) {
+    // What the pinned allocator waited for is unknown, but ops usually tell it of their copies.
+    region.history.drop_if([](const PastAccess& past) { return is_set(past.actor.call); });
+  }
+  shadow_.prune(ordering_.host());
+}
+
+void RaceChecker::settle_unordered_frees(const Allocated& event, std::uint64_t sequence) {
+  const auto* frees = lookup(unordered_frees_, event.stream);
+  if (frees == nullptr) return;
+  const Actor allocation{
+      .stream = event.stream, .source = {.stack = event.stack}, .sequence = sequence};
+  for (const UnorderedFree& free : *frees) {
+    // If the block was picked, its history decides whether there is a race.
+    if (free.range.intersects(event.range)) continue;
+    if (!ordering_.is_before_next_launch(free.use.actor.moment, event.stream)) {
+      sink_.found(LuckyFree{free.use, free.owner, allocation});
+    }
+  }
+  unordered_frees_.erase(event.stream);
+}
+
+void RaceChecker::apply(const RecordStreamCalled& event) {
+  if (Region* region = shadow_.containing(event.block)) {
+    region->owner.recorded_stream = event.stream;
+    region->owner.recorded_at = event.stack;
+  }
+}
+
+// The pinned allocator does not say when a free completes, so its request and guards act at once.
+void RaceChecker::apply(const FreeRequested& event) {
+  Region* region = shadow_.starting_at(event.block);
+  if (region == nullptr) return;
+  region->owner.freed_at = event.stack;
+  if (region->owner.pool == Pool::pinned) region->live = false;
+}
+
+void RaceChecker::apply(const FreeGuarded& event) {
+  const VectorClock& awaited = ordering_.release(event.stream);
+  Region* region = shadow_.starting_at(event.block);
+  if (region != nullptr && region->owner.pool == Pool::pinned) {
+    region->history.drop_included_in(awaited);
+  } else {
+    free_guards_[event.block].acquire(awaited);
+  }
+}
+
+void RaceChecker::apply(const CollectiveRetired& event) {
+  const Ordering::Snapshot* end = ordering_.snapshot_of(event.event);
+  if (end == nullptr || !is_set(end->stream) || retired_collectives_.includes(end->last_launch))
+    return;
+  retired_collectives_.set(end->last_launch);
+}
+
+void RaceChecker::apply(const FreeCompleted& event) {
+  Region* region = shadow_.starting_at(event.block);
+  if (event.held_back) {
+    const VectorClock* guard = lookup(free_guards_, event.block);
+    if (region != nullptr) {
+      // A guard that went unseen may have covered anything.
+      region->history.drop_if([&](const PastAccess& past) {
+        return guard == nullptr || guard->includes(past.actor.moment);
+      });
+    }
+    free_guards_.erase(event.block);
+  }
+  if (region == nullptr || !region->live) return;
+  region->live = false;
+  region->history.drop_included_in(retired_collectives_);
+  // Which streams such an allocator waits for before it reuses a block is its own affair.
+  if (region->owner.pool == Pool::other) return;
+
+  const StreamId home = region->owner.stream;
+  const PastAccess* latest = nullptr;
+  for (const PastAccess& past : region->history.entries()) {
+    if (past.by_former_owner || past.actor.stream == home) continue;
+    if (latest != nullptr && latest->actor.sequence > past.actor.sequence) continue;
+    if (!ordering_.is_before_next_launch(past.actor.moment, home)) latest = &past;
+  }
+  if (latest != nullptr) unordered_frees_[home].push_back({region->range, region->owner, *latest});
+}
+
+void RaceChecker::apply(const Released& event) {
+  if (event.range.empty()) return;
+  shadow_.release(event.range, ordering_.host());
+  signals_.apply(event);
+  for (auto it = unordered_frees_.begin(); it != unordered_frees_.end(); ++it) {
+    std::erase_if(it.value(),
+                  [&](const UnorderedFree& free) { return free.range.intersects(event.range); });
+  }
+}
+
+}  // namespace streamsan

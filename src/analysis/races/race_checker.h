@@ -1,0 +1,83 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "analysis/order/ordering.h"
+#include "analysis/order/signals.h"
+#include "analysis/races/conflict.h"
+#include "analysis/races/shadow_memory.h"
+
+namespace streamsan {
+
+// Checks one world of streams and memory: the process itself, or the inside of a graph capture.
+// `sequence` is the event's place among all events.
+class RaceChecker {
+ public:
+  // `checks_nodes` is for a graph whose order is its edges, not its streams.
+  explicit RaceChecker(ConflictSink& sink, bool checks_nodes = false)
+      : sink_(sink), checks_nodes_(checks_nodes) {}
+
+  Ordering& ordering() { return ordering_; }
+  [[nodiscard]] const Ordering& ordering() const { return ordering_; }
+  ShadowMemory& shadow() { return shadow_; }
+  Signals& signals() { return signals_; }
+  WaitLog& waits() { return waits_; }
+  [[nodiscard]] std::uint64_t merged_accesses() const { return merged_accesses_; }
+
+  void apply(const EventWaited& event, std::uint64_t sequence);
+  void apply(const SyncEnded& event, std::uint64_t sequence);
+  void apply(const HostAccessed& event, std::uint64_t sequence);
+  void apply(const Allocated& event, std::uint64_t sequence);
+  void apply(const RecordStreamCalled& event);
+  void apply(const FreeRequested& event);
+  void apply(const FreeGuarded& event);
+  void apply(const FreeCompleted& event);
+  void apply(const Released& event);
+  void apply(const CollectiveRetired& event);
+  void apply(const HostFunctionQueued& event);
+  void apply(const HostFunctionBegan& event);
+
+  // A host function that follows this work has begun, and may have told the host so.
+  void note_signalled(const VectorClock& work) { signalled_.acquire(work); }
+  // Whether the host has waited for the moment, or may have been told that it is past.
+  [[nodiscard]] bool may_be_past(Moment moment) const {
+    return ordering_.host().includes(moment) || signalled_.includes(moment);
+  }
+
+  // These check and store accesses of a launch. `clock` is its stream's.
+  void access(const Access& access, const Actor& actor, const VectorClock& clock);
+  // The accesses from `first_pointer` on reach to the ends of their blocks.
+  void launch(std::span<const Access> accesses, std::size_t first_pointer, const Actor& actor,
+              const VectorClock& clock);
+  void report_use_after_free(const PastAccess& free, const Access& access, const Actor& actor);
+
+ private:
+  struct UnorderedFree {
+    Range range;
+    Owner owner;
+    PastAccess use;
+  };
+
+  void compare(const PastAccess& past, const Access& access, const Actor& actor,
+               const Region& region, const VectorClock& clock);
+  bool is_repeat(const PastAccess& past, const Actor& actor, bool certain);
+  [[nodiscard]] bool is_ordered_with(const Ordering::Snapshot& function, const Actor& other) const;
+  void settle_unordered_frees(const Allocated& event, std::uint64_t sequence);
+
+  ConflictSink& sink_;
+  bool checks_nodes_;
+  Ordering ordering_;
+  ShadowMemory shadow_;
+  Signals signals_{ordering_};
+  WaitLog waits_;
+  VectorClock signalled_;
+  VectorClock retired_collectives_;
+  HashMap<Address, VectorClock> free_guards_;
+  HashMap<StreamId, std::vector<UnorderedFree>> unordered_frees_;
+  std::uint64_t merged_accesses_ = 0;
+  std::tuple<std::uint64_t, NameId, StackId, bool> last_race_;
+  std::size_t repeats_ = 0;
+};
+
+}  // namespace streamsan

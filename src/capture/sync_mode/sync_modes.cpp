@@ -1,0 +1,129 @@
+#include "capture/sync_mode/sync_modes.h"
+
+#include <fmt/format.h>
+
+#include "analysis/findings/sync_causes.h"
+#include "base/text.h"
+#include "capture/recorder.h"
+#include "capture/stacks/stacks.h"
+
+namespace streamsan {
+namespace {
+
+constexpr std::size_t kMaxNotes = 64;
+
+std::atomic<SyncPolicy> the_process_policy{};
+std::atomic<SyncFramework*> the_framework{nullptr};
+std::atomic<SyncCourier*> the_courier{nullptr};
+
+bool listens(const std::optional<SyncPolicy>& policy) {
+  return policy && policy->mode != SyncMode::allow;
+}
+
+void count_listeners(int change) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const int before = the_recorder().sync_listeners.fetch_add(change);
+  SyncFramework* framework = the_framework;
+  const bool wanted = before + change > 0;
+  if (framework != nullptr && (change == 0 || wanted != (before > 0))) framework->name_ops(wanted);
+}
+
+void replace(const std::optional<SyncPolicy>& former, const std::optional<SyncPolicy>& policy) {
+  if (listens(former) != listens(policy)) count_listeners(listens(policy) ? 1 : -1);
+}
+
+const SyncContext* carried() {
+  SyncFramework* framework = the_framework;
+  return framework != nullptr ? framework->carried() : nullptr;
+}
+
+SyncContext context_of(ThreadState& thread) {
+  if (!thread.sync_mailbox) thread.sync_mailbox = std::make_shared<Mailbox>();
+  SyncContext context{thread.sync_policy, thread.sync_mailbox, has_python_frames()};
+  if (const SyncContext* outer = carried()) {
+    if (!context.policy) context.policy = outer->policy;
+    // A hook on autograd's thread can be told itself.
+    if (!context.runs_python) context = {context.policy, outer->mailbox, outer->runs_python};
+  }
+  return context;
+}
+
+std::optional<Frame> current_site(ThreadState& thread) {
+  const Stack frames = current_frames(thread);
+  return frames.empty() ? std::nullopt : std::optional(*site_of(frames));
+}
+
+}  // namespace
+
+std::string SyncNote::message() const {
+  return fmt::format("called a synchronizing CUDA operation: {}{}: {}", op,
+                     site ? " at " + short_location(*site) : "", advice);
+}
+
+void set_sync_framework(SyncFramework* framework) {
+  the_framework = framework;
+  count_listeners(0);
+}
+
+void set_sync_courier(SyncCourier* courier) { the_courier = courier; }
+
+void set_process_policy(SyncPolicy policy) { replace(the_process_policy.exchange(policy), policy); }
+
+SyncPolicy process_policy() { return the_process_policy; }
+
+std::optional<SyncPolicy> exchange_thread_policy(std::optional<SyncPolicy> policy) {
+  replace(this_thread().sync_policy, policy);
+  return std::exchange(this_thread().sync_policy, policy);
+}
+
+std::shared_ptr<void> carry_sync_context() {
+  SyncFramework* framework = the_framework;
+  if (framework == nullptr || the_recorder().sync_listeners == 0) return nullptr;
+  return framework->carry(context_of(this_thread()));
+}
+
+std::vector<SyncNote> take_sync_notes() {
+  ThreadState& thread = this_thread();
+  std::vector<SyncNote> notes;
+  if (thread.sync_mailbox) {
+    const std::lock_guard lock(thread.sync_mailbox->mutex);
+    notes.swap(thread.sync_mailbox->notes);
+  }
+  for (SyncNote& note : notes) {
+    if (!note.site) note.site = current_site(thread);  // it comes from the backward pass
+  }
+  return notes;
+}
+
+bool wants_sync_note(ThreadState& thread, bool hidden) {
+  if (the_recorder().sync_listeners == 0) return false;
+  const SyncPolicy policy = context_of(thread).policy.value_or(process_policy());
+  return policy.mode != SyncMode::allow && (hidden || !policy.allow_explicit);
+}
+
+void post_sync_note(ThreadState& thread, const HostBlocked& sync, const std::string& op) {
+  const SyncContext context = context_of(thread);
+  const SyncMode mode = context.policy.value_or(process_policy()).mode;
+  const bool is_error = mode == SyncMode::error;
+  SyncCourier* courier = context.runs_python ? the_courier.load() : nullptr;
+  std::uint64_t key = stack_fingerprint(thread);
+  if (key != 0) key = mix(mix(key, number(sync.source.op)), number(sync.blocker));
+  if (courier != nullptr && !is_error && courier->is_muted(key)) return;
+
+  const SyncCause& cause = cause_of_sync(sync.blocker, sync.hidden, op);
+  const SyncNote note{mode, op.empty() ? std::string(name_of(sync.blocker)) : op,
+                      fmt::format("{}; {}", cause.reason, cause.remedy), current_site(thread), key};
+  // Without a guard, nothing says that an error will ever be asked for.
+  if (courier == nullptr && !(is_error && context.policy)) {
+    write_to_stderr(fmt::format("streamsan: {}: {}\n", is_error ? "error" : "warning",
+                                printable(note.message())));
+  }
+  if (courier != nullptr || is_error) {
+    const std::lock_guard lock(context.mailbox->mutex);
+    if (context.mailbox->notes.size() < kMaxNotes) context.mailbox->notes.push_back(note);
+  }
+  if (courier != nullptr) courier->ring(context.mailbox->owner);
+}
+
+}  // namespace streamsan

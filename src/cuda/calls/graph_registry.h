@@ -1,0 +1,39 @@
+#pragma once
+
+// Keeps what each node of the driver's graphs and executables does. A graph that is one capture and
+// nothing more is known to the recorder as it is. Any other is read anew when it is instantiated.
+
+#include <span>
+
+#include "cuda/calls/node_work.h"
+
+namespace streamsan::cuda {
+
+// `graph` is null unless the capture adds to an existing one.
+void begin_capture(StreamHandle stream, CUgraph graph);
+// `graph` is null if the capture failed.
+void end_capture(StreamHandle stream, CUgraph graph);
+// Call after anything that may have added a node to a capture.
+void name_captured_node(StreamHandle stream);
+void rewire_capture(StreamHandle stream);
+
+void add_node(CUgraph graph, CUgraphNode node, DeviceIndex device,
+              std::span<const CUgraph> bodies = {});
+void add_child_graph(CUgraph graph, CUgraphNode node, CUgraph original);
+void edit_node(CUgraphNode node, DeviceIndex device);
+void remove_node(CUgraphNode node);
+void edit_edges(CUgraph graph);
+void clone_graph(CUgraph clone, CUgraph original);
+void destroy_graph(CUgraph graph);
+
+// Also for an update from another graph.
+void instantiate(CUgraphExec executable, CUgraph graph, DeviceIndex device);
+// Null work is a change that is not followed.
+void replace_node(CUgraphExec executable, CUgraphNode node, Work work);
+void enable_node(CUgraphExec executable, CUgraphNode node, bool is_enabled);
+void destroy_executable(CUgraphExec executable);
+
+// Handles may have been reused while nothing was observed.
+void forget_graphs();
+
+}  // namespace streamsan::cuda

@@ -1,0 +1,30 @@
+#pragma once
+
+// Finds the accesses of a kernel that no built-in op describes, from its arguments and its PTX.
+
+#include <cuda.h>
+
+#include "capture/handles.h"
+
+namespace streamsan::cuda {
+
+struct KernelLaunch {
+  CUfunction function = nullptr;  // or a CUkernel
+  const char* symbol = nullptr;   // null has the driver asked
+  void** arguments = nullptr;
+  void** extra = nullptr;
+  bool may_overlap_neighbour = false;  // by programmatic dependent launch
+};
+
+void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch);
+void report_custom_kernel(StreamHandle stream, const KernelLaunch& launch);
+
+// For modules and libraries alike.
+void module_loaded(Handle module, const void* image);
+void module_file_loaded(Handle module, const char* path);
+void module_unloaded(Handle module);
+void forget_signatures();
+// Handles may have been reused while nothing was observed.
+void forget_modules();
+
+}  // namespace streamsan::cuda

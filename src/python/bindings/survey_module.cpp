@@ -1,0 +1,73 @@
+// streamsan._survey: notes which ops sync under the real observer, for tools/survey_blocking.py.
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+
+#include <array>
+
+#include "capture/thread_state.h"
+#include "python/bindings/binding.h"
+#include "virtual/redirection/call_traits.h"
+
+namespace streamsan::python {
+namespace {
+
+struct Call final : at::ObserverContext {
+  std::string description;
+  std::uint64_t syncs_before = 0;
+  std::uint64_t launches_before = 0;
+};
+
+// Lines of "outcome op trait trait ...".
+std::mutex mutex;
+std::set<std::string> observations;
+
+std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& range) {
+  const std::optional<c10::FunctionSchema> schema = range.operator_schema();
+  if (!schema) return nullptr;
+  auto call = std::make_unique<Call>();
+  call->description = c10::toString(schema->operator_name());
+  for (const std::string& trait : virtual_gpu::traits_of(*schema, range.inputs())) {
+    call->description += " " + trait;
+  }
+  call->syncs_before = this_thread().syncs;
+  call->launches_before = this_thread().launches;
+  return call;
+}
+
+void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
+  if (context == nullptr || std::uncaught_exceptions() > 0) return;
+  const auto& call = static_cast<const Call&>(*context);
+  const ThreadState& thread = this_thread();
+  if (thread.launches == call.launches_before && thread.syncs == call.syncs_before) return;
+  const char* outcome = thread.syncs == call.syncs_before                     ? "never "
+                        : thread.launches != thread.launches_before_last_sync ? "midway "
+                                                                              : "at_end ";
+  const std::lock_guard lock(mutex);
+  observations.insert(outcome + call.description);
+}
+
+std::array methods{
+    function("start",
+             [](PyObject*) {
+               at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
+                                         .needsInputs(true)
+                                         .scopes({at::RecordScope::FUNCTION}));
+               return none();
+             }),
+    function("take_observations",
+             [](PyObject*) {
+               const std::lock_guard lock(mutex);
+               std::string lines;
+               for (const std::string& line : std::exchange(observations, {})) lines += line + "\n";
+               return text(lines);
+             }),
+    PyMethodDef{},
+};
+
+PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._survey", nullptr, -1, methods.data()};
+
+}  // namespace
+}  // namespace streamsan::python
+
+PyMODINIT_FUNC PyInit__survey() { return PyModule_Create(&streamsan::python::module); }

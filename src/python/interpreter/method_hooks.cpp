@@ -1,0 +1,89 @@
+#include "python/interpreter/method_hooks.h"
+
+#include "capture/control.h"
+#include "capture/inputs/framework.h"
+#include "python/interpreter/hooking.h"
+#include "python/interpreter/host_memory_hooks.h"
+#include "torch/ops/allocators.h"
+#include "torch/ops/backward.h"
+
+namespace streamsan::python {
+namespace {
+
+std::int64_t number_attribute(PyObject* object, const char* name) {
+  const std::int64_t value = PyLong_AsLongLong(attribute(object, name).get());
+  if (PyErr_Occurred() != nullptr) throw PythonError{};
+  return value;
+}
+
+// Nothing for a stream of another type of device.
+std::optional<StreamHandle> handle_of(PyObject* stream) {
+  const auto type = static_cast<c10::DeviceType>(number_attribute(stream, "device_type"));
+  if (type != c10::kCUDA) return std::nullopt;
+  const auto device = static_cast<c10::DeviceIndex>(number_attribute(stream, "device_index"));
+  return pytorch::handle_of(
+      c10::Stream::unpack3(number_attribute(stream, "stream_id"), device, type));
+}
+
+void note_wait(PyObject* event, const char* handle_attribute, PyObject* stream) {
+  if (number_attribute(event, handle_attribute) != 0) return;
+  Owned current;
+  if (stream == nullptr) {
+    if (PyObject_IsTrue(
+            own(PyObject_CallNoArgs(imported("torch.cuda", "is_initialized").get())).get()) == 0)
+      return;
+    current = own(PyObject_CallNoArgs(imported("torch.cuda", "current_stream").get()));
+  }
+  if (const auto handle = handle_of(stream != nullptr ? stream : current.get())) {
+    framework::uncreated_event_waited(*handle);
+  }
+}
+
+template <const char* kType>
+void hook_stream_constructor() {
+  static newfunc original;
+  auto* type = reinterpret_cast<PyTypeObject*>(imported("torch._C", kType).get());
+  original = type->tp_new;
+  type->tp_new = [](PyTypeObject* subtype, PyObject* arguments, PyObject* keywords) {
+    PyObject* stream = original(subtype, arguments, keywords);
+    const bool wraps_known_stream =
+        PyTuple_Size(arguments) > 2 ||
+        (keywords != nullptr && PyDict_GetItemString(keywords, "stream_id") != nullptr);
+    if (stream == nullptr || wraps_known_stream) return stream;
+    quietly([&] {
+      if (const auto handle = handle_of(stream)) note_stream_made(*handle);
+    });
+    return stream;
+  };
+}
+
+constexpr char kCudaStream[] = "_CudaStreamBase";
+constexpr char kAnyStream[] = "Stream";
+
+}  // namespace
+
+void hook_torch_methods() {
+  static bool hooked = false;
+  if (std::exchange(hooked, true)) return;
+  hook_host_memory_methods();
+  hook_method("_ImperativeEngine", "run_backward",
+              [](auto original, PyObject*, PyObject*, PyObject*) {
+                const pytorch::BackwardCall call;
+                return original();
+              });
+  after_method("_CudaEventBase", "wait",
+               [](PyObject* self, PyObject* arguments, PyObject* keywords) {
+                 note_wait(self, "cuda_event", first_argument(arguments, keywords, "stream"));
+               });
+  after_method("Event", "wait", [](PyObject* self, PyObject* arguments, PyObject* keywords) {
+    note_wait(self, "event_id", first_argument(arguments, keywords, "stream"));
+  });
+  after_method("Stream", "wait_event", [](PyObject* self, PyObject* arguments, PyObject* keywords) {
+    PyObject* event = first_argument(arguments, keywords, "event");
+    if (PyObject_HasAttrString(event, "cuda_event") == 0) note_wait(event, "event_id", self);
+  });
+  hook_stream_constructor<kCudaStream>();
+  hook_stream_constructor<kAnyStream>();
+}
+
+}  // namespace streamsan::python

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+
+#include "analysis/performance/sync_finder.h"
+#include "analysis/race_detector.h"
+#include "report/report.h"
+#include "session/options.h"
+
+namespace streamsan {
+
+// All that the options ask to be found in one process's events, live or from a recording.
+class Analyses {
+ public:
+  // Gets a report of one entry, when that is new.
+  using Listener = std::function<void(Report news)>;
+  // How far a reader of the report has got.
+  struct Cursor {
+    Gains findings;
+    Gains unchecked;
+    SyncFinder::Cursor syncs;
+    Coverage coverage;
+    std::size_t used_rules = 0;
+  };
+
+  Analyses(const Options& options, Suppressions suppressions, Listener listener = {});
+  Analyses(const Analyses&) = delete;
+  Analyses& operator=(const Analyses&) = delete;
+  ~Analyses() = default;
+
+  template <class Concrete>
+  void handle(const Concrete& event) {
+    if constexpr (std::is_same_v<Concrete, ProcessDescribed>) {
+      // Beside computing on the CPU, a second analysis costs little.
+      if (event.is_virtual && races_.sequence() == 0) find_syncs();
+    }
+    races_.handle(event);
+    if (!syncs_) return;
+    if constexpr (std::is_same_v<Concrete, HostBlocked>) {
+      if (!event.hidden && !seeks_explicit_syncs_) return;
+    }
+    syncs_->handle(event);
+  }
+  void handle(const Event& event) {
+    std::visit([this](const auto& concrete) { handle(concrete); }, event);
+  }
+
+  Analysis& races() { return races_; }
+  [[nodiscard]] Report report() const;
+  // What has come since the cursor, which moves on. Copies nothing that is older.
+  [[nodiscard]] Report take_news(Cursor& cursor) const;
+  // The report without its lists, which is cheap.
+  [[nodiscard]] Report totals() const;
+  // The rules first used since the cursor, which moves on.
+  [[nodiscard]] std::vector<std::string> take_used_rules(Cursor& cursor) const;
+
+ private:
+  void find_syncs();
+  void add_sync(Report& report, Finding sync, bool is_sought) const;
+
+  Listener listener_;
+  std::vector<Category> fail_on_;
+  bool seeks_syncs_;
+  bool seeks_explicit_syncs_;
+  bool seeks_masked_;
+  Analysis races_;
+  std::optional<SyncFinder> syncs_;
+};
+
+}  // namespace streamsan

@@ -1,0 +1,158 @@
+#include "session/session.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <bit>
+
+#include "base/error.h"
+#include "report/text.h"
+
+namespace streamsan {
+
+Session::Session(Options options)
+    : options_(std::move(options)),
+      analyses_(options_, options_.load_suppressions(),
+                [this](Report news) { announce(std::move(news)); }),
+      journal_(options_.run_directory),
+      recording_(options_.record.empty() && !options_.timeline ? Recording::off
+                                                               : Recording::waiting) {
+  emit(ProcessDescribed{static_cast<std::uint32_t>(getpid()), options_.virtual_devices > 0});
+  if (options_.timeline)
+    emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
+}
+
+// A full disk stops the recording, not the program.
+template <class Action>
+void Session::try_recording(Action&& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    recording_ = Recording::off;
+    writer_.reset();
+    add_problem(fmt::format("the recording stopped: {}", error.what()));
+  }
+}
+
+void Session::note_cuda_use() {
+  if (std::exchange(saw_cuda_, true) || recording_ != Recording::waiting) return;
+  try_recording([&] {
+    std::string path = options_.record;
+    if (!path.empty() && !journal_.claim("recording")) {
+      path += fmt::format(".{}", getpid());
+      add_note("another process was recorded to " + path);
+    }
+    writer_.emplace(journal_.enlist_recording(path));
+    recording_ = Recording::on;
+    for (const Event& event : std::exchange(early_events_, {})) writer_->write(event);
+  });
+}
+
+void Session::record(const Event& event) {
+  if (recording_ == Recording::on) {
+    try_recording([&] { writer_->write(event); });
+    return;
+  }
+  // A process that never uses CUDA must not pile these up.
+  const bool can_go = std::visit(
+      []<class Concrete>(const Concrete&) {
+        return kIsOneOf<Concrete, HostAccessed, ClockRead, OpBegan, OpEnded>;
+      },
+      event);
+  if (!can_go) early_events_.push_back(event);
+}
+
+void Session::after_launch(const Launched& launch) {
+  count_launch(launch.source);
+  if (!options_.log_accesses) return;
+  const bool repeats_call = is_set(launch.call) && launch.call == last_logged_call_;
+  last_logged_call_ = launch.call;
+  if (!repeats_call || !launch.accesses.empty()) {
+    write_to_stderr(format_launch(launch, analysis().symbols()));
+  }
+}
+
+// Keeps the journal's count within a factor of two, in case the process is killed.
+void Session::count_launch(const Source& source) {
+  ++launches_;
+  if (launches_at_conclusion_) {
+    analyses_.handle(GapNoted{Gap::after_shutdown, source});
+    if (std::has_single_bit(++late_launches_)) conclude();
+  } else if (std::has_single_bit(launches_)) {
+    tell_journal({});
+  }
+}
+
+// The launcher prints the findings that nobody has claimed.
+void Session::print(const Finding& finding) const {
+  if (!options_.print_findings || (journal_.is_kept() && !stderr_is_original())) return;
+  const std::string key = Journal::printing_of(finding);
+  if (journal_.claim(key) && !write_to_stderr(format_finding(finding, stderr_wants_colour())))
+    journal_.give_up_claim(key);
+}
+
+void Session::announce(Report news) {
+  if (writer_) try_recording([&] { writer_->flush(); });
+  news.fail_on = options_.fail_on;
+  tell_journal(news);
+  const bool halts = options_.halt_on_error && news.fails();
+  for (const Finding& finding : news.findings) {
+    // Syncs are ranked at the end, and masked races follow there.
+    if (finding.kind != Kind::sync || (halts && finding.prevented.empty())) print(finding);
+  }
+  if (halts) {
+    remarks_.halted = true;
+    remarks_.note_incomplete("--halt-on-error stopped the program");
+    launches_at_conclusion_.reset();
+    conclude();
+    _exit(kFindingExitStatus);
+  }
+}
+
+void Session::tell_journal(Report news) {
+  if (!journal_.is_kept()) return;
+  const Report totals = analyses_.totals();
+  news.coverage = totals.coverage;
+  news.coverage.failures = remarks_.coverage.failures;
+  news.processes = totals.processes;
+  news.syncs_sought = totals.syncs_sought;
+  news.used_suppressions = analyses_.take_used_rules(journaled_);
+  journal_.add(news);
+}
+
+void Session::add_note(const std::string& note) {
+  remarks_.merge({.notes = {note}});
+  tell_journal({.notes = {note}});
+}
+
+void Session::add_problem(const std::string& problem) {
+  std::erase(remarks_.problems, problem);  // the latest goes last
+  remarks_.merge({.coverage = {.failures = 1}, .problems = {problem}});
+  tell_journal({.problems = {problem}});
+}
+
+Report Session::take_news(Mark& mark) const {
+  if (mark.session != serial_) mark = {serial_};
+  Report news = analyses_.take_news(mark.analyses);
+  Report remarks = remarks_;
+  remarks.coverage.failures -= std::exchange(mark.failures, remarks.coverage.failures);
+  if (remarks.coverage.failures == 0) remarks.problems.clear();
+  news.merge(std::move(remarks));
+  return news;
+}
+
+Report Session::report() const {
+  Mark start;
+  return take_news(start);
+}
+
+void Session::conclude() {
+  if (std::exchange(launches_at_conclusion_, launches_) == launches_) return;
+  if (writer_) try_recording([&] { writer_->close(); });
+  recording_ = Recording::off;
+  writer_.reset();
+  options_.guard_host = options_.guards = false;  // the handler of their faults may be gone
+  if (journal_.is_kept() && (saw_cuda_ || journal_.is_begun())) journal_.conclude(report());
+}
+
+}  // namespace streamsan

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "event_file/writer.h"
+#include "session/analyses.h"
+#include "session/journal.h"
+#include "session/options.h"
+
+namespace streamsan {
+
+// How far a reader of a session's report has got.
+struct Mark {
+  std::uint64_t session = 0;  // in another one, it is at the start
+  Analyses::Cursor analyses;
+  std::uint64_t failures = 0;
+};
+
+// Where events go: to the recording and the analysis, and from there to stderr and the journal.
+// Not thread-safe.
+class Session {
+ public:
+  // Throws Error if the suppressions cannot be read.
+  explicit Session(Options options);
+
+  template <class Concrete>
+  void emit(const Concrete& event) {
+    if (recording_ != Recording::off) record(event);
+    analyses_.handle(event);
+    if constexpr (std::is_same_v<Concrete, Launched>) after_launch(event);
+    if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch(event.source);
+  }
+
+  void add_note(const std::string& note);
+  void add_problem(const std::string& problem);
+  // Ends the recording, and gives the journal the whole report. Launches that still come count as
+  // unchecked, since the observers may be gone by then; calling this again tells their number.
+  void conclude();
+
+  [[nodiscard]] Report report() const;
+  // What has come since the mark, which moves on.
+  [[nodiscard]] Report take_news(Mark& mark) const;
+  [[nodiscard]] const Journal& journal() const { return journal_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  // For the children that are forked from now on.
+  void set_childrens_directory(std::string directory) {
+    options_.run_directory = std::move(directory);
+  }
+  [[nodiscard]] bool saw_cuda() const { return saw_cuda_; }
+  [[nodiscard]] bool is_concluded() const { return launches_at_conclusion_.has_value(); }
+  Analysis& analysis() { return analyses_.races(); }
+
+  // Opens the recording. Files appear only in the processes that use CUDA.
+  void note_cuda_use();
+
+ private:
+  enum class Recording : std::uint8_t { off, waiting, on };
+
+  void record(const Event& event);
+  template <class Action>
+  void try_recording(Action&& action);
+  void after_launch(const Launched& launch);
+  void count_launch(const Source& source);
+  void announce(Report news);
+  void print(const Finding& finding) const;
+  void tell_journal(Report news);
+
+  static inline std::atomic<std::uint64_t> instances_{0};
+
+  std::uint64_t serial_ = ++instances_;
+  Options options_;
+  Analyses analyses_;
+  Journal journal_;
+  Analyses::Cursor journaled_;  // only its used rules
+  Recording recording_;
+  std::vector<Event> early_events_;
+  std::optional<RecordingWriter> writer_;
+  Report remarks_;  // the notes and problems
+  std::uint64_t launches_ = 0;
+  std::optional<std::uint64_t> launches_at_conclusion_;
+  std::uint64_t late_launches_ = 0;
+  CallId last_logged_call_{};
+  bool saw_cuda_ = false;
+};
+
+}  // namespace streamsan

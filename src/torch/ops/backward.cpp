@@ -1,0 +1,86 @@
+#include "torch/ops/backward.h"
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/ThreadLocalDebugInfo.h>
+#include <torch/csrc/autograd/function.h>
+
+#include "capture/recorder.h"
+#include "capture/stacks/stacks.h"
+
+namespace streamsan::pytorch {
+namespace {
+
+// The engine carries this to its threads. PyTorch has no slot for tools, and leaves this one
+// unused.
+const auto& kCallerSlot = c10::DebugInfoKind::TEST_INFO_2;
+
+struct Caller final : c10::DebugInfoBase {
+  ThreadId thread{};
+  StackId stack{};
+};
+
+// The lines of the latest forward ops. A graph that outgrows it loses only its oldest origins.
+class ForwardLines {
+ public:
+  void put(std::uint64_t thread, std::int64_t sequence, StackId stack) {
+    slot(thread, sequence).store(tag(thread, sequence) | number(stack), std::memory_order_relaxed);
+  }
+
+  StackId get(std::uint64_t thread, std::int64_t sequence) {
+    const std::uint64_t entry = slot(thread, sequence).load(std::memory_order_relaxed);
+    return (entry & ~kStackBits) == tag(thread, sequence) ? static_cast<StackId>(entry & kStackBits)
+                                                          : StackId{};
+  }
+
+ private:
+  static constexpr std::uint64_t kStackBits = UINT32_MAX;
+
+  static std::uint64_t tag(std::uint64_t thread, std::int64_t sequence) {
+    return mix(mix(1, thread), sequence) & ~kStackBits;
+  }
+  std::atomic<std::uint64_t>& slot(std::uint64_t thread, std::int64_t sequence) {
+    return entries_[(mix(0, thread) + sequence) % entries_.size()];
+  }
+
+  std::array<std::atomic<std::uint64_t>, 1 << 18> entries_{};
+};
+
+ForwardLines forward_lines;
+
+bool requires_grad(const c10::IValue& value) {
+  if (value.isTensor()) return value.toTensor().requires_grad();
+  return value.isTensorList() && std::ranges::any_of(value.toListRef(), &requires_grad);
+}
+
+}  // namespace
+
+BackwardCall::BackwardCall() {
+  when_active([&](ThreadState& thread) {
+    auto caller = std::make_shared<Caller>();
+    caller->thread = thread.id;
+    caller->stack = capture_stack(thread);
+    guard_ = std::make_unique<c10::DebugInfoGuard>(kCallerSlot, std::move(caller));
+  });
+  when_watching_syncs([&](ThreadState&) { sync_context_ = carry_sync_context(); });
+}
+
+BackwardCall::~BackwardCall() = default;
+
+void enter_range(ThreadState& thread, const at::RecordFunction& range) {
+  if (!std::string_view(range.name()).starts_with("autograd::engine::evaluate_function")) return;
+  if (const auto node = torch::autograd::get_current_node()) {
+    thread.backward.outer_nodes.emplace_back(&range, thread.backward.forward);
+    thread.backward.forward =
+        forward_lines.get(node->thread_id(), static_cast<std::int64_t>(node->sequence_nr()));
+  }
+  const auto* caller = dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kCallerSlot));
+  // The calling thread has those frames on its own stack.
+  if (caller != nullptr && caller->thread != thread.id) thread.backward.caller = caller->stack;
+}
+
+void remember_forward(ThreadState& thread, const at::RecordFunction& call) {
+  if (call.seqNr() < 0 || std::ranges::none_of(call.inputs(), &requires_grad)) return;
+  forward_lines.put(at::RecordFunction::currentThreadId(), call.seqNr(), capture_stack(thread));
+}
+
+}  // namespace streamsan::pytorch
