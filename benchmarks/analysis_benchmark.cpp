@@ -61,7 +61,7 @@ class Workload {
     }
   }
 
-  Analysis analysis;
+  RaceDetector analysis;
   std::int64_t events = 0;
 
  private:

@@ -2,11 +2,11 @@
 
 namespace streamsan {
 
-void Analysis::handle(const Event& event) {
+void RaceDetector::handle(const Event& event) {
   std::visit([this](const auto& concrete) { handle(concrete); }, event);
 }
 
-Coverage Analysis::coverage() const {
+Coverage RaceDetector::coverage() const {
   Coverage coverage = coverage_;
   coverage.merged_accesses = process_.merged_accesses();
   coverage.suppressed = log_.suppressed();
@@ -14,28 +14,28 @@ Coverage Analysis::coverage() const {
   return coverage;
 }
 
-const Region* Analysis::block_at(Address address) {
+const Region* RaceDetector::block_at(Address address) {
   drain_backlog();
   const Region* region = process_.shadow().containing(address);
   return region != nullptr && region->owner.serial != 0 ? region : nullptr;
 }
 
-std::optional<Moment> Analysis::last_launch(StreamId stream) {
+std::optional<Epoch> RaceDetector::last_launch(StreamId stream) {
   if (captures_.includes(stream)) return std::nullopt;
   return process_.ordering().last_launch(stream);
 }
 
-std::vector<PastAccess> Analysis::pending_accesses(Range range) {
+std::vector<PastAccess> RaceDetector::pending_accesses(Range range) {
   drain_backlog();
   std::vector<PastAccess> pending;
   process_.shadow().for_each(range, [&](const Region& region) {
     std::ranges::copy_if(region.history.entries(), std::back_inserter(pending),
-                         [&](const PastAccess& past) { return !may_be_past(past.actor.moment); });
+                         [&](const PastAccess& past) { return !may_be_past(past.actor.epoch); });
   });
   return pending;
 }
 
-void Analysis::apply(const StreamCreated& event) {
+void RaceDetector::apply(const StreamCreated& event) {
   symbols_.add(event);
   process_.ordering().apply(event);
   for (const StreamId retired : process_.ordering().take_retired()) {
@@ -45,41 +45,41 @@ void Analysis::apply(const StreamCreated& event) {
 }
 
 template <class... Arguments>
-void Analysis::apply_everywhere(const Arguments&... arguments) {
+void RaceDetector::apply_everywhere(const Arguments&... arguments) {
   process_.apply(arguments...);
   captures_.for_each_checker([&](RaceChecker& checker) { checker.apply(arguments...); });
 }
 
-void Analysis::apply(const EventRecorded& event) {
+void RaceDetector::apply(const EventRecorded& event) {
   if (captures_.empty() || !captures_.take(event)) process_.ordering().apply(event);
 }
 
-void Analysis::apply(const EventWaited& event) {
+void RaceDetector::apply(const EventWaited& event) {
   if (captures_.empty() || !captures_.take(event, sequence_)) process_.apply(event, sequence_);
 }
 
-void Analysis::apply(const ValueWritten& event) {
+void RaceDetector::apply(const ValueWritten& event) {
   if (captures_.includes(event.stream)) return;
   lone_stream_ = {};
   process_.signals().apply(event);
 }
 
-void Analysis::apply(const ValueWaited& event) {
+void RaceDetector::apply(const ValueWaited& event) {
   lone_stream_ = {};
   if (captures_.includes(event.stream) || !process_.signals().apply(event))
     sink_.unchecked({Gap::unknown_order, event.source});
 }
 
-void Analysis::apply(const HostFunctionQueued& event) {
+void RaceDetector::apply(const HostFunctionQueued& event) {
   if (!captures_.take(event)) process_.apply(event);
 }
 
-bool Analysis::has_room_in_backlog() {
+bool RaceDetector::has_room_in_backlog() {
   if (backlog_.is_full()) drain_backlog();
   return is_set(lone_stream_);
 }
 
-void Analysis::apply(const SyncEnded& event) {
+void RaceDetector::apply(const SyncEnded& event) {
   process_.apply(event, sequence_);
   may_be_alone_ = true;
   if (is_set(lone_stream_) && host_is_after(process_.ordering().last_launch(lone_stream_))) {
@@ -87,7 +87,7 @@ void Analysis::apply(const SyncEnded& event) {
   }
 }
 
-void Analysis::apply(const Allocated& event) {
+void RaceDetector::apply(const Allocated& event) {
   if (!freed_.empty()) freed_.remove(event.range);
   // Another stream's allocation can bring a hazard to light.
   if (has_room_in_backlog() && (event.stream == lone_stream_ || !is_set(event.stream))) {
@@ -100,29 +100,29 @@ void Analysis::apply(const Allocated& event) {
     block->owner.in_capture = true;
 }
 
-void Analysis::apply(const RecordStreamCalled& event) { apply_everywhere(event); }
+void RaceDetector::apply(const RecordStreamCalled& event) { apply_everywhere(event); }
 
-void Analysis::apply(const FreeRequested& event) {
+void RaceDetector::apply(const FreeRequested& event) {
   borrowed_.note_free({event.block, event.block + 1}, event.stack);
   has_room_in_backlog() ? backlog_.add(event) : apply_everywhere(event);
 }
 
-void Analysis::apply(const FreeCompleted& event) {
+void RaceDetector::apply(const FreeCompleted& event) {
   has_room_in_backlog() ? backlog_.add(event) : apply_everywhere(event);
 }
 
-void Analysis::apply(const Released& event) {
+void RaceDetector::apply(const Released& event) {
   freed_.remove(event.range);
   apply_everywhere(event);
 }
 
-void Analysis::apply(const Deallocated& event) {
+void RaceDetector::apply(const Deallocated& event) {
   if (captures_.includes(event.stream)) return;  // each replay allocates it anew
   borrowed_.note_free(event.range, event.stack);
   if (is_set(event.stream)) freed_.add(event, sequence_);
 }
 
-void Analysis::check_for_freed_memory(const Launched& event, const Actor& actor) {
+void RaceDetector::check_for_freed_memory(const Launched& event, const Actor& actor) {
   for (const Access& access : event.accesses) {
     const PastAccess* free = freed_.containing(access.footprint.range().begin);
     if (free != nullptr && access.extent != Extent::uncertain)
@@ -130,14 +130,14 @@ void Analysis::check_for_freed_memory(const Launched& event, const Actor& actor)
   }
 }
 
-void Analysis::count_launch(bool accesses_known, const Source& source) {
+void RaceDetector::count_launch(bool accesses_known, const Source& source) {
   ++coverage_.launches;
   if (accesses_known) return;
   ++coverage_.launches_with_unknown_accesses;
   sink_.unchecked({Gap::unknown_launch, source});
 }
 
-void Analysis::apply(const Launched& event) {
+void RaceDetector::apply(const Launched& event) {
   count_launch(event.accesses_known, event.source);
   log_.remedies().note_work(event.source.stack, sequence_);
   if (event.stream != lone_stream_) {
@@ -150,7 +150,7 @@ void Analysis::apply(const Launched& event) {
   process_.ordering().advance(stream);
   const Actor actor{stream.last_launch, event.stream, event.source,
                     event.call,         sequence_,    event.is_told_apart};
-  process_.signals().note_launch(event.accesses, actor.moment);
+  process_.signals().note_launch(event.accesses, actor.epoch);
   if (!freed_.empty()) check_for_freed_memory(event, actor);
   if (std::exchange(may_be_alone_, false) && captures_.empty() &&
       process_.ordering().is_alone(stream)) {
@@ -160,32 +160,32 @@ void Analysis::apply(const Launched& event) {
   process_.launch(event.accesses, event.op_accesses(), actor, stream.clock);
 }
 
-void Analysis::apply(const StreamDestroyed& event) {
+void RaceDetector::apply(const StreamDestroyed& event) {
   if (event.stream == lone_stream_) lone_stream_ = {};
   process_.ordering().apply(event);
 }
 
-void Analysis::apply(const CaptureBegan& event) {
+void RaceDetector::apply(const CaptureBegan& event) {
   lone_stream_ = {};
   captures_.apply(event);
 }
 
-void Analysis::apply(const CaptureEnded& event) {
+void RaceDetector::apply(const CaptureEnded& event) {
   if (auto nodes = captures_.apply(event)) graphs_.set_nodes(event.graph, std::move(*nodes));
 }
 
-void Analysis::apply(const GraphDestroyed& event) {
+void RaceDetector::apply(const GraphDestroyed& event) {
   graphs_.apply(event);
   borrowed_.sweep();
 }
 
-void Analysis::apply(const GraphLaunched& event) {
+void RaceDetector::apply(const GraphLaunched& event) {
   if (event.stream != lone_stream_) lone_stream_ = {};
   log_.remedies().note_work(event.source.stack, sequence_);
   count_launch(graphs_.replay(event, sequence_), event.source);
 }
 
-void Analysis::apply(const GapNoted& event) {
+void RaceDetector::apply(const GapNoted& event) {
   if (event.gap == Gap::dropped_event) ++coverage_.dropped_events;
   if (event.gap == Gap::unguarded_pinned_memory) ++coverage_.pinned_buffers_exported;
   if (event.gap == Gap::uncompiled_region) ++coverage_.uncompiled_regions;

@@ -12,12 +12,12 @@
 namespace streamsan {
 
 // Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
-class Analysis {
+class RaceDetector {
  public:
-  explicit Analysis(Suppressions suppressions = {}, FindingLog::Listener listener = {})
+  explicit RaceDetector(Suppressions suppressions = {}, FindingLog::Listener listener = {})
       : log_(symbols_, std::move(suppressions), std::move(listener)) {}
   // Makes no findings, and gives the conflicts to `sink` instead.
-  explicit Analysis(ConflictSink& sink) : log_(symbols_, {}, {}), sink_(sink) {}
+  explicit RaceDetector(ConflictSink& sink) : log_(symbols_, {}, {}), sink_(sink) {}
 
   template <class Concrete>
   void handle(const Concrete& event) {
@@ -42,10 +42,10 @@ class Analysis {
   // The block, live or freed, that holds the address. Null if no known allocator handed it out.
   const Region* block_at(Address address);
   // The stream's latest launch, unless that was only captured.
-  std::optional<Moment> last_launch(StreamId stream);
+  std::optional<Epoch> last_launch(StreamId stream);
   bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
-  bool host_is_after(Moment moment) { return process_.ordering().host().includes(moment); }
-  [[nodiscard]] bool may_be_past(Moment moment) const { return process_.may_be_past(moment); }
+  bool host_is_after(Epoch epoch) { return process_.ordering().host().includes(epoch); }
+  [[nodiscard]] bool may_be_past(Epoch epoch) const { return process_.may_be_past(epoch); }
   // The accesses to the range that may still be in flight.
   std::vector<PastAccess> pending_accesses(Range range);
   [[nodiscard]] const ReplayPlan* plan_of(GraphId graph) const { return graphs_.plan_of(graph); }

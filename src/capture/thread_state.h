@@ -60,10 +60,10 @@ struct OpenFree {
 struct BlockingState {
   std::uint64_t began = 0;
   Blocker sync = Blocker::stream_sync;  // the kind that is under way
-  std::uint64_t occasion = 0;           // of the last call that blocked
+  std::uint64_t call_key = 0;           // of the last call that blocked
   bool hidden = false;
   std::optional<Blocker> copy;  // between host and device, with no sync since
-  std::uint64_t copy_occasion = 0;
+  std::uint64_t copy_call_key = 0;
   bool copy_is_unreported = false;
 };
 

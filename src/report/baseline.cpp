@@ -7,7 +7,7 @@ namespace streamsan {
 std::vector<std::string> new_rules_for(const Report& report, Suppressions known,
                                        std::string_view root) {
   std::set<std::string> rules;
-  const auto accept = [&](Category category, const std::vector<Party>& parties) {
+  const auto accept = [&](Category category, const std::vector<AccessSite>& parties) {
     if (!parties.empty() && !known.matches(category, parties))
       rules.insert(suppression_for(category, parties, root));
   };

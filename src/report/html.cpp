@@ -96,7 +96,7 @@ Json sources_of(const Report& report) {
   std::map<std::string, Json> sources;
   for (const Finding& finding : report.findings) {
     if (finding.kind == Kind::sync) continue;
-    for (const Party& party : finding.parties) {
+    for (const AccessSite& party : finding.parties) {
       const Frame* site = site_of(party.stack);
       if (site == nullptr || site->source.empty() ||
           files.line(site->file, site->line) != site->source)

@@ -42,7 +42,7 @@ Stack read_stack(const Parsed& frames) {
   return stack;
 }
 
-Json write_party(const Party& party) {
+Json write_party(const AccessSite& party) {
   return {{"op", party.op},
           {"action", party.action},
           {"write", party.action == "write"},
@@ -53,7 +53,7 @@ Json write_party(const Party& party) {
           {"origin_stack", write_stack(party.origin_stack)}};
 }
 
-Party read_party(const Parsed& party) {
+AccessSite read_party(const Parsed& party) {
   return {.action = party.at("action"),
           .op = party.at("op"),
           .stream = {party.at("stream"), party.at("stream_phrase")},
@@ -79,14 +79,14 @@ Memory read_memory(const Parsed& memory) {
           .freed_at = read_stack(memory.at("freed_at"))};
 }
 
-Json write_parties(const std::vector<Party>& parties) {
+Json write_parties(const std::vector<AccessSite>& parties) {
   Json accesses = Json::array();
-  for (const Party& party : parties) accesses.push_back(write_party(party));
+  for (const AccessSite& party : parties) accesses.push_back(write_party(party));
   return accesses;
 }
 
-std::vector<Party> read_parties(const Parsed& accesses) {
-  std::vector<Party> parties;
+std::vector<AccessSite> read_parties(const Parsed& accesses) {
+  std::vector<AccessSite> parties;
   for (const Parsed& party : accesses) parties.push_back(read_party(party));
   return parties;
 }

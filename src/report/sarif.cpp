@@ -35,7 +35,7 @@ std::string percent_encoded(std::string_view path) {
   return encoded;
 }
 
-std::string side_fingerprint(const Party& party, std::string_view root) {
+std::string side_fingerprint(const AccessSite& party, std::string_view root) {
   const Frame* site = site_of(party.stack);
   if (site == nullptr) return party.op.empty() ? "*" : party.op;
   std::string text = fmt::format("{}:{}", portable_name(site->file, root), site->function);
@@ -52,7 +52,7 @@ std::string side_fingerprint(const Party& party, std::string_view root) {
 // Code scanning knows its alerts by this, so it must never change.
 std::string fingerprint_v1(const Finding& finding, std::string_view root) {
   std::string text = fmt::format("{}:", name_of(category_of(finding)));
-  for (const Party& party : finding.parties) {
+  for (const AccessSite& party : finding.parties) {
     text += (&party == finding.parties.data() ? "" : " <-> ") + side_fingerprint(party, root);
     if (finding.kind == Kind::hazard) break;
   }
@@ -100,12 +100,12 @@ class SarifWriter {
             {"logicalLocations", Json::array({{{"name", frame.function}}})}};
   }
 
-  static std::string describe(const Party& party) {
+  static std::string describe(const AccessSite& party) {
     return fmt::format("{} at {} by {} on {}", party.action, short_location(party.stack),
                        party.op.empty() ? "the program" : party.op, party.stream.phrase);
   }
 
-  void add_related(Json& result, const Party& party) const {
+  void add_related(Json& result, const AccessSite& party) const {
     if (party.stack.empty()) return;
     Json related = location(*site_of(party.stack));
     related["id"] = result["relatedLocations"].size() + 1;
@@ -160,24 +160,24 @@ class SarifWriter {
     add_rule(rule, finding.message);
     std::string text = fmt::format("{}{}.", category == Category::possible ? "Possible race: " : "",
                                    finding.message);
-    for (const Party& party : finding.parties) text += fmt::format("\n{}.", describe(party));
+    for (const AccessSite& party : finding.parties) text += fmt::format("\n{}.", describe(party));
     if (!finding.note.empty()) text += fmt::format("\nCause: {}.", finding.note);
     Json result{{"ruleId", rule},
                 {"level", level},
                 {"message", message(fmt::format("{}\nFix: {}.", text, finding.fix))},
                 {"occurrenceCount", std::max<std::uint64_t>(finding.count, 1)},
                 {"partialFingerprints", {{"streamsan/v1", fingerprint_v1(finding, root_)}}}};
-    for (const Party& party : finding.parties) {
+    for (const AccessSite& party : finding.parties) {
       if (party.stack.empty()) continue;
       result["locations"] =
           Json::array({location(*site_of(party.stack))});  // the fix goes before the last
       add_related(result, party);
     }
     for (const RelatedRace& race : finding.related) {
-      for (const Party& party : race.parties) add_related(result, party);
+      for (const AccessSite& party : race.parties) add_related(result, party);
     }
     if (!finding.prevented.empty()) {
-      for (const Party& party : finding.prevented[0].parties) add_related(result, party);
+      for (const AccessSite& party : finding.prevented[0].parties) add_related(result, party);
     }
     return result;
   }

@@ -13,9 +13,9 @@ namespace {
 constexpr std::size_t kMaskedShown = 3;
 constexpr std::size_t kUncheckedShown = 5;
 
-std::string sides(const std::vector<Party>& parties) {
+std::string sides(const std::vector<AccessSite>& parties) {
   std::vector<std::string> texts;
-  for (const Party& party : parties)
+  for (const AccessSite& party : parties)
     texts.push_back(fmt::format("{} at {}", party.action, short_location(party.stack)));
   return fmt::format("{}", fmt::join(texts, ", "));
 }
@@ -41,7 +41,7 @@ std::string duration(std::uint64_t nanoseconds) {
 }
 
 std::string format_sync(const Finding& sync, std::size_t rank_by_count, const Painter& paint) {
-  const Party& caller = sync.parties.at(0);
+  const AccessSite& caller = sync.parties.at(0);
   const auto detail = [](const std::string& painted) {
     return fmt::format("{:35}{}\n", "", painted);
   };

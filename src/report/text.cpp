@@ -26,7 +26,7 @@ std::string callers(const Stack& stack) {
   return fmt::format("{}", fmt::join(locations, " < "));
 }
 
-std::string format_party(const Party& party, const Painter& paint) {
+std::string format_party(const AccessSite& party, const Painter& paint) {
   std::string text = paint.row(party.action, paint.site_with_source(party.stack));
   std::string detail = (party.op.empty() ? "on " : party.op + " on ") + party.stream.phrase;
   if (const std::string chain = callers(party.stack); !chain.empty()) {
@@ -77,7 +77,7 @@ std::string format_finding(const Finding& finding, bool colour) {
   const Painter paint{colour};
   std::string text = fmt::format("{}: {}{}\n", paint.title(category_of(finding)),
                                  paint(finding.message, kBold), times(finding.count));
-  for (const Party& party : finding.parties) text += format_party(party, paint);
+  for (const AccessSite& party : finding.parties) text += format_party(party, paint);
   if (finding.memory) text += paint.row("memory", paint(describe(*finding.memory)));
   if (!finding.note.empty()) text += paint.row("cause", paint(finding.note));
   return text + format_fix(finding.fix, paint) + "\n";

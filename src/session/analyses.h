@@ -45,7 +45,7 @@ class Analyses {
     std::visit([this](const auto& concrete) { handle(concrete); }, event);
   }
 
-  Analysis& races() { return races_; }
+  RaceDetector& races() { return races_; }
   [[nodiscard]] Report report() const;
   // What has come since the cursor, which moves on. Copies nothing that is older.
   [[nodiscard]] Report take_news(Cursor& cursor) const;
@@ -63,7 +63,7 @@ class Analyses {
   bool seeks_syncs_;
   bool seeks_explicit_syncs_;
   bool seeks_masked_;
-  Analysis races_;
+  RaceDetector races_;
   std::optional<SyncFinder> syncs_;
 };
 

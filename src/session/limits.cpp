@@ -17,7 +17,7 @@ std::uint64_t heap_bytes() {
 
 }  // namespace
 
-void RecordingLimits::check(const Event& event, const Analysis& analysis) {
+void RecordingLimits::check(const Event& event, const RaceDetector& analysis) {
   if (analysis.stream_count() > kMaxStreams)
     throw Error(fmt::format("it has more than {} streams at one time", kMaxStreams));
   std::uint64_t weight = 1;

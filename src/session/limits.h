@@ -13,7 +13,7 @@ class RecordingLimits {
   static constexpr std::uint64_t kMaxMemoryBytes = 4ULL << 30;
 
   // Before the analysis gets the event. Throws Error past a limit.
-  void check(const Event& event, const Analysis& analysis);
+  void check(const Event& event, const RaceDetector& analysis);
 
  private:
   std::vector<std::uint32_t> frame_bytes_;

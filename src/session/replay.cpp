@@ -18,7 +18,7 @@ class Readings {
  public:
   explicit Readings(const Progress& progress) : progress_(progress) {}
 
-  Reading read(const std::string& path, const Analysis& analysis,
+  Reading read(const std::string& path, const RaceDetector& analysis,
                const std::function<void(const Event&)>& on_event) try {
     RecordingLimits limits;
     const auto checked = [&](const Event& event) {

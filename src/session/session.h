@@ -51,7 +51,7 @@ class Session {
   }
   [[nodiscard]] bool saw_cuda() const { return saw_cuda_; }
   [[nodiscard]] bool is_concluded() const { return launches_at_conclusion_.has_value(); }
-  Analysis& analysis() { return analyses_.races(); }
+  RaceDetector& analysis() { return analyses_.races(); }
 
   // Opens the recording. Files appear only in the processes that use CUDA.
   void note_cuda_use();

@@ -36,7 +36,7 @@ inline bool check_records(std::string_view bytes) try {
 }
 
 inline bool check_suppressions(std::string_view text) try {
-  const Party party{.op = "aten::add", .stack = {{"/a/b.py", "f", 3, false, "x = y * 2"}}};
+  const AccessSite party{.op = "aten::add", .stack = {{"/a/b.py", "f", 3, false, "x = y * 2"}}};
   Suppressions::parse(text, "rules").matches({.certain = true, .parties = {party, party}});
   return true;
 } catch (const Error&) {

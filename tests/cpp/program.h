@@ -83,7 +83,7 @@ class Program {
     return result;
   }
 
-  Analysis analysis;
+  RaceDetector analysis;
   std::uint32_t line = 0;
 
  private:

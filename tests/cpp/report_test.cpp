@@ -109,7 +109,7 @@ TEST(Report, AnIncompleteRunNeverSaysNoRaces) {
 }
 
 TEST(Report, SarifKeepsItsFingerprints) {
-  const Party party{.stack = {{"/root/a.py", "f", 3, false, "y = x * é  # why"}}};
+  const AccessSite party{.stack = {{"/root/a.py", "f", 3, false, "y = x * é  # why"}}};
   const Report report{.findings = {{.certain = true, .parties = {party, {.op = "memcpy"}}}}};
   EXPECT_THAT(to_sarif(report, "/root", "0"),
               HasSubstr(R"("streamsan/v1": "race:a.py:f:y = x * *** <-> memcpy")"));

@@ -41,7 +41,7 @@ TEST(Suppressions, APairMustMatchBothSidesInEitherOrder) {
 TEST(Suppressions, AWrittenRuleMatchesItsFindingWhateverTheText) {
   for (const char* text :
        {"x = y * 2", "a <-> b", "f('#')  # why", "é\t\r", "", "\"\\", "cut \xC3"}) {
-    const Party party{.stack = {{std::string("/root/a b/") + text, "f", 3, false, text}}};
+    const AccessSite party{.stack = {{std::string("/root/a b/") + text, "f", 3, false, text}}};
     const Finding race{.certain = true, .parties = {party, party}};
     EXPECT_TRUE(Suppressions::parse(suppression_for(Category::race, race.parties, "/root/"), "")
                     .matches(race))
@@ -50,7 +50,7 @@ TEST(Suppressions, AWrittenRuleMatchesItsFindingWhateverTheText) {
 }
 
 Finding race_at(const std::string& source, const std::string& file = "/root/a.py") {
-  const Party party{.op = "aten::add", .stack = {{file, "f", 3, false, source}}};
+  const AccessSite party{.op = "aten::add", .stack = {{file, "f", 3, false, source}}};
   return {.certain = true, .parties = {party, party}};
 }
 
@@ -79,7 +79,7 @@ TEST(Suppressions, AWrittenRuleIgnoresCommentsAndLeadingFolders) {
 
 TEST(Suppressions, AWrittenRuleMatchesOnlyAtTheSite) {
   Finding deeper = race_at("step()");
-  for (Party& party : deeper.parties)
+  for (AccessSite& party : deeper.parties)
     party.stack.insert(party.stack.begin(), {"/root/a.py", "step", 9, false, "x += 1"});
   EXPECT_FALSE(baseline_hides(race_at("step()"), deeper));
 }

@@ -11,7 +11,7 @@ const char* verb(Mode mode) {
   return mode == Mode::read ? "read" : mode == Mode::write ? "write" : "use";
 }
 
-Party party(std::string action, const Actor& actor, const Symbols& symbols) {
+AccessSite party(std::string action, const Actor& actor, const Symbols& symbols) {
   return {.action = std::move(action),
           .op = symbols.name(actor.source.op).name,
           .stream = symbols.label(actor.stream),
@@ -19,8 +19,8 @@ Party party(std::string action, const Actor& actor, const Symbols& symbols) {
           .origin_stack = symbols.stack(actor.source.origin_stack)};
 }
 
-Party party(const Access& access, const Actor& actor, const Symbols& symbols) {
-  Party result = party(verb(access.mode), actor, symbols);
+AccessSite party(const Access& access, const Actor& actor, const Symbols& symbols) {
+  AccessSite result = party(verb(access.mode), actor, symbols);
   result.tensor = symbols.describe(access.tensor);
   return result;
 }
@@ -257,7 +257,7 @@ Finding diagnose(const EmptyWait& hazard, const Symbols& symbols) {
 }
 
 Finding diagnose(const HostBlocked& sync, const Symbols& symbols) {
-  Party caller = party("sync", {.source = sync.source}, symbols);
+  AccessSite caller = party("sync", {.source = sync.source}, symbols);
   const SyncCause& cause = cause_of_sync(sync.blocker, sync.hidden, caller.op);
   if (caller.op.empty()) caller.op = name_of(sync.blocker);
   return {.kind = Kind::sync,

@@ -24,9 +24,9 @@ std::string joined_key(Kind kind, std::vector<std::string> sites) {
   return fmt::format("{}\n{}", number(kind), fmt::join(sites, "\n"));
 }
 
-std::vector<std::string> site_keys(const std::vector<Party>& parties) {
+std::vector<std::string> site_keys(const std::vector<AccessSite>& parties) {
   std::vector<std::string> sites;
-  for (const Party& party : parties) sites.push_back(site_key(party.stack, party.op));
+  for (const AccessSite& party : parties) sites.push_back(site_key(party.stack, party.op));
   return sites;
 }
 
@@ -36,7 +36,7 @@ auto urgency(const PreventedRace& race) {
 }
 
 std::string note_of(const PreventedRace& race) {
-  const auto side = [](const Party& party) {
+  const auto side = [](const AccessSite& party) {
     return fmt::format("the {} at {}", party.action, short_location(party.stack));
   };
   const std::string pair = side(race.parties[0]) + " before " + side(race.parties[1]);
@@ -63,7 +63,7 @@ Category category_of(const Finding& finding) {
   return category_of_race(finding.certain);
 }
 
-std::string site_key(const Party& party) {
+std::string site_key(const AccessSite& party) {
   return site_key(party.stack, party.op) + "\n" + site_key(party.origin_stack, "");
 }
 
@@ -81,7 +81,7 @@ std::string fold_key(const Finding& finding) {
   return joined_key(finding.kind, std::move(sites));
 }
 
-std::string fold_key(const std::vector<Party>& parties) {
+std::string fold_key(const std::vector<AccessSite>& parties) {
   return joined_key(Kind::race, site_keys(parties));
 }
 

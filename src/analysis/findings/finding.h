@@ -19,7 +19,7 @@ std::string_view name_of(Category category);
 std::optional<Category> category_named(std::string_view name);
 
 // One side of a finding.
-struct Party {
+struct AccessSite {
   std::string action;  // "read", "write", "use" (direction unknown), "alloc", "wait" or "sync"
   std::string op;
   StreamLabel stream;
@@ -27,7 +27,7 @@ struct Party {
   Stack stack;
   Stack origin_stack;
 
-  bool operator==(const Party&) const = default;
+  bool operator==(const AccessSite&) const = default;
 };
 
 struct Memory {
@@ -42,7 +42,7 @@ struct Memory {
 
 // A race that removing a hidden sync would open.
 struct PreventedRace {
-  std::vector<Party> parties;
+  std::vector<AccessSite> parties;
   bool certain = false;
   std::string fix;
   std::vector<std::string> other_syncs;  // the lines of hidden syncs that prevent it too
@@ -69,7 +69,7 @@ constexpr const char* name_of(Remedy::Action action) {
 
 // A race between other lines, which a fix of the finding ends too.
 struct RelatedRace {
-  std::vector<Party> parties;
+  std::vector<AccessSite> parties;
   bool certain = false;
   Remedy::Action ended_by = Remedy::Action::wait;
 
@@ -83,7 +83,7 @@ struct Finding {
   std::string message;
   std::string note;  // what went wrong with the ordering that the program did try
   std::string fix;
-  std::vector<Party> parties;  // in program order
+  std::vector<AccessSite> parties;  // in program order
   std::optional<Memory> memory;
   std::uint64_t count = 1;
   // For a race.
@@ -114,12 +114,12 @@ constexpr Category category_of_race(bool certain) {
 }
 
 // Equal for parties on the same line.
-std::string site_key(const Party& party);
+std::string site_key(const AccessSite& party);
 
 // Equal for findings of one kind between the same sites, in whichever order.
 std::string fold_key(const Finding& finding);
 // That of a race between the parties.
-std::string fold_key(const std::vector<Party>& parties);
+std::string fold_key(const std::vector<AccessSite>& parties);
 std::string fold_key(const Unchecked& entry);
 
 // Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.

@@ -78,7 +78,7 @@ std::string_view portable_name(std::string_view file, std::string_view root) {
   return file.substr(file.starts_with(root) ? root.size() : file.rfind('/') + 1);
 }
 
-std::string literal_for(const Party& party, std::string_view root) {
+std::string literal_for(const AccessSite& party, std::string_view root) {
   const Frame* site = site_of(party.stack);
   if (site == nullptr) return quoted_text(party.op);
   return quoted_text(std::string(portable_name(site->file, root)) + place_in_file(*site));
@@ -97,7 +97,7 @@ void PatternSet::find(const Table& table, std::string_view text, std::vector<Id>
   if (const auto entry = table.find(text); entry != table.end()) found.push_back(entry->second);
 }
 
-void PatternSet::match_literals(const Party& party, std::vector<Id>& found) const {
+void PatternSet::match_literals(const AccessSite& party, std::vector<Id>& found) const {
   const Frame* site = site_of(party.stack);
   if (site == nullptr) return find(literals_, valid_utf8(party.op), found);
   const std::string place = valid_utf8(place_in_file(*site));
@@ -120,7 +120,7 @@ void PatternSet::match_path(std::string_view path, std::vector<Id>& found) const
   }
 }
 
-std::vector<PatternSet::Id> PatternSet::matching(const Party& party) const {
+std::vector<PatternSet::Id> PatternSet::matching(const AccessSite& party) const {
   std::vector<Id> found;
   if (!literals_.empty()) match_literals(party, found);
   if (plain_.empty() && globs_.empty()) return found;

@@ -22,7 +22,7 @@ struct Pattern {
 std::optional<Pattern> take_literal(std::string_view& text);
 
 // The quoted pattern of the party's line, which survives moved lines.
-std::string literal_for(const Party& party, std::string_view root);
+std::string literal_for(const AccessSite& party, std::string_view root);
 
 // A name for the file that holds on other machines: from its package, or from `root`.
 std::string_view portable_name(std::string_view file, std::string_view root);
@@ -33,7 +33,7 @@ class PatternSet {
   using Id = std::uint32_t;
 
   Id add(const Pattern& pattern);
-  [[nodiscard]] std::vector<Id> matching(const Party& party) const;
+  [[nodiscard]] std::vector<Id> matching(const AccessSite& party) const;
 
  private:
   struct TextHash : std::hash<std::string_view> {
@@ -42,7 +42,7 @@ class PatternSet {
   using Table = std::unordered_map<std::string, Id, TextHash, std::equal_to<>>;
 
   static void find(const Table& table, std::string_view text, std::vector<Id>& found);
-  void match_literals(const Party& party, std::vector<Id>& found) const;
+  void match_literals(const AccessSite& party, std::vector<Id>& found) const;
   void match_name(std::string_view name, std::vector<Id>& found) const;
   void match_path(std::string_view path, std::vector<Id>& found) const;
 

@@ -59,13 +59,13 @@ void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
     // A launch can race with every stream, and each wait copies a clock.
     const Wait& oldest = applied.waits.front();
     if (oldest.ordering == race.ordering.serial() && oldest.before &&
-        oldest.before->slot == race.actor.moment.slot &&
-        oldest.before->epoch == race.actor.moment.epoch)
+        oldest.before->slot == race.actor.epoch.slot &&
+        oldest.before->time == race.actor.epoch.time)
       return;
     applied.waits.pop_front();
   }
   Wait& wait = applied.waits.emplace_back(Wait{race.ordering.serial()});
-  if (is_set(race.actor.stream)) wait.before = race.actor.moment;
+  if (is_set(race.actor.stream)) wait.before = race.actor.epoch;
   if (const VectorClock* awaited = race.ordering.known_clock(race.earlier.actor.stream))
     wait.covers = *awaited;
 }
@@ -73,7 +73,7 @@ void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
 std::optional<Remedies::Cure> Remedies::cure_of(const Race& race) const {
   const VectorClock* clock = race.ordering.known_clock(race.actor.stream);
   const auto ends_race = [&](const Wait& wait) {
-    if (wait.ordering != race.ordering.serial() || !wait.covers.includes(race.earlier.actor.moment))
+    if (wait.ordering != race.ordering.serial() || !wait.covers.includes(race.earlier.actor.epoch))
       return false;
     return !wait.before || race.ordering.host().includes(*wait.before) ||
            (clock != nullptr && clock->includes(*wait.before));

@@ -42,7 +42,7 @@ class Remedies {
  private:
   struct Wait {
     std::uint64_t ordering = 0;
-    std::optional<Moment> before;  // the launch that waits; none for the host
+    std::optional<Epoch> before;  // the launch that waits; none for the host
     VectorClock covers;
   };
   // A tensor, by where it is allocated and freed, and the stream that it is recorded on.

@@ -70,8 +70,8 @@ Sides bare_sides(std::string_view text) {
 }
 
 // So a rule can name the gap, the place, or both.
-std::array<Party, 2> parties_of(const Unchecked& entry) {
-  return {Party{.op = entry.cause}, Party{.op = entry.subject, .stack = entry.stack}};
+std::array<AccessSite, 2> parties_of(const Unchecked& entry) {
+  return {AccessSite{.op = entry.cause}, AccessSite{.op = entry.subject, .stack = entry.stack}};
 }
 
 }  // namespace
@@ -127,11 +127,11 @@ bool Suppressions::use(Category category, PatternSet::Id one, PatternSet::Id oth
   return begin != end || as_race;
 }
 
-bool Suppressions::matches(Category category, std::span<const Party> parties) {
+bool Suppressions::matches(Category category, std::span<const AccessSite> parties) {
   if (rules_.empty()) return false;
   bool matched = false;
   std::vector<std::vector<PatternSet::Id>> sides;
-  for (const Party& party : parties) {
+  for (const AccessSite& party : parties) {
     for (const PatternSet::Id id : sides.emplace_back(patterns_.matching(party)))
       matched |= use(category, 0, id);
   }
@@ -158,12 +158,12 @@ std::vector<std::string> Suppressions::all_rules() const {
   return texts;
 }
 
-std::string suppression_for(Category category, std::span<const Party> parties,
+std::string suppression_for(Category category, std::span<const AccessSite> parties,
                             std::string_view root) {
   // Which allocation follows an early free is a matter of chance.
   if (category == Category::hazard && !parties.empty()) parties = parties.first(1);
   std::string rule = fmt::format("{}:", name_of(category));
-  for (const Party& party : parties) {
+  for (const AccessSite& party : parties) {
     if (&party != parties.data()) rule += kBetweenSides;
     rule += literal_for(party, root);
   }
@@ -175,7 +175,7 @@ std::string suppression_for(const Unchecked& entry, std::string_view root) {
 }
 
 bool is_known_pytorch_race(const Finding& finding) {
-  const auto is_fill_in = [](const Party& party, std::string_view function) {
+  const auto is_fill_in = [](const AccessSite& party, std::string_view function) {
     return party.op == "aten::fill_" && !party.stack.empty() &&
            party.stack[0].function == function &&
            ("/" + party.stack[0].file).ends_with("/torch/cuda/graphs.py");

@@ -20,7 +20,7 @@ class Suppressions {
   static Suppressions load(const std::string& path);
 
   // These also mark the rules that match as used.
-  bool matches(Category category, std::span<const Party> parties);
+  bool matches(Category category, std::span<const AccessSite> parties);
   bool matches(const Finding& finding) { return matches(category_of(finding), finding.parties); }
   bool matches(const Unchecked& entry);
   // By the rules for masked races, and by those for the race itself.
@@ -49,7 +49,7 @@ class Suppressions {
 
 // A rule for just these lines, which survives their moving. Files under `root` are named from
 // there.
-std::string suppression_for(Category category, std::span<const Party> parties,
+std::string suppression_for(Category category, std::span<const AccessSite> parties,
                             std::string_view root);
 std::string suppression_for(const Unchecked& entry, std::string_view root);
 

@@ -51,7 +51,7 @@ void Ordering::apply(const StreamDestroyed& event) {
 
 Ordering::Stream& Ordering::take_slot() {
   const auto idle = std::ranges::find_if(destroyed_, [&](const Stream* stream) {
-    return stream->last_launch.epoch == 0 || host_.includes(stream->last_launch);
+    return stream->last_launch.time == 0 || host_.includes(stream->last_launch);
   });
   if (idle == destroyed_.end()) {
     slots_.push_back(std::make_unique<Stream>());
@@ -68,9 +68,9 @@ Ordering::Stream& Ordering::take_slot() {
 
 Slot Ordering::take_branch_slot() { return take_slot().last_launch.slot; }
 
-Moment Ordering::advance(Slot branch) {
-  Moment& last_launch = slots_[number(branch)]->last_launch;
-  ++last_launch.epoch;
+Epoch Ordering::advance(Slot branch) {
+  Epoch& last_launch = slots_[number(branch)]->last_launch;
+  ++last_launch.time;
   return last_launch;
 }
 
@@ -93,27 +93,27 @@ Ordering::Stream& Ordering::act_on(Stream& stream) const {
 
 Ordering::Stream& Ordering::advance(Stream& stream) {
   act_on(stream);
-  ++stream.last_launch.epoch;
+  ++stream.last_launch.time;
   for_each_clock(stream, [&](VectorClock& each) { each.set(stream.last_launch); });
   return stream;
 }
 
 bool Ordering::is_alone(const Stream& stream) const {
   return std::ranges::all_of(slots_, [&](const auto& other) {
-    return other.get() == &stream || other->last_launch.epoch == 0 ||
+    return other.get() == &stream || other->last_launch.time == 0 ||
            host_.includes(other->last_launch);
   });
 }
 
-bool Ordering::is_before_next_launch(Moment moment, StreamId id) {
+bool Ordering::is_before_next_launch(Epoch epoch, StreamId id) {
   Stream** known = lookup(streams_, id);
-  if (host_.includes(moment) || known == nullptr) return true;
+  if (host_.includes(epoch) || known == nullptr) return true;
   const Stream& stream = **known;
-  if (stream.clock.includes(moment)) return true;
+  if (stream.clock.includes(epoch)) return true;
   if (stream.kind == StreamKind::non_blocking) return false;
   const StreamGroup& context = *stream.context;
-  if (stream.kind == StreamKind::legacy) return context.blocking.includes(moment);
-  return context.legacy != nullptr && context.legacy->clock.includes(moment);
+  if (stream.kind == StreamKind::legacy) return context.blocking.includes(epoch);
+  return context.legacy != nullptr && context.legacy->clock.includes(epoch);
 }
 
 void Ordering::apply(const EventRecorded& event) {

@@ -20,7 +20,7 @@ class Ordering {
  public:
   struct Stream {
     StreamId id{};
-    Moment last_launch;
+    Epoch last_launch;
     StreamGroup* context = nullptr;
     StreamKind kind = StreamKind::non_blocking;
     bool used = false;
@@ -32,7 +32,7 @@ class Ordering {
     StreamId stream{};
     StackId stack{};
     VectorClock clock;
-    Moment last_launch;  // of that stream
+    Epoch last_launch;  // of that stream
   };
 
   void apply(const StreamCreated& event);
@@ -61,7 +61,7 @@ class Ordering {
 
   // A slot without a stream, for a branch of a graph's replays.
   Slot take_branch_slot();
-  Moment advance(Slot branch);
+  Epoch advance(Slot branch);
   void release(Slot branch) { destroyed_.push_back(slots_[number(branch)].get()); }
 
   // What an event recorded on the stream now would cover.
@@ -69,9 +69,9 @@ class Ordering {
   const VectorClock& clock_of(StreamId id) { return find(id).clock; }
   // Whether the host has waited for the work of all other streams.
   [[nodiscard]] bool is_alone(const Stream& stream) const;
-  Moment last_launch(StreamId id) { return find(id).last_launch; }
-  // Whether the stream's next launch will run after `moment`.
-  bool is_before_next_launch(Moment moment, StreamId id);
+  Epoch last_launch(StreamId id) { return find(id).last_launch; }
+  // Whether the stream's next launch will run after `epoch`.
+  bool is_before_next_launch(Epoch epoch, StreamId id);
 
   // Whether the host is ordered after all that the sync would wait for.
   bool is_needless(const SyncBegan& sync) { return host_.includes(target_of(sync).clock); }

@@ -23,7 +23,7 @@ bool satisfies(std::uint64_t value, const ValueWaited& wait) {
 void Signals::add_write(std::deque<Write>& writes, Write write) {
   // Once the host has waited for a write, no wait can see the values before it.
   const auto is_overwritten = [&] {
-    return writes.size() > 1 && ordering_.host().includes(writes[1].moment);
+    return writes.size() > 1 && ordering_.host().includes(writes[1].epoch);
   };
   while (is_overwritten() || writes.size() >= kWritesKept) writes.pop_front();
   writes.push_back(std::move(write));
@@ -34,7 +34,7 @@ void Signals::apply(const ValueWritten& event) {
   Write write{event.value, stream.last_launch, stream.clock};
   std::erase_if(open_waits_, [&](const OpenWait& wait) {
     const bool ends = wait.event.word == event.word && satisfies(event.value, wait.event) &&
-                      !write.clock.includes(wait.moment);
+                      !write.clock.includes(wait.epoch);
     if (ends) ordering_.wait(wait.event.stream, write.clock);
     return ends;
   });
@@ -52,7 +52,7 @@ bool Signals::apply(const ValueWaited& event) {
       if (!promised) promised = write->clock;
       promised->intersect(write->clock);
     }
-    if (stream.clock.includes(write->moment) || ordering_.host().includes(write->moment)) break;
+    if (stream.clock.includes(write->epoch) || ordering_.host().includes(write->epoch)) break;
   }
   if (promised) {
     ordering_.wait(event.stream, *promised);
@@ -63,13 +63,13 @@ bool Signals::apply(const ValueWaited& event) {
   return promised.has_value();
 }
 
-void Signals::forget_values(std::span<const Access> accesses, Moment moment) {
+void Signals::forget_values(std::span<const Access> accesses, Epoch epoch) {
   for (const Access& access : accesses) {
     if (access.mode != Mode::write || access.extent != Extent::exact) continue;
     const Range range = access.footprint.range();
     for (auto word = words_.lower_bound(range.begin);
          word != words_.end() && word->first < range.end; ++word) {
-      add_write(word->second, {.moment = moment});
+      add_write(word->second, {.epoch = epoch});
     }
   }
 }
@@ -81,16 +81,15 @@ void Signals::apply(const Released& event) {
 
 void Signals::drop_ended_waits() {
   std::erase_if(open_waits_,
-                [&](const OpenWait& wait) { return ordering_.host().includes(wait.moment); });
+                [&](const OpenWait& wait) { return ordering_.host().includes(wait.epoch); });
   if (open_waits_.size() >= kWritesKept) open_waits_.erase(open_waits_.begin());
 }
 
-bool Signals::may_order(Moment earlier, const VectorClock& clock) {
+bool Signals::may_order(Epoch earlier, const VectorClock& clock) {
   drop_ended_waits();
   return std::ranges::any_of(open_waits_, [&](const OpenWait& wait) {
-    const bool earlier_waits =
-        earlier.slot == wait.moment.slot && earlier.epoch > wait.moment.epoch;
-    return earlier_waits != clock.includes(wait.moment);
+    const bool earlier_waits = earlier.slot == wait.epoch.slot && earlier.time > wait.epoch.time;
+    return earlier_waits != clock.includes(wait.epoch);
   });
 }
 

@@ -74,10 +74,10 @@ void SyncFinder::handle(const SyncEnded& event) {
 // One more than kLinesPerRace at most, the latest first.
 std::vector<const SyncFinder::Line*> SyncFinder::lines_ordering(const Actor& earlier) const {
   std::vector<const Line*> lines;
-  if (!covered_.includes(earlier.moment)) return lines;
+  if (!covered_.includes(earlier.epoch)) return lines;
   for (const Line& line : lines_) {
     if (line.last_sequence < earlier.sequence || lines.size() > kLinesPerRace) break;
-    if (line.covered.includes(earlier.moment)) lines.push_back(&line);
+    if (line.covered.includes(earlier.epoch)) lines.push_back(&line);
   }
   return lines;
 }
@@ -90,7 +90,7 @@ std::vector<std::size_t> SyncFinder::file(const Race& race, const std::vector<co
   charged.resize(std::min(lines.size(), kLinesPerRace));
   // The earlier access's own line always counts: a blocking copy is the reason for its own order.
   if (const auto own = lines_by_site_.find(site_key(opened.parties[0]));
-      own != lines_by_site_.end() && own->second->covered.includes(race.earlier.actor.moment) &&
+      own != lines_by_site_.end() && own->second->covered.includes(race.earlier.actor.epoch) &&
       std::ranges::count(charged, &*own->second) == 0) {
     charged.back() = &*own->second;
   }

@@ -85,7 +85,7 @@ class SyncFinder final : private ConflictSink {
   Suppressions& suppressions_;
   bool seeks_syncs_;
   Listener listener_;
-  Analysis without_hidden_syncs_{*this};
+  RaceDetector without_hidden_syncs_{*this};
   // Serials only grow, so each ordering above this one is a capture's.
   std::uint64_t last_serial_before_captures_ = Ordering().serial();
 

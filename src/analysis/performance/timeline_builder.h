@@ -16,7 +16,7 @@ class TimelineBuilder {
 
   void handle(const Event& event);
   void finish();
-  [[nodiscard]] const Analysis& analysis() const { return analysis_; }
+  [[nodiscard]] const RaceDetector& analysis() const { return analysis_; }
 
  private:
   using Index = Timeline::Index;
@@ -71,7 +71,7 @@ class TimelineBuilder {
   Timeline& timeline_;
   Index process_;
   Index first_slice_;
-  Analysis analysis_;
+  RaceDetector analysis_;
   ChainFinder chains_{analysis_.symbols()};
   ClockRead clock_;
   std::int64_t now_ = 0;

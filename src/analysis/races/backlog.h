@@ -17,7 +17,7 @@ class Backlog {
   void add(const Launched& event, const Actor& actor) {
     steps_.emplace_back(Launch{actor, event.accesses.size(), event.op_accesses()});
     accesses_.insert(accesses_.end(), event.accesses.begin(), event.accesses.end());
-    last_launch_ = actor.moment;
+    last_launch_ = actor.epoch;
   }
   void add(const Allocated& event, std::uint64_t sequence) {
     steps_.emplace_back(Allocation{event, sequence});
@@ -48,7 +48,7 @@ class Backlog {
   std::vector<Step> steps_;
   std::vector<Access> accesses_;
   HashMap<Address, std::size_t> new_blocks_;  // by their steps
-  Moment last_launch_;
+  Epoch last_launch_;
 };
 
 }  // namespace streamsan

@@ -45,7 +45,7 @@ GraphNode& Captures::add_node(Capture& capture, NodeWork work) {
   const Ordering::Stream& stream = capture.checker.ordering().advance(work.stream);
   capture.unnamed[work.stream].push_back(capture.nodes.size());
   return capture.nodes.emplace_back(GraphNode{.work = std::make_shared<NodeWork>(std::move(work)),
-                                              .moment = stream.last_launch,
+                                              .epoch = stream.last_launch,
                                               .clock = stream.clock});
 }
 
@@ -75,8 +75,8 @@ bool Captures::take(const Launched& event, std::uint64_t sequence) {
     if (reach) accesses.push_back(keep(*capture, *reach, event.source));
   }
   if (capture->is_rewired) return true;
-  const Actor actor{node.moment, event.stream, event.source,
-                    event.call,  sequence,     event.is_told_apart};
+  const Actor actor{node.epoch, event.stream, event.source,
+                    event.call, sequence,     event.is_told_apart};
   for (const CapturedAccess& each : accesses)
     capture->checker.access(each.access, actor, node.clock);
   return true;

@@ -35,11 +35,11 @@ struct NodeWork {
   CallId call{};
 };
 
-// The moment and the clock order it among the nodes of its own graph only.
+// The epoch and the clock order it among the nodes of its own graph only.
 struct GraphNode {
   NodeId id{};
   std::shared_ptr<NodeWork> work;  // null while the node is disabled
-  Moment moment;
+  Epoch epoch;
   VectorClock clock;
 };
 

@@ -37,23 +37,23 @@ void Graphs::apply(const GraphBuilt& event, std::uint64_t sequence) {
   RaceChecker checker(sink_, true);
   HashMap<NodeId, std::uint64_t> uses;
   std::vector<GraphNode> nodes;
-  std::vector<Moment> chain_ends;
+  std::vector<Epoch> chain_ends;
   for (const PlacedNode& placed : event.nodes) {
     GraphNode node{.id = placed.node, .work = work_of(placed.node)};
     for (const std::uint32_t place : placed.after) {
       if (place < nodes.size()) node.clock.acquire(nodes[place].clock);
     }
     auto chain =
-        std::ranges::find_if(chain_ends, [&](Moment end) { return node.clock.includes(end); });
+        std::ranges::find_if(chain_ends, [&](Epoch end) { return node.clock.includes(end); });
     if (chain == chain_ends.end())
       chain = chain_ends.insert(chain, {.slot = static_cast<Slot>(chain_ends.size())});
-    ++chain->epoch;
-    node.clock.set(node.moment = *chain);
+    ++chain->time;
+    node.clock.set(node.epoch = *chain);
     if (const NodeWork* work = node.work.get()) {
       // A graph can be a child twice, and its ops are then other calls.
       const CallId call =
           is_set(work->call) ? CallId{mix(number(work->call), uses[placed.node]++)} : CallId{};
-      const Actor actor{node.moment, work->stream, work->source, call, sequence};
+      const Actor actor{node.epoch, work->stream, work->source, call, sequence};
       for (const CapturedAccess& each : work->accesses)
         checker.access(each.access, actor, node.clock);
     }
@@ -105,7 +105,7 @@ void Graphs::make_accesses(const ReplayPlan::Step& step, Actor actor, const Vect
     actor.source.op = captured->source.op;
     actor.source.origin_stack = captured->source.stack;
     if (!captured->borrowed || !captured->borrowed->is_freed) {
-      process_.signals().note_launch({&captured->access, 1}, actor.moment);
+      process_.signals().note_launch({&captured->access, 1}, actor.epoch);
       process_.access(captured->access, actor, clock);
       continue;
     }
@@ -130,10 +130,10 @@ void Graphs::replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_
       const auto* awaited = step.waits[i] ? ordering.snapshot_of(plan.waits[i]->event) : nullptr;
       if (awaited != nullptr) clock.acquire(awaited->clock);
     }
-    const Moment moment = step.branch == 0 ? ordering.advance(event.stream).last_launch
-                                           : ordering.advance(graph.branches[step.branch - 1]);
-    clock.set(moment);
-    make_accesses(step, {moment, event.stream, {.stack = event.source.stack}, call, sequence},
+    const Epoch epoch = step.branch == 0 ? ordering.advance(event.stream).last_launch
+                                         : ordering.advance(graph.branches[step.branch - 1]);
+    clock.set(epoch);
+    make_accesses(step, {epoch, event.stream, {.stack = event.source.stack}, call, sequence},
                   clock);
     for (std::size_t i = 0; i < signals.size(); ++i) {
       if (step.signals[i]) signals[i].acquire(clock);
@@ -153,8 +153,8 @@ void Graphs::replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_
 void Graphs::note_workspaces(const Graph& graph, const GraphLaunched& event) {
   Ordering& ordering = process_.ordering();
   for (const StreamId workspace : graph.workspaces) {
-    const Moment now = ordering.last_launch(event.stream);
-    const Moment last =
+    const Epoch now = ordering.last_launch(event.stream);
+    const Epoch last =
         std::exchange(workspace_uses_.try_emplace(workspace, now).first.value(), now);
     if (!ordering.is_before_next_launch(last, event.stream))
       sink_.unchecked({Gap::shared_workspace, event.source});

@@ -52,7 +52,7 @@ class Graphs {
   ConflictSink& sink_;
   std::map<GraphId, Graph> graphs_;
   HashMap<NodeId, std::shared_ptr<NodeWork>> works_;
-  HashMap<StreamId, Moment> workspace_uses_;  // the latest replay
+  HashMap<StreamId, Epoch> workspace_uses_;  // the latest replay
 };
 
 }  // namespace streamsan

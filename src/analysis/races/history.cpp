@@ -7,7 +7,7 @@ namespace streamsan {
 void History::inherit(const History& other, Range range, const VectorClock& host) {
   const std::size_t own = entries_.size();
   for (const PastAccess& past : other.entries_) {
-    if (host.includes(past.actor.moment) || !past.access.footprint.range().intersects(range)) {
+    if (host.includes(past.actor.epoch) || !past.access.footprint.range().intersects(range)) {
       continue;
     }
     // An access that spanned several regions is in each of their histories.
@@ -34,7 +34,7 @@ void History::cut_out(Range gone, Range region) {
   }
 }
 
-// A hull takes the latest moment of its parts, so it misses no race, but it may see one that is not
+// A hull takes the latest epoch of its parts, so it misses no race, but it may see one that is not
 // there: hence it is uncertain.
 std::size_t History::merge_older_half() {
   std::sort(entries_.begin(), entries_.end(), [](const PastAccess& a, const PastAccess& b) {
@@ -45,7 +45,7 @@ std::size_t History::merge_older_half() {
   auto end_of_hulls = first_hull;
   HashMap<std::uint64_t, PastAccess*> hulls;
   for (auto past = first_hull; past != entries_.end(); ++past) {
-    PastAccess*& hull = hulls[number(past->actor.moment.slot) << 8 | number(past->access.mode)];
+    PastAccess*& hull = hulls[number(past->actor.epoch.slot) << 8 | number(past->access.mode)];
     if (hull == nullptr) {
       hull = &(*end_of_hulls++ = *past);
       continue;

@@ -21,9 +21,9 @@ struct Owner {
   bool in_capture = false;  // and so reserved for the graph
 };
 
-// Who makes an access. The host has no stream and no moment.
+// Who makes an access. The host has no stream and no epoch.
 struct Actor {
-  Moment moment;
+  Epoch epoch;
   StreamId stream{};
   Source source;
   CallId call{};
@@ -56,8 +56,8 @@ class History {
     PastAccess* vacant = nullptr;
     for (std::size_t i = 0; i < entries_.size();) {
       PastAccess& past = entries_[i];
-      bool redundant = host.includes(past.actor.moment);
-      if (!redundant && clock.includes(past.actor.moment)) {
+      bool redundant = host.includes(past.actor.epoch);
+      if (!redundant && clock.includes(past.actor.epoch)) {
         redundant = replaces(access, actor, past, region);
       } else if (!redundant && (access.mode != Mode::read || past.access.mode != Mode::read)) {
         conflict(past);
@@ -83,7 +83,7 @@ class History {
     std::erase_if(entries_, predicate);
   }
   void drop_included_in(const VectorClock& clock) {
-    drop_if([&](const PastAccess& past) { return clock.includes(past.actor.moment); });
+    drop_if([&](const PastAccess& past) { return clock.includes(past.actor.epoch); });
   }
 
   // Marks the entries as made while `owner` held the memory.
@@ -106,7 +106,7 @@ class History {
   static bool replaces(const Access& access, const Actor& actor, const PastAccess& past,
                        Range region) {
     const bool same_kind =
-        past.actor.moment.slot == actor.moment.slot && past.access.mode == access.mode;
+        past.actor.epoch.slot == actor.epoch.slot && past.access.mode == access.mode;
     if (!same_kind && !(past.by_former_owner && access.mode == Mode::write)) return false;
     const Footprint& now = access.footprint;
     const Footprint& then = past.access.footprint;

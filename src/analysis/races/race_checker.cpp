@@ -37,7 +37,7 @@ void RaceChecker::launch(std::span<const Access> accesses, std::size_t first_poi
 // A host function runs late, so work that follows it may have been launched already.
 bool RaceChecker::is_ordered_with(const Ordering::Snapshot& function, const Actor& other) const {
   const VectorClock* stream = ordering_.known_clock(other.stream);
-  return function.clock.includes(other.moment) || other.stream == function.stream ||
+  return function.clock.includes(other.epoch) || other.stream == function.stream ||
          (stream != nullptr && stream->includes(function.last_launch));
 }
 
@@ -82,9 +82,9 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
   if (!shared.intersects(region.range)) return;
   const Overlap result = overlap(past.access.footprint, access.footprint);
   if (result == Overlap::no) return;
-  if (signalled_.includes(past.actor.moment))
+  if (signalled_.includes(past.actor.epoch))
     return sink_.unchecked({Gap::host_function_signal, actor.source});
-  const bool may_be_ordered = is_set(actor.stream) && signals_.may_order(past.actor.moment, clock);
+  const bool may_be_ordered = is_set(actor.stream) && signals_.may_order(past.actor.epoch, clock);
   const bool certain = is_certain(past.access, access, result) && !may_be_ordered && !is_one_call;
   if (is_repeat(past, actor, certain)) return;
   sink_.found(Race{.earlier = past,
@@ -153,7 +153,7 @@ void RaceChecker::settle_unordered_frees(const Allocated& event, std::uint64_t s
   for (const UnorderedFree& free : *frees) {
     // If the block was picked, its history decides whether there is a race.
     if (free.range.intersects(event.range)) continue;
-    if (!ordering_.is_before_next_launch(free.use.actor.moment, event.stream)) {
+    if (!ordering_.is_before_next_launch(free.use.actor.epoch, event.stream)) {
       sink_.found(LuckyFree{free.use, free.owner, allocation});
     }
   }
@@ -199,7 +199,7 @@ void RaceChecker::apply(const FreeCompleted& event) {
     if (region != nullptr) {
       // A guard that went unseen may have covered anything.
       region->history.drop_if([&](const PastAccess& past) {
-        return guard == nullptr || guard->includes(past.actor.moment);
+        return guard == nullptr || guard->includes(past.actor.epoch);
       });
     }
     free_guards_.erase(event.block);
@@ -215,7 +215,7 @@ void RaceChecker::apply(const FreeCompleted& event) {
   for (const PastAccess& past : region->history.entries()) {
     if (past.by_former_owner || past.actor.stream == home) continue;
     if (latest != nullptr && latest->actor.sequence > past.actor.sequence) continue;
-    if (!ordering_.is_before_next_launch(past.actor.moment, home)) latest = &past;
+    if (!ordering_.is_before_next_launch(past.actor.epoch, home)) latest = &past;
   }
   if (latest != nullptr) unordered_frees_[home].push_back({region->range, region->owner, *latest});
 }

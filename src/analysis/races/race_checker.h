@@ -40,9 +40,9 @@ class RaceChecker {
 
   // A host function that follows this work has begun, and may have told the host so.
   void note_signalled(const VectorClock& work) { signalled_.acquire(work); }
-  // Whether the host has waited for the moment, or may have been told that it is past.
-  [[nodiscard]] bool may_be_past(Moment moment) const {
-    return ordering_.host().includes(moment) || signalled_.includes(moment);
+  // Whether the host has waited for the epoch, or may have been told that it is past.
+  [[nodiscard]] bool may_be_past(Epoch epoch) const {
+    return ordering_.host().includes(epoch) || signalled_.includes(epoch);
   }
 
   // These check and store accesses of a launch. `clock` is its stream's.

@@ -61,10 +61,9 @@ ReplayPlan::ReplayPlan(std::span<const GraphNode> nodes) {
     if (!node.work) continue;
     accesses_known &= node.work->accesses_known;
     Step step;
-    for (const GraphNode* wait : wait_nodes)
-      step.waits.push_back(node.clock.includes(wait->moment));
+    for (const GraphNode* wait : wait_nodes) step.waits.push_back(node.clock.includes(wait->epoch));
     for (const GraphNode* signal : signal_nodes)
-      step.signals.push_back(signal->clock.includes(node.moment));
+      step.signals.push_back(signal->clock.includes(node.epoch));
     const auto [place, is_new] = places.try_emplace({step.waits, step.signals}, steps.size());
     if (is_new) steps.push_back(std::move(step));
     for (const CapturedAccess& captured : node.work->accesses)

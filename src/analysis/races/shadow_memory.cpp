@@ -49,7 +49,7 @@ ShadowMemory::Regions::iterator ShadowMemory::carve(Range range, const VectorClo
     // The usual case, a block cut from the front of a larger one, copies no history twice.
     node.key() = old.range.begin = range.end;
     old.history.drop_if([&](const PastAccess& past) {
-      return host.includes(past.actor.moment) ||
+      return host.includes(past.actor.epoch) ||
              !past.access.footprint.range().intersects(old.range);
     });
     next = insert_or_recycle(std::move(node), next);

@@ -36,7 +36,7 @@ void HostGuard::unwatch(Range range) {
 bool HostGuard::protect(const Span& span) {
   bool is_protected = false;
   std::erase_if(spans_, [&](const Span& old) {
-    const bool is_replaced = old.work.slot == span.work.slot && old.work.epoch <= span.work.epoch &&
+    const bool is_replaced = old.work.slot == span.work.slot && old.work.time <= span.work.time &&
                              old.mode == span.mode && span.bytes.covers(old.bytes) &&
                              span.pages.contains(old.pages);
     is_protected |= is_replaced && old.pages == span.pages;

@@ -16,7 +16,7 @@ class HostGuard {
     Range pages;
     Footprint bytes;
     Mode mode = Mode::read;  // of the GPU: the host may read what that only reads
-    Moment work;
+    Epoch work;
   };
   struct Opening {
     bool hit_guarded_bytes = false;

@@ -8,7 +8,7 @@
 namespace streamsan {
 namespace {
 
-void guard(Recorder& recorder, const Access& access, Moment work, const Source& source) {
+void guard(Recorder& recorder, const Access& access, Epoch work, const Source& source) {
   const Range range = access.footprint.range();
   if (access.extent == Extent::uncertain || !may_be_pinned({range.begin, range.begin + 1})) return;
   const Mapping* mapping = recorder.memory.find(range.begin);
@@ -30,14 +30,14 @@ void guard(Recorder& recorder, const Access& access, Moment work, const Source& 
 }  // namespace
 
 void guard_launch(Recorder& recorder, const Launched& launch) {
-  const std::optional<Moment> work = recorder.session->analysis().last_launch(launch.stream);
+  const std::optional<Epoch> work = recorder.session->analysis().last_launch(launch.stream);
   if (!work) return;
   for (const Access& access : launch.accesses) guard(recorder, access, *work, launch.source);
 }
 
 void guard_replay(Recorder& recorder, const GraphLaunched& replay) {
-  Analysis& analysis = recorder.session->analysis();
-  const std::optional<Moment> end = analysis.last_launch(replay.stream);
+  RaceDetector& analysis = recorder.session->analysis();
+  const std::optional<Epoch> end = analysis.last_launch(replay.stream);
   const ReplayPlan* plan = analysis.plan_of(replay.graph);
   if (!end || plan == nullptr) return;
   for (const ReplayPlan::Step& step : plan->steps) {
@@ -56,7 +56,7 @@ void guard_exported(Range range) noexcept {
       if (guards.watches_all_of(range) && !guards.was_opened()) return;
       guards.watch(range);
       for (const PastAccess& use : recorder.session->analysis().pending_accesses(range))
-        guard(recorder, use.access, use.actor.moment, source);
+        guard(recorder, use.access, use.actor.epoch, source);
     });
   });
 }

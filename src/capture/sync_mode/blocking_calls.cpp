@@ -25,7 +25,7 @@ std::string name_of(NameId op, ThreadState& thread) {
 }
 
 // The same for the driver calls of one op, or else of one Python instruction.
-std::uint64_t occasion(ThreadState& thread) {
+std::uint64_t call_key(ThreadState& thread) {
   const OpScope* op = blocked_op(thread);
   return op != nullptr && op->is_builtin ? number(op->call)
                                          : mix(stack_fingerprint(thread), thread.calls);
@@ -55,11 +55,11 @@ MemoryKind kind_of(Address address, ThreadState& thread) {
 void blocked(ThreadState& thread, Blocker blocker, bool hidden, bool is_copy) {
   BlockingState& state = thread.blocking;
   const OpScope* op = blocked_op(thread);
-  const std::uint64_t now = occasion(thread);
+  const std::uint64_t now = call_key(thread);
   // Outside ops, only a copy tells one turn of a loop from the next.
   const bool continues =
-      hidden && state.hidden && now == state.occasion && (op != nullptr || !is_copy);
-  state.occasion = now;
+      hidden && state.hidden && now == state.call_key && (op != nullptr || !is_copy);
+  state.call_key = now;
   const bool is_librarys_thread = op == nullptr && has_python() && stack_fingerprint(thread) == 0;
   state.hidden = hidden && !is_librarys_thread;
   if (is_librarys_thread) return;
@@ -77,7 +77,7 @@ void blocked(ThreadState& thread, Blocker blocker, bool hidden, bool is_copy) {
       const bool is_timed = recorder.session->options().virtual_devices == 0 && state.began != 0;
       if (is_timed) event.nanoseconds = ended - std::min(state.began, ended);
       recorder.emit(event);
-      Analysis& analysis = recorder.session->analysis();
+      RaceDetector& analysis = recorder.session->analysis();
       suppressed =
           wants_note && analysis.log().suppressions().matches(diagnose(event, analysis.symbols()));
     });
@@ -104,7 +104,7 @@ void note_sync_returned() noexcept {
     BlockingState& state = thread.blocking;
     // That is how PyTorch and CuPy make a blocking copy.
     if (const auto copy = std::exchange(state.copy, {});
-        copy && state.copy_occasion == occasion(thread)) {
+        copy && state.copy_call_key == call_key(thread)) {
       blocked(thread, *copy, true, state.copy_is_unreported);
     } else {
       blocked(thread, state.sync, !is_asked_for(thread), false);
@@ -123,7 +123,7 @@ void note_copy_returned(Address to, Address from, std::uint64_t bytes, bool is_a
                                 : target == MemoryKind::pageable || source != MemoryKind::device;
     BlockingState& state = thread.blocking;
     state.copy = copy;
-    state.copy_occasion = occasion(thread);
+    state.copy_call_key = call_key(thread);
     state.copy_is_unreported = is_async && !blocks;
     if (!is_async) {
       blocked(thread, copy, true, true);

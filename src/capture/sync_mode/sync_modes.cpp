@@ -14,7 +14,7 @@ constexpr std::size_t kMaxNotes = 64;
 
 std::atomic<SyncPolicy> the_process_policy{};
 std::atomic<SyncFramework*> the_framework{nullptr};
-std::atomic<SyncCourier*> the_courier{nullptr};
+std::atomic<SyncNotifier*> the_notifier{nullptr};
 
 bool listens(const std::optional<SyncPolicy>& policy) {
   return policy && policy->mode != SyncMode::allow;
@@ -66,7 +66,7 @@ void set_sync_framework(SyncFramework* framework) {
   count_listeners(0);
 }
 
-void set_sync_courier(SyncCourier* courier) { the_courier = courier; }
+void set_sync_notifier(SyncNotifier* notifier) { the_notifier = notifier; }
 
 void set_process_policy(SyncPolicy policy) { replace(the_process_policy.exchange(policy), policy); }
 
@@ -106,24 +106,24 @@ void post_sync_note(ThreadState& thread, const HostBlocked& sync, const std::str
   const SyncContext context = context_of(thread);
   const SyncMode mode = context.policy.value_or(process_policy()).mode;
   const bool is_error = mode == SyncMode::error;
-  SyncCourier* courier = context.runs_python ? the_courier.load() : nullptr;
+  SyncNotifier* notifier = context.runs_python ? the_notifier.load() : nullptr;
   std::uint64_t key = stack_fingerprint(thread);
   if (key != 0) key = mix(mix(key, number(sync.source.op)), number(sync.blocker));
-  if (courier != nullptr && !is_error && courier->is_muted(key)) return;
+  if (notifier != nullptr && !is_error && notifier->is_muted(key)) return;
 
   const SyncCause& cause = cause_of_sync(sync.blocker, sync.hidden, op);
   const SyncNote note{mode, op.empty() ? std::string(name_of(sync.blocker)) : op,
                       fmt::format("{}; {}", cause.reason, cause.remedy), current_site(thread), key};
   // Without a guard, nothing says that an error will ever be asked for.
-  if (courier == nullptr && !(is_error && context.policy)) {
+  if (notifier == nullptr && !(is_error && context.policy)) {
     write_to_stderr(fmt::format("streamsan: {}: {}\n", is_error ? "error" : "warning",
                                 printable(note.message())));
   }
-  if (courier != nullptr || is_error) {
+  if (notifier != nullptr || is_error) {
     const std::lock_guard lock(context.mailbox->mutex);
     if (context.mailbox->notes.size() < kMaxNotes) context.mailbox->notes.push_back(note);
   }
-  if (courier != nullptr) courier->ring(context.mailbox->owner);
+  if (notifier != nullptr) notifier->notify(context.mailbox->owner);
 }
 
 }  // namespace streamsan

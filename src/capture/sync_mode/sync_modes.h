@@ -58,15 +58,15 @@ class SyncFramework {
 void set_sync_framework(SyncFramework* framework);
 
 // Python's part.
-class SyncCourier {
+class SyncNotifier {
  public:
-  virtual ~SyncCourier() = default;
+  virtual ~SyncNotifier() = default;
   // Whether a warning with this key would be dropped as a repeat.
   virtual bool is_muted(std::uint64_t key) = 0;
   // A note has been left for the thread.
-  virtual void ring(pthread_t owner) = 0;
+  virtual void notify(pthread_t owner) = 0;
 };
-void set_sync_courier(SyncCourier* courier);
+void set_sync_notifier(SyncNotifier* notifier);
 
 void set_process_policy(SyncPolicy policy);
 SyncPolicy process_policy();

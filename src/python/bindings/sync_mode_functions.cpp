@@ -17,9 +17,9 @@ namespace {
 
 // Interrupting a thread costs far more than a sync. Python shows most warnings once for each line,
 // until its filters change, so the repeats need not be delivered.
-class Courier final : public SyncCourier {
+class Notifier final : public SyncNotifier {
  public:
-  void ring(pthread_t owner) override { interrupt(owner); }
+  void notify(pthread_t owner) override { interrupt(owner); }
   bool is_muted(std::uint64_t key) override { return key != 0 && slot(key) == entry(key); }
   void mute(std::uint64_t key) { slot(key) = entry(key); }
 
@@ -32,7 +32,7 @@ class Courier final : public SyncCourier {
   std::array<std::atomic<std::uint64_t>, 1 << 14> muted_{};
 };
 
-Courier courier;
+Notifier notifier;
 
 std::optional<SyncPolicy> policy_argument(PyObject* arguments) {
   PyObject* policy = nullptr;
@@ -57,7 +57,7 @@ std::array sync_mode_methods{
                parse(arguments, "O", &deliver);
                use_python_stacks();
                set_interruption(deliver);
-               set_sync_courier(&courier);
+               set_sync_notifier(&notifier);
                return none();
              }),
     function("set_process_sync_policy",
@@ -86,7 +86,7 @@ std::array sync_mode_methods{
              [](PyObject* arguments) {
                unsigned long long key = 0;
                parse(arguments, "K", &key);
-               courier.mute(key);
+               notifier.mute(key);
                return none();
              }),
     PyMethodDef{},

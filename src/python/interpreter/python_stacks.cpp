@@ -178,7 +178,7 @@ void use_python_stacks() {
   static PyMethodDef stop = function("stop_reading_other_stacks", [](PyObject*) {
     ends_interpreter = true;
     is_exiting = true;
-    set_sync_courier(nullptr);  // it needs a whole interpreter
+    set_sync_notifier(nullptr);  // it needs a whole interpreter
     return none();
   });
   if (has_python()) return;

@@ -1,6 +1,6 @@
 #include "virtual/redirection/call_traits.h"
 
-#include "virtual/redirection/twins.h"
+#include "virtual/redirection/cpu_aliases.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

@@ -5,7 +5,7 @@
 #include <ATen/record_function.h>
 
 #include "base/hash_map.h"
-#include "virtual/redirection/twins.h"
+#include "virtual/redirection/cpu_aliases.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

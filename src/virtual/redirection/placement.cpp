@@ -2,7 +2,7 @@
 
 #include <c10/cuda/CUDAFunctions.h>
 
-#include "virtual/redirection/twins.h"
+#include "virtual/redirection/cpu_aliases.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

@@ -6,9 +6,9 @@
 #include "capture/control.h"
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_work.h"
+#include "virtual/redirection/cpu_aliases.h"
 #include "virtual/redirection/placement.h"
 #include "virtual/redirection/thread_pools.h"
-#include "virtual/redirection/twins.h"
 #include "virtual/runtime/gpu.h"
 
 namespace streamsan::virtual_gpu {
@@ -37,7 +37,7 @@ Stack frozen(const Stack& values) {
   Stack result;
   for (const c10::IValue& value : values) {
     result.push_back(map_tensors(value, [](const at::Tensor& tensor) {
-      return tensor.is_cuda() ? twin_of(tensor) : tensor.clone();
+      return tensor.is_cuda() ? cpu_alias_of(tensor) : tensor.clone();
     }));
     if (value.isDevice()) result.back() = c10::Device(c10::kCPU);
   }
@@ -118,10 +118,10 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
 
   const Stack arguments = std::move(stack);
   stack.clear();
-  Twins twins(device);
+  CpuAliases aliases(device);
   for (const c10::IValue& argument : arguments) {
     stack.push_back(
-        map_tensors(argument, [&](const at::Tensor& tensor) { return twins.to_host(tensor); }));
+        map_tensors(argument, [&](const at::Tensor& tensor) { return aliases.to_host(tensor); }));
     if (argument.isDevice()) stack.back() = c10::Device(c10::kCPU);
   }
   if (capturing) {
@@ -136,11 +136,12 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
 
   bool wrote = false;
   for_each_written(arguments, [&](const at::Tensor& tensor) {
-    twins.carry_back(tensor);
+    aliases.carry_back(tensor);
     wrote |= tensor.numel() > 0;
   });
   for (c10::IValue& result : stack) {
-    result = map_tensors(result, [&](const at::Tensor& tensor) { return twins.to_device(tensor); });
+    result =
+        map_tensors(result, [&](const at::Tensor& tensor) { return aliases.to_device(tensor); });
   }
   if (capturing) {
     add_graph_node(handle.handle,
@@ -154,7 +155,7 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
     stream.synchronize();
   }
   const bool only_checks = schema.returns().empty() && written_arguments_.empty();
-  if (blocking != Blocking::at_end && (wrote || twins.made_bytes() || only_checks)) {
+  if (blocking != Blocking::at_end && (wrote || aliases.made_bytes() || only_checks)) {
     report_launch(schema, handle);
   }
 }

@@ -1,4 +1,4 @@
-#include "virtual/redirection/twins.h"
+#include "virtual/redirection/cpu_aliases.h"
 
 #include <ATen/ops/from_blob.h>
 #include <ATen/record_function.h>
@@ -49,7 +49,7 @@ auto* find_pair(Pairs& pairs, Matches&& matches) {
 
 }  // namespace
 
-at::Tensor twin_of(const at::Tensor& tensor) {
+at::Tensor cpu_alias_of(const at::Tensor& tensor) {
   return tensor_on(host_alias_of(tensor.storage()), c10::DispatchKey::CPU, tensor);
 }
 
@@ -61,7 +61,7 @@ Range bytes_of(const at::Tensor& tensor) {
   return {begin, begin + static_cast<std::size_t>(last + 1) * tensor.itemsize()};
 }
 
-at::Tensor Twins::to_host(const at::Tensor& tensor) {
+at::Tensor CpuAliases::to_host(const at::Tensor& tensor) {
   if (!tensor.is_cuda()) return tensor;
   const bool is_dense = tensor.layout() == c10::kStrided && !tensor.is_nested();
   if (!is_dense) note_gap(Gap::refused_work);
@@ -80,24 +80,24 @@ at::Tensor Twins::to_host(const at::Tensor& tensor) {
   return tensors_.back().on_host;
 }
 
-void Twins::carry_back(const at::Tensor& tensor) {
-  const at::Tensor twin = to_host(tensor);
-  if (twin.storage().data() != tensor.storage().data()) {
+void CpuAliases::carry_back(const at::Tensor& tensor) {
+  const at::Tensor alias = to_host(tensor);
+  if (alias.storage().data() != tensor.storage().data()) {
     c10::StorageImpl& storage = *tensor.storage().unsafeGetStorageImpl();
-    if (storage.nbytes() < twin.storage().nbytes()) {
+    if (storage.nbytes() < alias.storage().nbytes()) {
       TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
-      storage.set_data_ptr_noswap(storage.allocator()->allocate(twin.storage().nbytes()));
-      storage.set_nbytes(twin.storage().nbytes());
+      storage.set_data_ptr_noswap(storage.allocator()->allocate(alias.storage().nbytes()));
+      storage.set_nbytes(alias.storage().nbytes());
     }
-    copy_bytes(tensor.storage(), twin.storage());
+    copy_bytes(tensor.storage(), alias.storage());
   }
-  if (twin.sizes() != tensor.sizes() || twin.strides() != tensor.strides()) {
-    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(twin.sizes(), twin.strides(),
-                                                        twin.storage_offset());
+  if (alias.sizes() != tensor.sizes() || alias.strides() != tensor.strides()) {
+    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides(),
+                                                        alias.storage_offset());
   }
 }
 
-at::Tensor Twins::to_device(const at::Tensor& result) {
+at::Tensor CpuAliases::to_device(const at::Tensor& result) {
   if (auto* known = find_pair(tensors_, [&](auto& pair) { return pair.on_host.is_same(result); })) {
     return known->on_device;
   }

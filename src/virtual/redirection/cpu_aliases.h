@@ -10,7 +10,7 @@
 namespace streamsan::virtual_gpu {
 
 // A CPU tensor on a CUDA tensor's memory, which it does not keep alive.
-at::Tensor twin_of(const at::Tensor& tensor);
+at::Tensor cpu_alias_of(const at::Tensor& tensor);
 
 Range bytes_of(const at::Tensor& tensor);
 
@@ -32,14 +32,14 @@ void for_each_tensor(const c10::IValue& value, Visit&& visit) {
   for (const c10::IValue& item : value.toListRef()) for_each_tensor(item, visit);
 }
 
-// The twins of one call's tensors. Tensors that alias each other still do as twins, so that the CPU
-// kernel makes the same checks of overlap.
-class Twins {
+// The aliases of one call's tensors. Tensors that alias each other still do as aliases, so that the
+// CPU kernel makes the same checks of overlap.
+class CpuAliases {
  public:
-  explicit Twins(c10::Device device) : device_(device) {}
+  explicit CpuAliases(c10::Device device) : device_(device) {}
 
   at::Tensor to_host(const at::Tensor& tensor);
-  // For a written argument: follows a twin that the kernel resized.
+  // For a written argument: follows an alias that the kernel resized.
   void carry_back(const at::Tensor& tensor);
   // For a result: an argument, a view of one, or a copy in new device memory.
   at::Tensor to_device(const at::Tensor& result);
