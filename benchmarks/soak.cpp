@@ -13,6 +13,7 @@
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/inputs/framework.h"
+#include "capture/results.h"
 
 namespace streamsan {
 namespace {

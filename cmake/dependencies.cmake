@@ -6,6 +6,9 @@ add_library(streamsan_dependencies INTERFACE)
 target_include_directories(streamsan_dependencies INTERFACE
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(streamsan_dependencies INTERFACE FMT_HEADER_ONLY)
+if(STREAMSAN_SANITIZE OR NOT CMAKE_BUILD_TYPE MATCHES Rel)
+  target_compile_definitions(streamsan_dependencies INTERFACE STREAMSAN_ASSERTIONS=1)
+endif()
 
 function(download name url)
   FetchContent_Declare(${name} URL ${url} SOURCE_SUBDIR not-built DOWNLOAD_EXTRACT_TIMESTAMP ON)

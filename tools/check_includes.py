@@ -21,7 +21,9 @@ MAY_USE = {
     "analysis/findings": {*_VOCABULARY, "analysis/order", "analysis/races"},
     "report": {*_VOCABULARY, "analysis/findings", "analysis/performance"},
     "session": {*_VOCABULARY, "event_file", "analysis", "report"},
-    "capture": {*_CAPTURE, "analysis", "report"},
+    # Capture knows the words of findings, but can ask the running analysis nothing.
+    "capture": {*_CAPTURE, "analysis/findings", "report"},
+    "capture/host_guard": {*_CAPTURE, "analysis/order"},
     "cuda": {*_CAPTURE, "ptx", "CUDA"},
     "torch": {*_CAPTURE, "analysis/findings", "CUDA", "PyTorch"},
     "virtual/nvml": {"virtual/runtime"},

@@ -79,6 +79,13 @@ bool RaceDetector::has_room_in_backlog() {
   return is_set(lone_stream_);
 }
 
+// Nothing blocks in a capture, not even a copy that would otherwise.
+void RaceDetector::apply(const SyncBegan& event) {
+  if (event.target == SyncTarget::stream && captures_.includes(static_cast<StreamId>(event.id)))
+    return;
+  process_.ordering().apply(event);
+}
+
 void RaceDetector::apply(const SyncEnded& event) {
   process_.apply(event, sequence_);
   may_be_alone_ = true;
@@ -88,6 +95,10 @@ void RaceDetector::apply(const SyncEnded& event) {
 }
 
 void RaceDetector::apply(const Allocated& event) {
+  if (event.is_from_snapshot) {
+    const Region* known = block_at(event.range.begin);
+    if (known != nullptr && known->live) return;
+  }
   if (!freed_.empty()) freed_.remove(event.range);
   // Another stream's allocation can bring a hazard to light.
   if (has_room_in_backlog() && (event.stream == lone_stream_ || !is_set(event.stream))) {

@@ -53,8 +53,11 @@ class RaceDetector {
 
  private:
   template <class Concrete>
-  static constexpr bool kOrdersNothing = kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead,
-                                                  OpBegan, OpEnded, WorkTimed, ProcessDescribed>;
+  static constexpr bool kOrdersNothing =
+      kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed,
+               ProcessDescribed, PointerExported, ThreadSwitched, ThreadEnded, HandOffReleased,
+               HandOffAcquired, HandOffDestroyed, CommunicatorCreated, CommunicatorDestroyed,
+               CollectiveLaunched>;
   // The events that neither read nor change what the backlog will, or that see to it themselves.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =
@@ -79,7 +82,7 @@ class RaceDetector {
   void apply(const HostFunctionBegan& event) { process_.apply(event); }
   void apply(const DeviceEventRecorded& event) { process_.ordering().apply(event); }
   void apply(const DeviceEventWaited& event) { process_.ordering().apply(event); }
-  void apply(const SyncBegan& event) { process_.ordering().apply(event); }
+  void apply(const SyncBegan& event);
   void apply(const SyncEnded& event);
   void apply(const Allocated& event);
   void apply(const RecordStreamCalled& event);

@@ -40,4 +40,14 @@ const Value* lookup(const HashMap<Key, Value>& map, std::type_identity_t<Key> ke
   return found == map.end() ? nullptr : &found->second;
 }
 
+// Removes the entry and returns its value, or a zero value if there is none.
+template <class Key, class Value>
+Value take(HashMap<Key, Value>& map, std::type_identity_t<Key> key) {
+  const auto found = map.find(key);
+  if (found == map.end()) return {};
+  Value value = std::move(found.value());
+  map.erase(found);
+  return value;
+}
+
 }  // namespace streamsan

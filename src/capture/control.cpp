@@ -5,45 +5,113 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
+#include <ranges>
 
-#include "capture/recorder.h"
-#include "capture/stacks/stacks.h"
+#include "capture/emit.h"
+#include "capture/host_guard/pinned_guards.h"
+#include "capture/probe.h"
+#include "capture/stacks/interner.h"
+#include "capture/sync_mode/sync_suppressions.h"
+#include "capture/tables/event_table.h"
+#include "capture/tables/graph_table.h"
+#include "capture/tables/memory_table.h"
+#include "capture/tables/stream_table.h"
+#include "session/session.h"
 
 namespace streamsan {
 namespace {
 
-void begin(Recorder& recorder, const Options& options) {
-  try {
-    recorder.session = std::make_unique<Session>(options);
-  } catch (const Error& error) {
-    Journal(options.run_directory)
-        .conclude({.coverage = {.failures = 1},
-                   .problems = {std::string("a process was not checked: ") + error.what()}});
-    throw;
-  }
-  recorder.begin_session();
-  recorder.active = true;
+constexpr unsigned kSwitchesOfSession = ~unsigned{Switches::sync_mode};
+
+TableLock starting;
+
+unsigned switches_for(const Options& options) {
+  const auto when = [](bool is_on, unsigned which) { return is_on ? which : 0; };
+  return Switches::session | when(options.timeline, Switches::timeline) |
+         when(options.virtual_devices == 0, Switches::real_times) |
+         when(options.guards, Switches::guards) | when(options.guard_host, Switches::guard_all);
 }
 
-// The parent's session and files are not the child's to end. CUDA does not survive a fork, so a
-// child can launch work only if its parent never has.
+std::unique_ptr<Session> make_session(const Options& options) try {
+  return std::make_unique<Session>(options, &pinned_guards());
+} catch (const Error& error) {
+  Journal(options.run_directory)
+      .conclude({.coverage = {.failures = 1},
+                 .problems = {std::string("a process was not checked: ") + error.what()}});
+  throw;
+}
+
+void begin(const Options& options) {
+  std::unique_ptr<Session> session = make_session(options);
+  set_sync_suppressions(session->detector().log().suppressions());
+  stream_table().reset();
+  event_table().reset();
+  graph_table().reset();
+  memory_table().reset();
+  pinned_guards().forget({0, Footprint::kAddressLimit});
+  interner().with_definitions([&](const std::vector<Event>& definitions) {
+    live_channel().with_session([&](std::unique_ptr<Session>& slot) {
+      STREAMSAN_ASSERT(!slot);
+      slot = std::move(session);
+      for (const Event& definition : definitions) slot->handle({this_thread().id()}, definition);
+      switches.turn_on(switches_for(options));
+    });
+  });
+}
+
+// The order of all locks. A thread that holds one of the first may wait for the channel, whose
+// consumer may wait for one of the last.
+auto locks_before_channel() {
+  return std::array{&starting, &interner().lock_for_fork(), &stream_table().lock_for_fork()};
+}
+auto locks_after_channel() {
+  return std::array{&pinned_guards().lock_for_fork(), &memory_table().lock_for_fork(),
+                    &event_table().lock_for_fork(), &graph_table().lock_for_fork(),
+                    &sync_suppressions_lock()};
+}
+
+void lock_all() {
+  for (TableLock* lock : locks_before_channel()) lock->lock();
+  live_channel().pause();
+  for (TableLock* lock : locks_after_channel()) lock->lock();
+}
+
+void unlock_tables() {
+  for (TableLock* lock : locks_after_channel()) lock->unlock();
+  for (TableLock* lock : locks_before_channel()) lock->unlock();
+}
+
+void continue_in_parent() {
+  unlock_tables();
+  const ThreadState::Busy busy(this_thread());
+  live_channel().resume();
+}
+
+// CUDA does not survive a fork, so a child can launch work only if its parent never has.
 void continue_in_child() {
-  Recorder& recorder = the_recorder();
-  const std::lock_guard lock(recorder.mutex, std::adopt_lock);
-  const Session* parents = recorder.session.release();
-  recorder.active = false;
-  recorder.host_guard.lift_all();
+  unlock_tables();
+  switches.turn_off(kSwitchesOfSession);
+  const Session* parents = live_channel().resume_in_child();
+  pinned_guards().lift_all();
   if (parents == nullptr || parents->saw_cuda()) return;
   try {
-    begin(recorder, parents->options());
+    begin(parents->options());
   } catch (const std::exception& error) {
     write_to_stderr(std::string("streamsan: a child is not checked: ") + error.what() + "\n");
   }
 }
 
+void end_thread() {
+  when_active([](ThreadState& thread) {
+    stream_table().remove_per_thread_streams(thread);
+    emit(thread, ThreadEnded{thread.id()});
+  });
+}
+
 void install_process_handlers() {
-  pthread_atfork([] { the_recorder().mutex.lock(); }, [] { the_recorder().mutex.unlock(); },
-                 &continue_in_child);
+  pthread_atfork(&lock_all, &continue_in_parent, &continue_in_child);
+  on_thread_end(&end_thread);
   on_exit(
       [](int status, void*) {
         const int verdict = conclude_at_exit(status);
@@ -55,21 +123,25 @@ void install_process_handlers() {
 }
 
 void flush_probe() {
-  Probe* probe = nullptr;
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    if (recorder.session->saw_cuda() && !recorder.session->is_concluded()) probe = recorder.probe;
-  });
-  if (probe != nullptr) probe->flush();
+  bool is_open = false;
+  with_session([&](Session& session) { is_open = session.saw_cuda() && !session.is_concluded(); });
+  if (Probe* probe = is_open ? current_probe() : nullptr) probe->flush();
 }
 
-void describe(Recorder& recorder, ThreadState& thread, StreamHandle stream,
-              const StreamDescribed& news) {
-  StreamDescribed& description = recorder.descriptions[{stream.handle, stream.device}];
-  if (!news.name.empty()) description.name = news.name;
-  if (is_set(news.made_at)) description.made_at = news.made_at;
-  if (recorder.session) {
-    recorder.emit(StreamDescribed{recorder.stream(stream, thread), news.name, news.made_at});
-  }
+// At exit, and from Python's atexit, nothing may be thrown.
+void conclude(const std::function<bool(const Session&)>& should_end) noexcept try {
+  flush_probe();
+  with_session_slot([&](std::unique_ptr<Session>& session) {
+    if (!session) return;
+    pinned_guards().lift_all();
+    session->conclude();
+    if (!should_end(*session)) return;
+    switches.turn_off(kSwitchesOfSession);
+    session.reset();
+  });
+} catch (const std::exception& error) {
+  write_to_stderr(std::string("streamsan: the results could not be concluded: ") + error.what() +
+                  "\n");
 }
 
 }  // namespace
@@ -77,120 +149,34 @@ void describe(Recorder& recorder, ThreadState& thread, StreamHandle stream,
 bool start_session(const Options& options) {
   static std::once_flag once;
   std::call_once(once, &install_process_handlers);
-  const RecorderLock lock(this_thread());
-  if (the_recorder().session) return false;
-  begin(the_recorder(), options);
+  const std::lock_guard lock(starting);
+  if (session_is_active()) return false;
+  begin(options);
   return true;
 }
 
 void end_session() {
-  flush_probe();
-  with_recorder([](Recorder& recorder, ThreadState&) {
-    recorder.active = false;
-    recorder.host_guard.lift_all();
-    std::exchange(recorder.session, nullptr)->conclude();
-  });
+  conclude([](const Session&) { return true; });
 }
 
 int conclude_at_exit(int status) {
-  flush_probe();
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.host_guard.lift_all();
-    recorder.session->conclude();
-    const Journal& journal = recorder.session->journal();
-    if (status == 0 && journal.hides_failure()) status = kFindingExitStatus;
-    if (journal.is_kept()) return;
-    recorder.active = false;
-    recorder.session.reset();
+  conclude([&](const Session& session) {
+    if (status == 0 && session.journal().hides_failure()) status = kFindingExitStatus;
+    return !session.journal().is_kept();
   });
   return status;
 }
 
-bool session_is_active() { return the_recorder().active; }
+bool session_is_active() { return switches.any(Switches::session); }
 
 Options current_options() {
   Options options;
-  locked(this_thread(), [&](Recorder& recorder) { options = recorder.session->options(); });
+  with_session([&](Session& session) { options = session.options(); });
   return options;
 }
 
-Report current_report() {
-  Report report;
-  locked(this_thread(), [&](Recorder& recorder) { report = recorder.session->report(); });
-  return report;
-}
-
-std::shared_ptr<Mark> new_mark() { return std::make_shared<Mark>(); }
-
-Report take_news(Mark& mark) {
-  Report news;
-  locked(this_thread(), [&](Recorder& recorder) { news = recorder.session->take_news(mark); });
-  return news;
-}
-
 void set_childrens_directory(const std::string& directory) {
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.session->set_childrens_directory(directory);
-  });
-}
-
-void forget_queued_work() {
-  with_recorder([](Recorder& recorder, ThreadState& thread) {
-    ++recorder.order_version;
-    for (DeviceIndex device = 0; device < recorder.device_count; ++device) {
-      recorder.emit(SyncBegan{thread.id, SyncTarget::device, device});
-      recorder.end_sync({thread.id, true});
-    }
-  });
-}
-
-void add_note(const std::string& note) {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.session->add_note(note); });
-}
-
-void add_problem(const std::string& problem) {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.session->add_problem(problem); });
-}
-
-void set_probe(Probe* probe) {
-  const RecorderLock lock(this_thread());
-  the_recorder().probe = probe;
-}
-
-void add_internal_prefix(const std::string& prefix) {
-  const RecorderLock lock(this_thread());
-  the_recorder().interner.add_internal_prefix(prefix);
-}
-
-NameId intern_name(const std::string& name, const std::string& schema) {
-  const RecorderLock lock(this_thread());
-  return the_recorder().name(name, schema);
-}
-
-void name_stream(StreamHandle stream, const std::string& name) {
-  ThreadState& thread = this_thread();
-  if (const auto listener = the_recorder().on_stream_named.load()) listener(stream.handle, name);
-  const RecorderLock lock(thread);
-  describe(the_recorder(), thread, stream, {.name = name});
-}
-
-void on_stream_named(void (*listener)(Handle stream, const std::string& name)) {
-  the_recorder().on_stream_named = listener;
-  const auto descriptions = [] {
-    const RecorderLock lock(this_thread());
-    return the_recorder().descriptions;
-  }();
-  for (const auto& [stream, description] : descriptions) {
-    if (!description.name.empty()) listener(stream.first, description.name);
-  }
-}
-
-void note_stream_made(StreamHandle stream) {
-  when_active([&](ThreadState& thread) {
-    const StackId stack = capture_stack(thread);
-    locked(thread,
-           [&](Recorder& recorder) { describe(recorder, thread, stream, {.made_at = stack}); });
-  });
+  with_session([&](Session& session) { session.set_childrens_directory(directory); });
 }
 
 }  // namespace streamsan

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "capture/handles.h"
-#include "capture/memory_map.h"
+#include "capture/tables/memory_map.h"
 
 namespace streamsan {
 
-// Asks the driver about things that are older than the observation. Called without the recorder's
-// lock, because the driver may hold a lock of its own while it waits for ours.
+// Asks the driver about things that are older than the observation. Call it with no lock held,
+// because the driver may hold a lock of its own while it waits for ours.
 class Probe {
  public:
   struct StreamFacts {
@@ -20,5 +20,10 @@ class Probe {
   // Has the driver report what it holds back, before the session ends.
   virtual void flush() {}
 };
+
+// The probe must outlive every thread.
+void set_probe(Probe* probe);
+// Null without a real driver.
+Probe* current_probe();
 
 }  // namespace streamsan

@@ -16,7 +16,7 @@ constexpr std::uint64_t kHighest = [] {
   }
 }();
 template <>
-constexpr std::uint64_t kHighest<Mode> = number(Mode::unknown);
+constexpr std::uint64_t kHighest<Mode> = number(Mode::atomic);
 template <>
 constexpr std::uint64_t kHighest<Extent> = number(Extent::uncertain);
 template <>
@@ -86,8 +86,10 @@ class FieldReader {
   void get(Footprint& footprint) {
     const Address begin = take_number(UINT64_MAX);
     const std::uint64_t run = take_number(UINT64_MAX);
+    const std::size_t rank = take_number(kListOfRanges);
+    if (rank == kListOfRanges) return get_ranges(begin, footprint);
     std::array<Footprint::Dimension, Footprint::kMaxDimensions> storage{};
-    const std::span dimensions(storage.data(), take_number(storage.size()));
+    const std::span dimensions(storage.data(), rank);
     for (auto& dimension : dimensions) {
       get(dimension.count);
       get(dimension.stride);
@@ -95,6 +97,18 @@ class FieldReader {
     const auto checked = Footprint::strided(begin, run, dimensions);
     require(checked.has_value(), "a footprint passes the end of memory");
     footprint = *checked;
+  }
+
+  void get_ranges(Address last, Footprint& footprint) {
+    std::vector<Range> ranges;
+    get(ranges);
+    for (Range& range : ranges) {
+      require(last < Footprint::kAddressLimit && range.end < Footprint::kAddressLimit - last,
+              "a footprint passes the end of memory");
+      range = {last + range.begin, last + range.end};
+      last = range.end;
+    }
+    footprint = Footprint::of_ranges(std::move(ranges));
   }
 
   void get(TensorLabel& tensor) {

@@ -27,6 +27,7 @@ class FieldWriter {
   void put(const Footprint& footprint) {
     put(footprint.range().begin);
     put(footprint.run());
+    if (!footprint.ranges().empty()) return put_ranges(footprint.ranges());
     put(footprint.dimensions().size());
     for (const auto& dimension : footprint.dimensions()) {
       put(dimension.count);
@@ -53,6 +54,17 @@ class FieldWriter {
   }
 
  private:
+  // Each counts from the end of the one before, which keeps the numbers small.
+  void put_ranges(std::span<const Range> ranges) {
+    put(kListOfRanges);
+    put(ranges.size());
+    Address last = ranges.front().begin;
+    for (const Range range : ranges) {
+      put(Range{range.begin - last, range.end - last});
+      last = range.end;
+    }
+  }
+
   void put_list(const auto& items) {
     put(items.size());
     for (const auto& item : items) put(item);

@@ -39,7 +39,9 @@ auto fields(Is<DeviceEventRecorded> auto& e) { return std::tie(e.event, e.device
 auto fields(Is<DeviceEventWaited> auto& e) { return std::tie(e.event, e.device, e.context); }
 auto fields(Is<SyncBegan> auto& e) { return std::tie(e.thread, e.target, e.id, e.context); }
 auto fields(Is<SyncEnded> auto& e) { return std::tie(e.thread, e.completed, e.stack, e.hidden); }
-auto fields(Is<Allocated> auto& e) { return std::tie(e.range, e.pool, e.stream, e.stack); }
+auto fields(Is<Allocated> auto& e) {
+  return std::tie(e.range, e.pool, e.stream, e.stack, e.is_from_snapshot);
+}
 auto fields(Is<RecordStreamCalled> auto& e) { return std::tie(e.block, e.stream, e.stack); }
 auto fields(Is<FreeRequested> auto& e) { return std::tie(e.block, e.stack); }
 auto fields(Is<FreeGuarded> auto& e) { return std::tie(e.block, e.stream); }
@@ -56,7 +58,7 @@ auto fields(Is<GraphLaunched> auto& e) { return std::tie(e.graph, e.stream, e.so
 auto fields(Is<GraphDestroyed> auto& e) { return std::tie(e.graph); }
 auto fields(Is<GapNoted> auto& e) { return std::tie(e.gap, e.source); }
 auto fields(Is<HostBlocked> auto& e) {
-  return std::tie(e.thread, e.blocker, e.hidden, e.continues, e.source, e.nanoseconds);
+  return std::tie(e.thread, e.blocker, e.hidden, e.continues, e.source, e.nanoseconds, e.is_muted);
 }
 auto fields(Is<TimingBegan> auto& e) { return std::tie(e.process, e.has_real_times); }
 auto fields(Is<ClockRead> auto& e) {
@@ -65,7 +67,9 @@ auto fields(Is<ClockRead> auto& e) {
 auto fields(Is<OpBegan> auto& e) { return std::tie(e.op, e.name, e.stack, e.inputs); }
 auto fields(Is<OpEnded> auto& e) { return std::tie(e.op); }
 auto fields(Is<WorkTimed> auto& e) { return std::tie(e.correlation, e.kernel, e.begin, e.end); }
-auto fields(Is<ProcessDescribed> auto& e) { return std::tie(e.process, e.is_virtual); }
+auto fields(Is<ProcessDescribed> auto& e) {
+  return std::tie(e.process, e.is_virtual, e.host, e.rank, e.world_size);
+}
 auto fields(Is<CollectiveRetired> auto& e) { return std::tie(e.event); }
 auto fields(Is<ValueWritten> auto& e) { return std::tie(e.word, e.value, e.stream); }
 auto fields(Is<ValueWaited> auto& e) {
@@ -80,6 +84,24 @@ auto fields(Is<NodeDestroyed> auto& e) { return std::tie(e.node); }
 auto fields(Is<CaptureRewired> auto& e) { return std::tie(e.stream); }
 auto fields(Is<GraphBuilt> auto& e) { return std::tie(e.graph, e.nodes); }
 auto fields(Is<NodeReplaced> auto& e) { return std::tie(e.graph, e.node, e.work); }
+auto fields(Is<PointerExported> auto& e) { return std::tie(e.range, e.stack); }
+auto fields(Is<ThreadSwitched> auto& e) { return std::tie(e.thread); }
+auto fields(Is<ThreadEnded> auto& e) { return std::tie(e.thread); }
+auto fields(Is<HandOffReleased> auto& e) { return std::tie(e.object); }
+auto fields(Is<HandOffAcquired> auto& e) { return std::tie(e.object); }
+auto fields(Is<HandOffDestroyed> auto& e) { return std::tie(e.object); }
+auto fields(Is<CommunicatorCreated> auto& e) {
+  return std::tie(e.communicator, e.rank, e.size, e.device, e.stack);
+}
+auto fields(Is<CommunicatorDestroyed> auto& e) { return std::tie(e.communicator, e.is_aborted); }
+auto fields(Is<CollectiveLaunched> auto& e) {
+  return std::tie(e.communicator, e.stream, e.source, e.kind, e.dtype, e.reduction, e.count, e.peer,
+                  e.group);
+}
+
+// In place of a footprint's number of dimensions: a list of ranges follows.
+inline constexpr std::size_t kListOfRanges = 5;
+static_assert(kListOfRanges > Footprint::kMaxDimensions);
 
 template <class Value>
 concept HasFields = requires(Value& value) { fields(value); };

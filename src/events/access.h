@@ -8,7 +8,13 @@
 
 namespace streamsan {
 
-enum class Mode : std::uint8_t { read, write, unknown };
+// An atomic access reads and writes, and conflicts with all but other atomic ones.
+enum class Mode : std::uint8_t { read, write, unknown, atomic };
+
+constexpr bool can_conflict(Mode one, Mode other) {
+  return one != other || one == Mode::write || one == Mode::unknown;
+}
+constexpr bool surely_writes(Mode mode) { return mode == Mode::write || mode == Mode::atomic; }
 
 enum class Extent : std::uint8_t {
   exact,      // every byte of the footprint

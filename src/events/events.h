@@ -147,6 +147,7 @@ struct HostBlocked {
   bool continues = false;  // the same op or statement has just blocked, so this adds only time
   Source source;
   std::uint64_t nanoseconds = 0;  // zero on the virtual GPU
+  bool is_muted = false;          // a suppression kept the thread's sync mode quiet
 };
 
 enum class Pool : std::uint8_t {
@@ -162,6 +163,7 @@ struct Allocated {
   Pool pool = Pool::caching;
   StreamId stream{};
   StackId stack{};
+  bool is_from_snapshot = false;  // so its allocation may have been reported already
 };
 struct RecordStreamCalled {
   Address block = 0;
@@ -213,6 +215,12 @@ struct HostAccessed {
   Source source;
   std::span<const Access> accesses;
   EventId function{};  // the host function that makes them, if any
+};
+
+// The program has got a raw pointer to pinned memory.
+struct PointerExported {
+  Range range;
+  StackId stack{};
 };
 
 struct CaptureBegan {
@@ -275,6 +283,52 @@ struct GapNoted {
 struct ProcessDescribed {
   std::uint32_t process = 0;
   bool is_virtual = false;
+  std::string host;
+  std::uint32_t rank = 0;
+  std::uint32_t world_size = 0;  // zero if it is no rank of a job
+};
+
+// The events that follow are this thread's.
+struct ThreadSwitched {
+  ThreadId thread{};
+};
+struct ThreadEnded {
+  ThreadId thread{};
+};
+// What a thread did before it released the object happens before what a thread does after it has
+// acquired it.
+struct HandOffReleased {
+  HandOffId object{};
+};
+struct HandOffAcquired {
+  HandOffId object{};
+};
+struct HandOffDestroyed {
+  HandOffId object{};
+};
+
+struct CommunicatorCreated {
+  CommunicatorId communicator{};
+  std::uint32_t rank = 0;
+  std::uint32_t size = 0;
+  DeviceIndex device = 0;
+  StackId stack{};
+};
+struct CommunicatorDestroyed {
+  CommunicatorId communicator{};
+  bool is_aborted = false;
+};
+// What the ranks must agree on. Its accesses come in a Launched.
+struct CollectiveLaunched {
+  CommunicatorId communicator{};
+  StreamId stream{};
+  Source source;
+  NameId kind{};  // such as "all_reduce" or "send"
+  NameId dtype{};
+  NameId reduction{};
+  std::uint64_t count = 0;  // of elements
+  std::uint32_t peer = 0;   // or the root
+  std::uint64_t group = 0;  // the same for calls that start together; zero outside a group
 };
 
 // The rest is for the timeline alone, and only made when one is asked for.
@@ -321,7 +375,13 @@ using Event =
                  HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed, ProcessDescribed,
                  CollectiveRetired, ValueWritten, ValueWaited, HostFunctionQueued,
                  HostFunctionBegan, Deallocated, GraphCopied, NodeCaptured, NodeDestroyed,
-                 CaptureRewired, GraphBuilt, NodeReplaced>;
+                 CaptureRewired, GraphBuilt, NodeReplaced, PointerExported, ThreadSwitched,
+                 ThreadEnded, HandOffReleased, HandOffAcquired, HandOffDestroyed,
+                 CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched>;
+
+// The last tags of the released formats, 1 and 2.
+static_assert(std::is_same_v<std::variant_alternative_t<26, Event>, GapNoted>);
+static_assert(std::is_same_v<std::variant_alternative_t<32, Event>, WorkTimed>);
 
 template <class Type, class... Types>
 inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);

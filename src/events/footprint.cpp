@@ -66,7 +66,49 @@ class OverlapSearch {
   int steps_left_ = 1 << 16;
 };
 
+// Those of the sorted ranges that intersect `range`.
+std::span<const Range> within(std::span<const Range> ranges, Range range) {
+  return {std::ranges::upper_bound(ranges, range.begin, {}, &Range::end),
+          std::ranges::lower_bound(ranges, range.end, {}, &Range::begin)};
+}
+
+Overlap overlap_with_ranges(std::span<const Range> ranges, const Footprint& other) {
+  Overlap result = Overlap::no;
+  for (const Range range : within(ranges, other.range())) {
+    const Overlap part = other.ranges().empty()                  ? overlap(Footprint(range), other)
+                         : within(other.ranges(), range).empty() ? Overlap::no
+                                                                 : Overlap::yes;
+    if (part == Overlap::yes) return part;
+    if (part == Overlap::undecided) result = part;
+  }
+  return result;
+}
+
 }  // namespace
+
+Footprint Footprint::of_ranges(std::vector<Range> ranges) {
+  std::ranges::sort(ranges, {}, &Range::begin);
+  std::vector<Range> joined;
+  for (Range range : ranges) {
+    range = range.intersection({0, kAddressLimit - 1});
+    if (range.empty()) continue;
+    if (joined.empty() || range.begin > joined.back().end) joined.push_back(range);
+    joined.back() = joined.back().hull(range);
+  }
+  if (joined.empty()) return {};
+  Footprint result(joined.front().hull(joined.back()));
+  if (joined.size() > 1) result.ranges_ = std::make_shared<std::vector<Range>>(std::move(joined));
+  return result;
+}
+
+bool Footprint::ranges_cover(const Footprint& other) const {
+  const auto is_covered = [&](Range range) {
+    const std::span<const Range> own = within(*ranges_, range);
+    return !own.empty() && own.front().contains(range);
+  };
+  if (other.ranges_) return std::ranges::all_of(*other.ranges_, is_covered);
+  return other.range_.empty() || is_covered(other.range_);
+}
 
 std::optional<Footprint> Footprint::strided(Address begin, std::uint64_t run,
                                             std::span<Dimension> dimensions) {
@@ -101,6 +143,8 @@ std::optional<Footprint> Footprint::strided(Address begin, std::uint64_t run,
 Overlap overlap(const Footprint& first, const Footprint& second) {
   if (!first.range().intersects(second.range())) return Overlap::no;
   if (first.is_contiguous() && second.is_contiguous()) return Overlap::yes;
+  if (!first.ranges().empty()) return overlap_with_ranges(first.ranges(), second);
+  if (!second.ranges().empty()) return overlap_with_ranges(second.ranges(), first);
   // Counting `first` up from its first byte and `second` down from its last makes all terms add.
   return OverlapSearch(first, second).solve(second.range().end - 1 - first.range().begin);
 }

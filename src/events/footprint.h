@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "events/ids.h"
 
@@ -25,13 +27,15 @@ struct Range {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
   [[nodiscard]] Range hull(Range other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
     return {std::min(begin, other.begin), std::max(end, other.end)};
   }
   [[nodiscard]] bool intersects(Range other) const { return !intersection(other).empty(); }
   bool operator==(const Range&) const = default;
 };
 
-// A strided set of bytes: one contiguous run, repeated along up to four dimensions.
+// A set of bytes: one contiguous run that is repeated along up to four dimensions, or else a list
+// of ranges, which its copies share.
 class Footprint {
  public:
   struct Dimension {
@@ -46,14 +50,21 @@ class Footprint {
   Footprint() = default;
   explicit Footprint(Range range) : range_(range), run_(range.size()) {}
 
-  // Reorders and merges `dimensions`. Gives nothing if more than kMaxDimensions remain, or if the
+  // Reorders and merges `dimensions`. Returns nothing if more than kMaxDimensions remain, or if the
   // bytes would pass kAddressLimit.
   static std::optional<Footprint> strided(Address begin, std::uint64_t run,
                                           std::span<Dimension> dimensions);
+  // In any order, and they may overlap.
+  static Footprint of_ranges(std::vector<Range> ranges);
 
+  // From its first byte to its last.
   [[nodiscard]] Range range() const { return range_; }
   [[nodiscard]] std::uint64_t run() const { return run_; }
-  [[nodiscard]] bool is_contiguous() const { return rank_ == 0; }
+  [[nodiscard]] bool is_contiguous() const { return rank_ == 0 && !ranges_; }
+  // Sorted, with gaps between them. Empty for a contiguous or strided footprint.
+  [[nodiscard]] std::span<const Range> ranges() const {
+    return ranges_ ? std::span(*ranges_) : std::span<const Range>();
+  }
   // By increasing stride.
   [[nodiscard]] std::span<const Dimension> dimensions() const {
     return {dimensions_.data(), rank_};
@@ -61,16 +72,24 @@ class Footprint {
 
   // May say no where an intricate pattern does cover `other`; never says yes wrongly.
   [[nodiscard]] bool covers(const Footprint& other) const {
-    return is_contiguous() ? range_.contains(other.range_) : *this == other;
+    if (is_contiguous()) return range_.contains(other.range_);
+    return ranges_ ? ranges_cover(other) : *this == other;
   }
 
-  bool operator==(const Footprint&) const = default;
+  bool operator==(const Footprint& other) const {
+    return range_ == other.range_ && run_ == other.run_ &&
+           std::ranges::equal(dimensions(), other.dimensions()) &&
+           (ranges_ == other.ranges_ || std::ranges::equal(ranges(), other.ranges()));
+  }
 
  private:
+  [[nodiscard]] bool ranges_cover(const Footprint& other) const;
+
   Range range_;
   std::uint64_t run_ = 0;
   std::size_t rank_ = 0;
   std::array<Dimension, kMaxDimensions> dimensions_{};
+  std::shared_ptr<const std::vector<Range>> ranges_;
 };
 
 enum class Overlap : std::uint8_t { no, yes, undecided };

@@ -32,8 +32,9 @@ constexpr std::array kGapTexts{
     GapText{"refused-work", "work that the virtual GPU cannot run"},
     GapText{"after-shutdown", "work after checking had ended, at exit"},
     GapText{"streams-within-op", "the order among one custom op's kernels on several streams"},
+    GapText{"thread-order", "whether only another thread's sync keeps two accesses apart"},
 };
-static_assert(kGapTexts.size() == number(Gap::streams_within_op) + 1);
+static_assert(kGapTexts.size() == number(Gap::thread_order) + 1);
 
 // A recording of a later release may hold a gap that this one has no name for.
 GapText text_of(Gap gap) {

@@ -26,6 +26,7 @@ enum class Gap : std::uint8_t {
   refused_work,
   after_shutdown,
   streams_within_op,
+  thread_order,
 };
 
 // A fixed word, such as "unknown-launch".

@@ -1,5 +1,7 @@
 #include "session/analyses.h"
 
+#include "analysis/findings/diagnosis.h"
+
 namespace streamsan {
 
 Analyses::Analyses(const Options& options, Suppressions suppressions, Listener listener)
@@ -25,6 +27,10 @@ void Analyses::find_syncs() {
                    add_sync(news, std::move(sync), is_sought);
                    if (listener_) listener_(std::move(news));
                  });
+}
+
+void Analyses::mark_rule_as_used(const HostBlocked& sync) {
+  races_.log().suppressions().matches(diagnose(sync, races_.symbols()));
 }
 
 void Analyses::add_sync(Report& report, Finding sync, bool is_sought) const {

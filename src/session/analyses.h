@@ -35,6 +35,9 @@ class Analyses {
       if (event.is_virtual && races_.sequence() == 0) find_syncs();
     }
     races_.handle(event);
+    if constexpr (std::is_same_v<Concrete, HostBlocked>) {
+      if (event.is_muted) mark_rule_as_used(event);
+    }
     if (!syncs_) return;
     if constexpr (std::is_same_v<Concrete, HostBlocked>) {
       if (!event.hidden && !seeks_explicit_syncs_) return;
@@ -56,6 +59,7 @@ class Analyses {
 
  private:
   void find_syncs();
+  void mark_rule_as_used(const HostBlocked& sync);
   void add_sync(Report& report, Finding sync, bool is_sought) const;
 
   Listener listener_;

@@ -21,7 +21,7 @@ Ledger* Ledger::create(const std::string& directory) {
 
 void Ledger::unmap(Ledger* ledger) { munmap(ledger, sizeof(Ledger)); }
 
-// Sessions begin under the recorder's lock.
+// Sessions begin one at a time.
 Ledger* Ledger::join(const std::string& directory) noexcept try {
   static auto* const kJoined = new std::pair<std::string, Ledger*>;
   if (kJoined->first != directory) *kJoined = {directory, map_ledger(directory)};

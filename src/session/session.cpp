@@ -1,25 +1,82 @@
 #include "session/session.h"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <bit>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "report/text.h"
 
 namespace streamsan {
+namespace {
 
-Session::Session(Options options)
+// torchrun's variables, which other launchers set too.
+ProcessDescribed describe_process(const Options& options) {
+  const auto number_in = [](const char* variable) {
+    const char* text = std::getenv(variable);
+    return static_cast<std::uint32_t>(text != nullptr ? std::strtoul(text, nullptr, 10) : 0);
+  };
+  utsname system{};
+  uname(&system);
+  return {static_cast<std::uint32_t>(getpid()), options.virtual_devices > 0, system.nodename,
+          number_in("RANK"), number_in("WORLD_SIZE")};
+}
+
+}  // namespace
+
+Session::Session(Options options, PageGuard* guard)
     : options_(std::move(options)),
       analyses_(options_, options_.load_suppressions(),
                 [this](Report news) { announce(std::move(news)); }),
       journal_(options_.run_directory),
-      recording_(options_.record.empty() && !options_.timeline ? Recording::off
-                                                               : Recording::waiting) {
-  emit(ProcessDescribed{static_cast<std::uint32_t>(getpid()), options_.virtual_devices > 0});
+      guard_(guard),
+      writer_state_(options_.record.empty() && !options_.timeline ? WriterState::off
+                                                                  : WriterState::waiting) {
+  emit(describe_process(options_));
   if (options_.timeline)
     emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
+}
+
+void Session::handle(const ClockRead& sender, const Event& event) noexcept {
+  try {
+    if (std::exchange(sender_, sender.thread) != sender.thread) emit(ThreadSwitched{sender_});
+    if (sender.time != 0) emit(sender);
+    emit(event);
+  } catch (...) {
+    try {
+      emit(GapNoted{Gap::dropped_event});
+    } catch (...) {
+      write_to_stderr("streamsan: an event was lost\n");
+    }
+  }
+}
+
+void Session::emit(const Event& event) {
+  if (writer_state_ != WriterState::off) record(event);
+  std::visit(
+      [&]<class Concrete>(const Concrete& concrete) {
+        analyses_.handle(concrete);
+        if constexpr (std::is_same_v<Concrete, Launched>) after_launch(concrete);
+        if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch(concrete.source);
+        if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched>) {
+          if (guards_pages_) guard_pages(event, concrete.source);
+        } else if constexpr (kIsOneOf<Concrete, SyncEnded, HostFunctionBegan>) {
+          if (guards_pages_) guard_pages(event, {});
+        } else if constexpr (std::is_same_v<Concrete, PointerExported>) {
+          guards_pages_ = true;
+          guard_pages(event, {.stack = concrete.stack});
+        }
+      },
+      event);
+}
+
+void Session::guard_pages(const Event& event, const Source& source) {
+  if (guard_ == nullptr) return;
+  for (std::size_t left = guard_->follow(event, detector(), options_); left > 0; --left)
+    emit(GapNoted{Gap::unguarded_pinned_memory, source});
 }
 
 // A full disk stops the recording, not the program.
@@ -28,14 +85,14 @@ void Session::try_recording(Action&& action) {
   try {
     action();
   } catch (const Error& error) {
-    recording_ = Recording::off;
+    writer_state_ = WriterState::off;
     writer_.reset();
     add_problem(fmt::format("the recording stopped: {}", error.what()));
   }
 }
 
 void Session::note_cuda_use() {
-  if (std::exchange(saw_cuda_, true) || recording_ != Recording::waiting) return;
+  if (std::exchange(saw_cuda_, true) || writer_state_ != WriterState::waiting) return;
   try_recording([&] {
     std::string path = options_.record;
     if (!path.empty() && !journal_.claim("recording")) {
@@ -43,20 +100,22 @@ void Session::note_cuda_use() {
       add_note("another process was recorded to " + path);
     }
     writer_.emplace(journal_.enlist_recording(path));
-    recording_ = Recording::on;
+    writer_state_ = WriterState::on;
     for (const Event& event : std::exchange(early_events_, {})) writer_->write(event);
+    writer_->write(ThreadSwitched{sender_});
   });
 }
 
 void Session::record(const Event& event) {
-  if (recording_ == Recording::on) {
+  if (writer_state_ == WriterState::on) {
     try_recording([&] { writer_->write(event); });
     return;
   }
   // A process that never uses CUDA must not pile these up.
   const bool can_go = std::visit(
       []<class Concrete>(const Concrete&) {
-        return kIsOneOf<Concrete, HostAccessed, ClockRead, OpBegan, OpEnded>;
+        return kIsOneOf<Concrete, HostAccessed, ClockRead, OpBegan, OpEnded, ThreadSwitched,
+                        ThreadEnded, HandOffReleased, HandOffAcquired, HandOffDestroyed>;
       },
       event);
   if (!can_go) early_events_.push_back(event);
@@ -68,7 +127,7 @@ void Session::after_launch(const Launched& launch) {
   const bool repeats_call = is_set(launch.call) && launch.call == last_logged_call_;
   last_logged_call_ = launch.call;
   if (!repeats_call || !launch.accesses.empty()) {
-    write_to_stderr(format_launch(launch, analysis().symbols()));
+    write_to_stderr(format_launch(launch, detector().symbols()));
   }
 }
 
@@ -149,7 +208,7 @@ Report Session::report() const {
 void Session::conclude() {
   if (std::exchange(launches_at_conclusion_, launches_) == launches_) return;
   if (writer_) try_recording([&] { writer_->close(); });
-  recording_ = Recording::off;
+  writer_state_ = WriterState::off;
   writer_.reset();
   options_.guard_host = options_.guards = false;  // the handler of their faults may be gone
   if (journal_.is_kept() && (saw_cuda_ || journal_.is_begun())) journal_.conclude(report());

@@ -9,6 +9,7 @@
 #include "session/analyses.h"
 #include "session/journal.h"
 #include "session/options.h"
+#include "session/page_guard.h"
 
 namespace streamsan {
 
@@ -20,19 +21,14 @@ struct Mark {
 };
 
 // Where events go: to the recording and the analysis, and from there to stderr and the journal.
-// Not thread-safe.
+// Not thread-safe: see EventChannel.
 class Session {
  public:
   // Throws Error if the suppressions cannot be read.
-  explicit Session(Options options);
+  explicit Session(Options options, PageGuard* guard = nullptr);
 
-  template <class Concrete>
-  void emit(const Concrete& event) {
-    if (recording_ != Recording::off) record(event);
-    analyses_.handle(event);
-    if constexpr (std::is_same_v<Concrete, Launched>) after_launch(event);
-    if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch(event.source);
-  }
+  // An event that cannot be handled is counted as dropped.
+  void handle(const ClockRead& sender, const Event& event) noexcept;
 
   void add_note(const std::string& note);
   void add_problem(const std::string& problem);
@@ -51,14 +47,16 @@ class Session {
   }
   [[nodiscard]] bool saw_cuda() const { return saw_cuda_; }
   [[nodiscard]] bool is_concluded() const { return launches_at_conclusion_.has_value(); }
-  RaceDetector& analysis() { return analyses_.races(); }
+  RaceDetector& detector() { return analyses_.races(); }
 
   // Opens the recording. Files appear only in the processes that use CUDA.
   void note_cuda_use();
 
  private:
-  enum class Recording : std::uint8_t { off, waiting, on };
+  enum class WriterState : std::uint8_t { off, waiting, on };
 
+  void emit(const Event& event);
+  void guard_pages(const Event& event, const Source& source);
   void record(const Event& event);
   template <class Action>
   void try_recording(Action&& action);
@@ -75,7 +73,10 @@ class Session {
   Analyses analyses_;
   Journal journal_;
   Analyses::Cursor journaled_;  // only its used rules
-  Recording recording_;
+  PageGuard* guard_;
+  bool guards_pages_ = options_.guard_host;
+  ThreadId sender_{};  // of the latest event
+  WriterState writer_state_;
   std::vector<Event> early_events_;
   std::optional<RecordingWriter> writer_;
   Report remarks_;  // the notes and problems

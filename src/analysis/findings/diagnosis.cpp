@@ -257,7 +257,10 @@ Finding diagnose(const EmptyWait& hazard, const Symbols& symbols) {
 }
 
 Finding diagnose(const HostBlocked& sync, const Symbols& symbols) {
-  AccessSite caller = party("sync", {.source = sync.source}, symbols);
+  return diagnose(sync, party("sync", {.source = sync.source}, symbols));
+}
+
+Finding diagnose(const HostBlocked& sync, AccessSite caller) {
   const SyncCause& cause = cause_of_sync(sync.blocker, sync.hidden, caller.op);
   if (caller.op.empty()) caller.op = name_of(sync.blocker);
   return {.kind = Kind::sync,

@@ -14,6 +14,7 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols);
 Finding diagnose(const EmptyWait& hazard, const Symbols& symbols);
 Finding diagnose(const StaleReplay& replay, const Symbols& symbols);
 Finding diagnose(const HostBlocked& sync, const Symbols& symbols);
+Finding diagnose(const HostBlocked& sync, AccessSite caller);
 
 bool is_certain(const StaleReplay& replay);
 

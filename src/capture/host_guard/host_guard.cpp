@@ -104,7 +104,7 @@ Range HostGuard::suspend(Range range) {
   for (const Span& span : spans_) {
     if (!span.pages.intersects(range)) continue;
     set_protection(span.pages, PROT_READ | PROT_WRITE);
-    opened = opened.empty() ? span.pages : opened.hull(span.pages);
+    opened = opened.hull(span.pages);
   }
   return opened;
 }

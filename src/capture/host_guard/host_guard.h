@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/order/vector_clock.h"
-#include "capture/memory_map.h"
+#include "capture/tables/memory_map.h"
 #include "events/access.h"
 
 namespace streamsan {

@@ -104,9 +104,9 @@ void replace_in(const LoadedObject& object, const Elf64_Dyn* dynamic,
 }
 
 bool is_left_alone(std::string_view name) {
-  return name.starts_with("libstreamsan.so") || name.starts_with("libc.so") ||
-         name.starts_with("ld-linux") || name.starts_with("linux-vdso") ||
-         name.find("san.so") != std::string::npos;  // the sanitizers' runtimes
+  return name.starts_with("libc.so") || name.starts_with("ld-linux") ||
+         name.starts_with("linux-vdso") ||
+         name.find("san.so") != std::string::npos;  // libstreamsan.so, and the sanitizers' runtimes
 }
 
 }  // namespace

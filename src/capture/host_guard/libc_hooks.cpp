@@ -13,11 +13,11 @@
 #include <cstdio>
 #include <forward_list>
 
+#include "capture/emit.h"
 #include "capture/host_guard/host_faults.h"
 #include "capture/host_guard/import_tables.h"
 #include "capture/host_guard/pages.h"
 #include "capture/host_guard/raw_accesses.h"
-#include "capture/recorder.h"
 
 // What _FORTIFY_SOURCE calls instead.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
@@ -29,15 +29,11 @@ extern "C" size_t __fread_chk(void*, size_t, size_t, size_t, FILE*);
 namespace streamsan {
 namespace {
 
-// `mode` is always what the call does to the memory: write() reads it.
-const char* name_of_call(Mode mode) { return mode == Mode::read ? "system write" : "system read"; }
-
 class Buffers {
  public:
   void add(const void* data, std::size_t bytes, Mode mode) {
     const auto begin = reinterpret_cast<Address>(data);
-    if (may_be_pinned({begin, begin + bytes}))
-      buffers_.emplace_front(data, bytes, mode, name_of_call(mode));
+    if (may_be_pinned({begin, begin + bytes})) buffers_.emplace_front(data, bytes, mode);
   }
   void add_parts(const iovec* parts, std::size_t count, Mode mode) {
     if (parts == nullptr || count > IOV_MAX) return;
@@ -50,7 +46,7 @@ class Buffers {
 
 template <auto kCall, Mode kMode, class Data, class... Rest>
 ssize_t with_buffer(int file, Data* data, std::size_t bytes, Rest... rest) {
-  const SystemCallBuffer buffer(data, bytes, kMode, name_of_call(kMode));
+  const SystemCallBuffer buffer(data, bytes, kMode);
   return kCall(file, data, bytes, rest...);
 }
 
@@ -70,18 +66,18 @@ ssize_t with_message(int socket, Message* message, int flags) {
 
 template <auto kCall, Mode kMode, class Data>
 std::size_t with_items(Data* data, std::size_t size, std::size_t count, FILE* file) {
-  const SystemCallBuffer buffer(data, size * count, kMode, name_of_call(kMode));
+  const SystemCallBuffer buffer(data, size * count, kMode);
   return kCall(data, size, count, file);
 }
 
 std::size_t checked_fread(void* data, std::size_t room, std::size_t size, std::size_t count,
                           FILE* file) {
-  const SystemCallBuffer buffer(data, size * count, Mode::write, name_of_call(Mode::write));
+  const SystemCallBuffer buffer(data, size * count, Mode::write);
   return __fread_chk(data, room, size, count, file);
 }
 
 ssize_t fill_with_random(void* data, std::size_t bytes, unsigned flags) {
-  const SystemCallBuffer buffer(data, bytes, Mode::write, name_of_call(Mode::write));
+  const SystemCallBuffer buffer(data, bytes, Mode::write);
   return getrandom(data, bytes, flags);
 }
 
@@ -198,9 +194,8 @@ std::atomic<bool> hooks_io{false};
 }  // namespace
 
 void hook_libc() noexcept {
-  when_active([](ThreadState& thread) {
-    if (!hooks_io)
-      locked(thread, [](Recorder& recorder) { hooks_io = recorder.session->options().guards; });
+  when_active([](ThreadState&) {
+    if (switches.any(Switches::guards)) hooks_io = true;
     if (!hooks_io) return;
     mask_hooks().update();
     io_hooks().update();

@@ -1,7 +1,7 @@
 #pragma once
 
 // Guards must not change what a program does. Each of these covers the libraries that are loaded by
-// now. Call them without the recorder's lock.
+// now. They take the dynamic loader's lock, so hold none of the capture's.
 
 namespace streamsan {
 

@@ -1,64 +1,113 @@
 #include "capture/host_guard/pinned_guards.h"
 
+#include <mutex>
+
+#include "base/immortal.h"
+#include "capture/emit.h"
 #include "capture/host_guard/host_faults.h"
 #include "capture/host_guard/libc_hooks.h"
 #include "capture/host_guard/pages.h"
 #include "capture/stacks/stacks.h"
+#include "capture/tables/memory_table.h"
 
 namespace streamsan {
-namespace {
 
-void guard(Recorder& recorder, const Access& access, Epoch work, const Source& source) {
+bool PinnedGuards::guard(const Access& access, Epoch work, const Options& options) {
   const Range range = access.footprint.range();
-  if (access.extent == Extent::uncertain || !may_be_pinned({range.begin, range.begin + 1})) return;
-  const Mapping* mapping = recorder.memory.find(range.begin);
-  if (mapping == nullptr || mapping->kind != MemoryKind::pinned) return;
-  if (!recorder.session->options().guard_host && !recorder.host_guard.watches(range)) return;
+  if (access.extent == Extent::uncertain || !may_be_pinned({range.begin, range.begin + 1}))
+    return true;
+  const Mapping mapping = memory_table().find(range.begin);
+  if (mapping.kind != MemoryKind::pinned) return true;
+  if (!options.guard_host && !pages_.watches(range)) return true;
   // A page that is only partly pinned may hold anything, such as the heap's own records.
   const Range pages = outer_pages(range).intersection(
-      mapping->is_among_pinned ? outer_pages(mapping->range) : inner_pages(mapping->range));
-  bool is_guarded = pages.contains(range);
-  if (!recorder.session->options().guards) {
-    is_guarded = false;
-  } else if (!pages.empty()) {
-    if (recorder.host_guard.is_idle()) take_over_faults();
-    is_guarded &= recorder.host_guard.protect({pages, access.footprint, access.mode, work});
+      mapping.is_among_pinned ? outer_pages(mapping.range) : inner_pages(mapping.range));
+  if (!options.guards || pages.empty()) return false;
+  if (pages_.is_idle()) take_over_faults();
+  return pages_.protect({pages, access.footprint, access.mode, work}) && pages.contains(range);
+}
+
+std::size_t PinnedGuards::follow(const Event& event, RaceDetector& detector,
+                                 const Options& options) {
+  std::size_t unguarded = 0;
+  const auto add = [&](const Access& access, std::optional<Epoch> work) {
+    if (work && !guard(access, *work, options)) ++unguarded;
+  };
+  // This can bring findings to light, and printing them must not hold up a page fault.
+  const auto* exported = std::get_if<PointerExported>(&event);
+  const std::vector<PastAccess> pending =
+      exported != nullptr ? detector.pending_accesses(exported->range) : std::vector<PastAccess>();
+
+  const std::lock_guard lock(lock_);
+  if (exported != nullptr) {
+    pages_.watch(exported->range);
+    for (const PastAccess& use : pending) add(use.access, use.actor.epoch);
+  } else if (const auto* launch = std::get_if<Launched>(&event)) {
+    if (!options.guard_host && !pages_.watches_any()) return 0;
+    const std::optional<Epoch> work = detector.last_launch(launch->stream);
+    for (const Access& access : launch->accesses) add(access, work);
+  } else if (const auto* replay = std::get_if<GraphLaunched>(&event)) {
+    const ReplayPlan* plan = detector.plan_of(replay->graph);
+    if (plan == nullptr || (!options.guard_host && !pages_.watches_any())) return 0;
+    const std::optional<Epoch> end = detector.last_launch(replay->stream);
+    for (const ReplayPlan::Step& step : plan->steps) {
+      for (const CapturedAccess* each : step.accesses) add(each->access, end);
+    }
+  } else {
+    pages_.lift_if([&](const HostGuard::Span& span) { return detector.may_be_past(span.work); });
   }
-  if (!is_guarded) recorder.emit(GapNoted{Gap::unguarded_pinned_memory, source});
+  return unguarded;
 }
 
-}  // namespace
-
-void guard_launch(Recorder& recorder, const Launched& launch) {
-  const std::optional<Epoch> work = recorder.session->analysis().last_launch(launch.stream);
-  if (!work) return;
-  for (const Access& access : launch.accesses) guard(recorder, access, *work, launch.source);
+bool PinnedGuards::already_guards(Range range) {
+  const std::lock_guard lock(lock_);
+  return pages_.watches_all_of(range) && !pages_.was_opened();
 }
 
-void guard_replay(Recorder& recorder, const GraphLaunched& replay) {
-  RaceDetector& analysis = recorder.session->analysis();
-  const std::optional<Epoch> end = analysis.last_launch(replay.stream);
-  const ReplayPlan* plan = analysis.plan_of(replay.graph);
-  if (!end || plan == nullptr) return;
-  for (const ReplayPlan::Step& step : plan->steps) {
-    for (const CapturedAccess* each : step.accesses)
-      guard(recorder, each->access, *end, replay.source);
-  }
+void PinnedGuards::forget(Range range) {
+  const std::lock_guard lock(lock_);
+  pages_.unwatch(range);
 }
 
-void guard_exported(Range range) noexcept {
+void PinnedGuards::lift_all() {
+  const std::lock_guard lock(lock_);
+  pages_.lift_all();
+}
+
+HostGuard::Opening PinnedGuards::open_for(Range touched, Mode mode) {
+  const std::lock_guard lock(lock_);
+  return pages_.open_for(touched, mode);
+}
+
+void PinnedGuards::hold_open(Range buffer, Mode mode) {
+  const std::lock_guard lock(lock_);
+  pages_.hold_open(buffer, mode);
+}
+
+void PinnedGuards::let_close(Range buffer, Mode mode) {
+  const std::lock_guard lock(lock_);
+  pages_.let_close(buffer, mode);
+}
+
+Range PinnedGuards::suspend(Range range) {
+  const std::lock_guard lock(lock_);
+  return pages_.suspend(range);
+}
+
+void PinnedGuards::restore(Range range) {
+  const std::lock_guard lock(lock_);
+  pages_.restore(range);
+}
+
+PinnedGuards& pinned_guards() { return immortal<PinnedGuards>(); }
+
+void guard_exported(Range range, ThreadState& thread) {
   if (range.empty()) return;
-  when_active([&](ThreadState& thread) {
-    hook_libc();
-    const Source source{.stack = capture_stack(thread)};
-    locked(thread, [&](Recorder& recorder) {
-      HostGuard& guards = recorder.host_guard;
-      if (guards.watches_all_of(range) && !guards.was_opened()) return;
-      guards.watch(range);
-      for (const PastAccess& use : recorder.session->analysis().pending_accesses(range))
-        guard(recorder, use.access, use.actor.epoch, source);
-    });
-  });
+  hook_libc();
+  if (pinned_guards().already_guards(range)) return;
+  switches.turn_on(Switches::guard_some);
+  emit(thread, PointerExported{range, capture_stack(thread)});
+  flush_events(thread);
 }
 
 }  // namespace streamsan

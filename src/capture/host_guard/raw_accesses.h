@@ -12,9 +12,10 @@ enum class Admission : std::uint8_t { not_pinned, not_guarded, opened };
 Admission admit_raw_access(Address address, Mode mode) noexcept;
 
 // The buffer of a system call, which would fail instead of faulting. It is open while this lives.
+// `mode` is what the call does to the memory: write() reads it.
 class SystemCallBuffer {
  public:
-  SystemCallBuffer(const void* data, std::size_t bytes, Mode mode, const char* call) noexcept;
+  SystemCallBuffer(const void* data, std::size_t bytes, Mode mode) noexcept;
   SystemCallBuffer(const SystemCallBuffer&) = delete;
   SystemCallBuffer& operator=(const SystemCallBuffer&) = delete;
   ~SystemCallBuffer();

@@ -1,7 +1,7 @@
 #include "capture/inputs/declarations.h"
 
-#include "capture/control.h"
-#include "capture/recorder.h"
+#include "capture/emit.h"
+#include "capture/stacks/names.h"
 
 namespace streamsan {
 
@@ -17,19 +17,12 @@ Access declared_access(Address first, std::uint64_t element_bytes,
 bool open_declaration(std::string_view name, std::vector<Access> accesses) noexcept {
   bool opened = false;
   when_active([&](ThreadState& thread) {
-    const NameId id = intern_name(std::string(name));
-    thread.declarations.push_back(std::move(accesses));
-    thread.enter_op(id, Described::by_declaration, false);
+    thread.ops.enter_declaration(intern_name(std::string(name)), std::move(accesses));
     opened = true;
   });
   return opened;
 }
 
-void close_declaration() noexcept {
-  ThreadState& thread = this_thread();
-  if (thread.ops.empty() || thread.ops.back().described != Described::by_declaration) return;
-  thread.declarations.pop_back();
-  thread.leave_op();
-}
+void close_declaration() noexcept { this_thread().ops.leave_declaration(); }
 
 }  // namespace streamsan

@@ -1,80 +1,74 @@
 #include "capture/inputs/driver_graphs.h"
 
-#include "capture/inputs/launches.h"
+#include "capture/inputs/launch_report.h"
+#include "capture/tables/graph_table.h"
+#include "capture/tables/stream_table.h"
 
 namespace streamsan::driver {
-namespace {
-
-void forget_graph(Recorder& recorder, Handle graph) {
-  const GraphId id = recorder.handles.remove_graph(graph);
-  if (is_set(id)) recorder.emit(GraphDestroyed{id});
-}
-
-}  // namespace
 
 void capture_began(StreamHandle stream) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
-    const StreamId id = recorder.stream(stream, thread);
-    ++recorder.order_version;
-    recorder.emit(CaptureBegan{recorder.handles.begin_capture(id), id});
+  when_active([&](ThreadState& thread) {
+    const StreamId id = stream_table().id_of(stream, thread);
+    emit(thread, CaptureBegan{graph_table().begin_capture(id), id});
   });
 }
 
 void capture_ended(StreamHandle stream, Handle graph) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
-    const GraphId id = recorder.handles.end_capture(recorder.stream(stream, thread));
+  when_active([&](ThreadState& thread) {
+    const GraphId id = graph_table().end_capture(stream_table().id_of(stream, thread));
     if (!is_set(id)) return;
-    ++recorder.order_version;
-    recorder.emit(CaptureEnded{id});
-    if (graph == 0) return recorder.emit(GraphDestroyed{id});
-    forget_graph(recorder, graph);
-    recorder.handles.add_graph(graph, id);
+    emit(thread, CaptureEnded{id});
+    const GraphId gone = graph != 0 ? graph_table().assign(graph, id) : id;
+    if (is_set(gone)) emit(thread, GraphDestroyed{gone});
   });
 }
 
 void graph_copied(Handle copy, Handle original) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.emit(GraphCopied{recorder.handles.graph(copy), recorder.handles.graph(original)});
+  when_active([&](ThreadState& thread) {
+    emit(thread, GraphCopied{graph_table().id_of(copy), graph_table().id_of(original)});
   });
 }
 
 void graph_destroyed(Handle graph) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) { forget_graph(recorder, graph); });
+  when_active([&](ThreadState& thread) {
+    const GraphId id = graph_table().remove(graph);
+    if (is_set(id)) emit(thread, GraphDestroyed{id});
+  });
 }
 
 void graph_launched(Handle executable, StreamHandle stream) noexcept {
-  with_launch(stream, [&](Recorder& recorder, ThreadState&, Launched& launch) {
-    const GraphLaunched replay{recorder.handles.graph(executable), launch.stream, launch.source};
-    recorder.emit(replay);
-    if (has_guarded_memory(recorder)) guard_replay(recorder, replay);
+  report_launch(stream, [&](LaunchReport& launch) {
+    emit(launch.thread,
+         GraphLaunched{graph_table().id_of(executable), launch.event.stream, launch.event.source});
+    if (switches.any(Switches::guard_all | Switches::guard_some)) flush_events(launch.thread);
   });
 }
 
 void node_captured(NodeId node, StreamHandle stream) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
-    recorder.emit(NodeCaptured{node, recorder.stream(stream, thread)});
+  when_active([&](ThreadState& thread) {
+    emit(thread, NodeCaptured{node, stream_table().id_of(stream, thread)});
   });
 }
 
 void node_destroyed(NodeId node) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) { recorder.emit(NodeDestroyed{node}); });
+  when_active([&](ThreadState& thread) { emit(thread, NodeDestroyed{node}); });
 }
 
 void capture_rewired(StreamHandle stream) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
-    recorder.emit(CaptureRewired{recorder.stream(stream, thread)});
+  when_active([&](ThreadState& thread) {
+    emit(thread, CaptureRewired{stream_table().id_of(stream, thread)});
   });
 }
 
 void graph_built(Handle graph, std::vector<PlacedNode> nodes) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.emit(GraphBuilt{recorder.handles.graph(graph), std::move(nodes)});
+  when_active([&](ThreadState& thread) {
+    emit(thread, GraphBuilt{graph_table().id_of(graph), std::move(nodes)});
   });
 }
 
 void node_replaced(Handle graph, NodeId node, NodeId work) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.emit(NodeReplaced{recorder.handles.graph(graph), node, work});
+  when_active([&](ThreadState& thread) {
+    emit(thread, NodeReplaced{graph_table().id_of(graph), node, work});
   });
 }
 

@@ -1,74 +1,55 @@
 #include "capture/inputs/driver_work.h"
-#include "capture/inputs/launches.h"
+#include "capture/inputs/framework_facts.h"
+#include "capture/inputs/launch_report.h"
+#include "capture/stacks/names.h"
+#include "capture/tables/memory_table.h"
+#include "capture/tables/stream_table.h"
 
 namespace streamsan::driver {
 namespace {
 
-void note_ignored_stream(Recorder& recorder, const ThreadState& thread, DeviceIndex device,
-                         Launched& launch) {
-  const auto read = recorder.current_stream.load();
-  if (read == nullptr) return;
-  const StreamId current = recorder.stream({read(device), device}, thread);
-  if (current != launch.stream) launch.source.ignored_stream = current;
-}
-
-// Memory that the driver never announced, such as a module's global or another process's, is
-// asked about. Most such words are plain numbers, so each is asked about once.
-const Mapping* mapping_of(Recorder& recorder, const Pointer& pointer, const Source& source) {
-  constexpr Range kLikelyAddresses{Address{1} << 32, Address{1} << 48};
-  constexpr std::size_t kWordsKept = 1 << 12;
-  if (const Mapping* known = recorder.memory.find(pointer.address)) return known;
-  if (pointer.inside_struct || !kLikelyAddresses.contains(pointer.address)) return nullptr;
-  if (!recorder.unmapped_words.contains(pointer.address)) {
-    if (recorder.memory_kind(pointer.address) != MemoryKind::pageable)
-      return recorder.memory.find(pointer.address);
-    if (recorder.unmapped_words.size() >= kWordsKept) recorder.unmapped_words.clear();
-    recorder.unmapped_words[pointer.address] = true;
-  }
-  if (pointer.mode != Mode::unknown) recorder.emit(GapNoted{Gap::unknown_memory, source});
-  return nullptr;
+void note_ignored_stream(LaunchReport& launch, DeviceIndex device) {
+  const std::optional<Handle> handle = framework::current_stream(device);
+  if (!handle) return;
+  const StreamId current = stream_table().id_of({*handle, device}, launch.thread);
+  if (current != launch.event.stream) launch.event.source.ignored_stream = current;
 }
 
 // A kernel may touch anything from its pointer to the end of the allocation.
-void add_pointee(Recorder& recorder, ThreadState& thread, const Pointer& pointer,
-                 const Source& source) {
-  const Mapping* mapping = mapping_of(recorder, pointer, source);
-  if (mapping == nullptr) return;
-  thread.scratch.push_back({.mode = pointer.mode,
-                            .extent = pointer.inside_struct ? Extent::uncertain : Extent::guessed,
-                            .footprint = Footprint({pointer.address, mapping->range.end})});
-}
-
-void note_gaps_of(Recorder& recorder, const Kernel& kernel, Source source) {
-  source.op = kernel.name;
-  if (kernel.reaches_other_memory) recorder.emit(GapNoted{Gap::indirect_access, source});
-  if (kernel.starts_early) recorder.emit(GapNoted{Gap::early_start, source});
-}
-
-// Gives whether the launch belongs to the group's end. Once that is over, so is the group.
-bool is_in_group(Recorder& recorder, CollectiveGroup& group, const Launched& launch) {
-  if (group.accesses.empty()) return false;
-  const auto is_open = recorder.is_inside_nccl_group.load();
-  if (is_open == nullptr || is_open()) return true;
-  if (!group.launched)
-    recorder.emit(GapNoted{Gap::unlaunched_collective, {group.op, launch.source.stack}});
-  group = {};
-  return false;
-}
-
-// Those that the op has allocated since its last launch, or all if that can be told from this one.
-void add_outputs(const Recorder& recorder, ThreadState& thread, const Launched& launch,
-                 bool is_like_last_launch) {
-  OpScope& op = thread.ops.back();
-  for (const auto& block : std::span(thread.blocks).subspan(op.first_block)) {
-    if (block.range.empty() || (is_like_last_launch && block.ordinal <= op.launch_allocations))
-      continue;
-    if (op.is_builtin && block.stack != launch.source.stack) continue;  // a hook's own tensor
-    thread.scratch.push_back({.mode = Mode::write, .footprint = Footprint(block.range)});
+void add_pointee(LaunchReport& launch, const Pointer& pointer) {
+  constexpr Range kLikelyAddresses{Address{1} << 32, Address{1} << 48};
+  // The driver never announces some memory, such as a module's global or another process's.
+  const bool is_likely = !pointer.inside_struct && kLikelyAddresses.contains(pointer.address);
+  const Mapping mapping = is_likely
+                              ? memory_table().resolve_argument(pointer.address, launch.thread)
+                              : memory_table().find(pointer.address);
+  if (mapping.range.contains(pointer.address)) {
+    launch.accesses.push_back({pointer.mode,
+                               pointer.inside_struct ? Extent::uncertain : Extent::guessed,
+                               Footprint({pointer.address, mapping.range.end})});
+  } else if (is_likely && pointer.mode != Mode::unknown) {
+    emit(launch.thread, GapNoted{Gap::unknown_memory, launch.event.source});
   }
-  op.launch_stream = launch.stream;
-  op.launch_order_version = recorder.order_version;
-  op.launch_allocations = thread.allocations;
+}
+
+void note_gaps_of(const LaunchReport& launch, const Kernel& kernel) {
+  Source source = launch.event.source;
+  source.op = kernel.name;
+  if (kernel.reaches_other_memory) emit(launch.thread, GapNoted{Gap::indirect_access, source});
+  if (kernel.starts_early) emit(launch.thread, GapNoted{Gap::early_start, source});
+}
+
+// NCCL launches a group's kernels as it closes the group. A later launch shows that to be over.
+void end_closed_group(const LaunchReport& launch) {
+  CollectiveGroup& group = launch.thread.group;
+  if (group.empty() || framework::may_be_inside_nccl_group()) return;
+  const Source source{group.op(), launch.event.source.stack};
+  if (!group.end()) emit(launch.thread, GapNoted{Gap::unlaunched_collective, source});
+}
+
+void send_kernel(LaunchReport& launch) {
+  static const NameId kName = intern_name("kernel");
+  launch.send(kName);
 }
 
 bool starts_an_operand(std::span<const Access> operands, Address address) {
@@ -80,7 +61,7 @@ bool starts_an_operand(std::span<const Access> operands, Address address) {
 // pointer to the start of one is no pointer into the others.
 bool fit_to_kernel(Access& operand, std::span<const Access> operands, const Kernel& kernel) {
   const Range range = operand.footprint.range();
-  std::array<bool, 3> is_used_as{};
+  std::array<bool, number(Mode::atomic) + 1> is_used_as{};
   for (const Pointer& pointer : kernel.pointers) {
     if (pointer.address == range.begin ||
         (range.contains(pointer.address) && !starts_an_operand(operands, pointer.address))) {
@@ -88,7 +69,7 @@ bool fit_to_kernel(Access& operand, std::span<const Access> operands, const Kern
     }
   }
   const bool shows_all = kernel.code_is_known && !kernel.reaches_other_memory;
-  if (is_used_as[number(Mode::write)]) {
+  if (is_used_as[number(Mode::write)] || is_used_as[number(Mode::atomic)]) {
     operand.mode = Mode::write;
   } else if (is_used_as[number(Mode::unknown)]) {
     return true;
@@ -106,8 +87,8 @@ bool fit_to_kernel(Access& operand, std::span<const Access> operands, const Kern
 bool op_describes_launch() noexcept {
   bool describes = true;
   when_active([&](ThreadState& thread) {
-    describes =
-        !thread.ops.empty() && thread.ops.back().described != Described::by_kernel_arguments;
+    const RunningOp* op = thread.ops.innermost();
+    describes = op != nullptr && op->described != Described::by_kernel_arguments;
   });
   return describes;
 }
@@ -115,7 +96,7 @@ bool op_describes_launch() noexcept {
 bool needs_kernel_arguments() noexcept {
   bool needs = false;
   when_active([&](ThreadState& thread) {
-    const OpScope* op = thread.ops.empty() ? nullptr : &thread.ops.back();
+    const RunningOp* op = thread.ops.innermost();
     needs = op == nullptr || op->described == Described::by_kernel_arguments ||
             (op->described == Described::by_operands && !op->is_builtin);
   });
@@ -123,41 +104,33 @@ bool needs_kernel_arguments() noexcept {
 }
 
 void op_kernel_launched(StreamHandle stream) noexcept {
-  with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
-    if (thread.ops.empty()) return;
-    is_in_group(recorder, thread.group, launch);
-    const OpScope& op = thread.ops.back();
-    if (!op.is_builtin) note_ignored_stream(recorder, thread, stream.device, launch);
-    if (op.described == Described::by_declaration) {
-      thread.scratch = thread.declarations.back();
-    } else {
-      const bool is_like_last_launch =
-          op.launch_stream == launch.stream && op.launch_order_version == recorder.order_version;
-      if (!is_like_last_launch && thread.operands)
-        thread.operands->append_device_accesses(thread.scratch);
-      add_outputs(recorder, thread, launch, is_like_last_launch);
-    }
-    emit_launch(recorder, thread, launch, "kernel");
+  report_launch(stream, [&](LaunchReport& launch) {
+    OpStack& ops = launch.thread.ops;
+    if (ops.empty()) return;
+    end_closed_group(launch);
+    if (!ops.innermost()->is_builtin) note_ignored_stream(launch, stream.device);
+    ops.append_accesses(launch.event, order_version(), launch.accesses);
+    send_kernel(launch);
   });
 }
 
 void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept {
-  with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
-    launch.source.op = kernel.name;
-    launch.call = {};
-    if (is_in_group(recorder, thread.group, launch) && kernel.is_collective) {
-      launch.source.op = thread.group.op;
-      thread.scratch = thread.group.accesses;
-      thread.group.launched = true;
+  report_launch(stream, [&](LaunchReport& launch) {
+    CollectiveGroup& group = launch.thread.group;
+    launch.event.source.op = kernel.name;
+    launch.event.call = {};
+    end_closed_group(launch);
+    if (!group.empty() && kernel.is_collective) {
+      launch.event.source.op = group.op();
+      launch.accesses = group.launch();
     } else {
-      launch.accesses_known = kernel.arguments_known;
-      launch.reaches_block_ends = true;
-      note_ignored_stream(recorder, thread, stream.device, launch);
-      for (const Pointer& pointer : kernel.pointers)
-        add_pointee(recorder, thread, pointer, launch.source);
-      note_gaps_of(recorder, kernel, launch.source);
+      launch.event.accesses_known = kernel.arguments_known;
+      launch.event.reaches_block_ends = true;
+      note_ignored_stream(launch, stream.device);
+      for (const Pointer& pointer : kernel.pointers) add_pointee(launch, pointer);
+      note_gaps_of(launch, kernel);
     }
-    emit_launch(recorder, thread, launch, "kernel");
+    send_kernel(launch);
   });
 }
 
@@ -165,37 +138,37 @@ void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept 
   if (!kernel.arguments_known) return op_kernel_launched(stream);
   // NCCL keeps its buffers' addresses in memory of its own, and a group's are not this op's.
   if (kernel.is_collective) {
-    return this_thread().group.accesses.empty() ? op_kernel_launched(stream)
-                                                : bare_kernel_launched(stream, kernel);
+    return this_thread().group.empty() ? op_kernel_launched(stream)
+                                       : bare_kernel_launched(stream, kernel);
   }
-  with_launch(stream, [&](Recorder& recorder, ThreadState& thread, Launched& launch) {
-    if (thread.ops.empty()) return;
-    note_ignored_stream(recorder, thread, stream.device, launch);
-    const StreamId last_stream = thread.ops.back().launch_stream;
-    if (!kernel.code_is_known && is_set(last_stream) && last_stream != launch.stream)
-      recorder.emit(GapNoted{Gap::streams_within_op, launch.source});
-    if (thread.operands) thread.operands->append_device_accesses(thread.scratch);
-    const std::size_t operands = thread.scratch.size();
-    add_outputs(recorder, thread, launch, false);
-    const std::vector<Access> described = std::exchange(thread.scratch, {});
+  report_launch(stream, [&](LaunchReport& launch) {
+    OpStack& ops = launch.thread.ops;
+    Launched& event = launch.event;
+    if (ops.empty()) return;
+    note_ignored_stream(launch, stream.device);
+    const StreamId last_stream = ops.last_launch_stream();
+    if (!kernel.code_is_known && is_set(last_stream) && last_stream != event.stream)
+      emit(launch.thread, GapNoted{Gap::streams_within_op, event.source});
+    std::vector<Access> described;
+    const std::size_t first_output = ops.append_all_accesses(event, order_version(), described);
     for (std::size_t i = 0; i < described.size(); ++i) {
       Access access = described[i];
       // Without the code, an output that no pointer names may still be written through a table.
-      const bool stays_as_it_is = i >= operands && !kernel.code_is_known;
+      const bool stays_as_it_is = i >= first_output && !kernel.code_is_known;
       if (stays_as_it_is || fit_to_kernel(access, described, kernel))
-        thread.scratch.push_back(access);
+        launch.accesses.push_back(access);
     }
-    launch.is_told_apart = kernel.code_is_known;
-    launch.reaches_block_ends = true;
-    launch.first_pointer = thread.scratch.size();
+    event.is_told_apart = kernel.code_is_known;
+    event.reaches_block_ends = true;
+    event.first_pointer = launch.accesses.size();
     for (const Pointer& pointer : kernel.pointers) {
       const bool is_described = std::ranges::any_of(
-          std::span(thread.scratch).first(launch.first_pointer),
+          std::span(launch.accesses).first(event.first_pointer),
           [&](const Access& access) { return access.footprint.range().contains(pointer.address); });
-      if (!is_described) add_pointee(recorder, thread, pointer, launch.source);
+      if (!is_described) add_pointee(launch, pointer);
     }
-    note_gaps_of(recorder, kernel, launch.source);
-    emit_launch(recorder, thread, launch, "kernel");
+    note_gaps_of(launch, kernel);
+    send_kernel(launch);
   });
 }
 

@@ -4,15 +4,15 @@
 // own call has succeeded.
 
 #include "capture/handles.h"
-#include "capture/memory_map.h"
+#include "capture/tables/memory_map.h"
 
 namespace streamsan::driver {
 
 void mapped(const Mapping& mapping) noexcept;
 // For cudaMalloc, whose memory is a tensor if PyTorch's caching is off.
 void allocated(Range range, DeviceIndex device) noexcept;
-// Unless PyTorch's allocator asked for it, the caller has raw pointers to it. Registered memory may
-// share its pages with anything.
+// Unless PyTorch's allocator or one of NVIDIA's libraries asked for it, the caller has raw pointers
+// to it. Registered memory may share its pages with anything.
 void pinned(Range range, bool is_registered) noexcept;
 void allocated_on_stream(Range range, StreamHandle stream) noexcept;
 

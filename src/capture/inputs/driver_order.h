@@ -5,6 +5,10 @@
 
 #include "capture/handles.h"
 
+namespace streamsan {
+class ThreadState;
+}  // namespace streamsan
+
 namespace streamsan::driver {
 
 // Decides what this thread's default streams and device syncs mean from now on.
@@ -41,6 +45,9 @@ class RunningHostFunction {
   RunningHostFunction(const RunningHostFunction&) = delete;
   RunningHostFunction& operator=(const RunningHostFunction&) = delete;
   ~RunningHostFunction();
+
+  // None outside a host function.
+  static EventId on_this_thread() noexcept;
 };
 
 struct Awaited {
@@ -55,8 +62,12 @@ void sync_began(const Awaited& awaited) noexcept;
 void sync_ended(bool succeeded) noexcept;
 void query_succeeded(const Awaited& awaited) noexcept;
 
-// For the virtual GPU, which decides itself whether a query succeeds.
-enum class Query : std::uint8_t { already_ordered, by_program, by_library };
-Query classify_query(const Awaited& awaited) noexcept;
+// Takes all queued work as done, without waiting for it, so that no later work races with it.
+void forget_queued_work() noexcept;
+
+SyncBegan sync_for(const Awaited& awaited, ThreadState& thread);
+// A library's polling would order the program's work by the luck of timing, so it counts for
+// nothing.
+bool is_librarys_query(const Awaited& awaited, const ThreadState& thread);
 
 }  // namespace streamsan::driver

@@ -1,80 +1,71 @@
 #include "capture/inputs/framework.h"
 
+#include "capture/emit.h"
 #include "capture/host_guard/pages.h"
 #include "capture/host_guard/pinned_guards.h"
 #include "capture/inputs/driver_order.h"
-#include "capture/recorder.h"
 #include "capture/stacks/stacks.h"
+#include "capture/tables/memory_table.h"
+#include "capture/tables/stream_table.h"
 
 namespace streamsan::framework {
 
-void set_attached(bool attached) { the_recorder().framework_attached = attached; }
-
-void set_queries(const Queries& queries) {
-  Recorder& recorder = the_recorder();
-  recorder.current_stream = queries.current_stream;
-  recorder.is_inside_nccl_group = queries.is_inside_nccl_group;
-  recorder.allocates_uncached = queries.allocates_uncached;
-}
+using Allocator = AllocatorTracker::Allocator;
 
 void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
   when_active([&](ThreadState& thread) {
     const StackId stack = capture_stack(thread);
-    thread.open_free = {};
-    if (!thread.ops.empty()) thread.blocks.push_back({range, ++thread.allocations, stack});
-    locked(thread, [&](Recorder& recorder) {
-      const StreamId id = recorder.stream(stream, thread);
-      recorder.emit(Allocated{range, pool, id, stack});
-    });
+    thread.ops.note_allocation(range, stack);
+    emit(thread, Allocated{range, pool, stream_table().id_of(stream, thread), stack});
   });
 }
 
 void segment_found(Range range) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    recorder.began_late = true;
-    recorder.add_mapping({range, MemoryKind::device});
-  });
+  when_active([&](ThreadState&) { memory_table().add_older({range, MemoryKind::device}); });
 }
 
 void block_found(Range range, Pool pool, StreamHandle stream) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
-    const StreamId id = recorder.stream(stream, thread);
-    const Region* known = recorder.session->analysis().block_at(range.begin);
-    if (known == nullptr || !known->live) {
-      recorder.emit(Allocated{.range = range, .pool = pool, .stream = id});
-    }
+  when_active([&](ThreadState& thread) {
+    emit(thread, Allocated{range, pool, stream_table().id_of(stream, thread), {}, true});
   });
 }
 
 void free_requested(Address block) noexcept {
   when_active([&](ThreadState& thread) {
-    const StackId stack = capture_stack(thread);
-    thread.open_free = {.block = block};
-    thread.forget_block(block);
-    locked(thread, [&](Recorder& recorder) { recorder.emit(FreeRequested{block, stack}); });
+    thread.allocators.begin_free(block);
+    thread.ops.note_free(block);
+    emit(thread, FreeRequested{block, capture_stack(thread)});
   });
 }
 
 void free_completed(Address block) noexcept {
-  with_recorder([&](Recorder& recorder, ThreadState& thread) {
-    const OpenFree free = std::exchange(thread.open_free, {});
-    recorder.emit(FreeCompleted{block, free.block != block || free.record_site != nullptr});
+  when_active([&](ThreadState& thread) {
+    emit(thread, FreeCompleted{block, thread.allocators.complete_free(block)});
   });
 }
 
 void record_stream_called(Address block, StreamHandle stream) noexcept {
   when_active([&](ThreadState& thread) {
-    const StackId stack = capture_stack(thread);
-    locked(thread, [&](Recorder& recorder) {
-      const StreamId id = recorder.stream(stream, thread);
-      recorder.emit(RecordStreamCalled{block, id, stack});
-    });
+    emit(thread,
+         RecordStreamCalled{block, stream_table().id_of(stream, thread), capture_stack(thread)});
   });
+}
+
+PluggableAllocation::PluggableAllocation() : allocations_before_(this_thread().ops.allocations()) {
+  this_thread().allocators.begin_allocation(Allocator::pluggable);
+}
+
+PluggableAllocation::~PluggableAllocation() { this_thread().allocators.end_allocation(); }
+
+void PluggableAllocation::report(Range range, StreamHandle stream) const noexcept {
+  // Stream-ordered memory has been reported already.
+  if (this_thread().ops.allocations() == allocations_before_)
+    block_allocated(range, Pool::other, stream);
 }
 
 std::size_t pinned_allocation_began(std::size_t bytes) noexcept {
   when_active([&](ThreadState& thread) {
-    thread.inside_pinned_allocation = true;
+    thread.allocators.begin_allocation(Allocator::pinned);
     if (bytes > 0) bytes = std::max(bytes, page_bytes());
   });
   return bytes;
@@ -82,68 +73,51 @@ std::size_t pinned_allocation_began(std::size_t bytes) noexcept {
 
 void pinned_allocation_ended(Range range) noexcept {
   when_active([&](ThreadState& thread) {
-    thread.inside_pinned_allocation = false;
+    thread.allocators.end_allocation();
     if (range.empty()) return;
-    const StackId stack = capture_stack(thread);
-    locked(thread, [&](Recorder& recorder) {
-      recorder.memory_kind(range.begin);  // a cached block can be older than the session
-      recorder.host_guard.unwatch(range);
-      recorder.emit(Allocated{.range = range, .pool = Pool::pinned, .stack = stack});
-    });
+    memory_table().resolve(range.begin, thread);  // a cached block can be older than the session
+    pinned_guards().forget(range);
+    emit(thread, Allocated{.range = range, .pool = Pool::pinned, .stack = capture_stack(thread)});
   });
 }
 
 void pinned_free_began(Range range) noexcept {
   when_active([&](ThreadState& thread) {
-    const StackId stack = capture_stack(thread);
-    thread.open_free = {.block = range.begin, .is_pinned = true};
-    locked(thread, [&](Recorder& recorder) {
-      recorder.host_guard.unwatch(range);
-      recorder.emit(FreeRequested{range.begin, stack});
-    });
+    thread.allocators.begin_pinned_free(range.begin);
+    pinned_guards().forget(range);
+    emit(thread, FreeRequested{range.begin, capture_stack(thread)});
   });
 }
 
 void pinned_free_ended() noexcept {
-  when_active([](ThreadState& thread) { thread.open_free = {}; });
+  when_active([](ThreadState& thread) { thread.allocators.end_free(); });
 }
 
 bool is_pinned(Address address) noexcept {
-  if (!may_be_pinned({address, address + 1})) return false;
-  bool pinned = false;
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    const Mapping* mapping = recorder.memory.find(address);
-    pinned = mapping != nullptr && mapping->kind == MemoryKind::pinned;
-  });
-  return pinned;
+  return may_be_pinned({address, address + 1}) && switches.any(Switches::session) &&
+         memory_table().find(address).kind == MemoryKind::pinned;
 }
 
 void host_accessed(NameId op, std::span<const Access> accesses) noexcept {
   when_active([&](ThreadState& thread) {
-    const Source source{op, capture_stack(thread), thread.backward.forward};
-    locked(thread, [&](Recorder& recorder) {
-      recorder.emit(HostAccessed{source, accesses, thread.host_function});
-    });
+    const Source source{op, capture_stack(thread), thread.backward.forward()};
+    emit(thread, HostAccessed{source, accesses, driver::RunningHostFunction::on_this_thread()});
   });
 }
 
 void host_memory_exported(Range range) noexcept {
-  bool pinned = is_pinned(range.begin);
-  if (!pinned && the_recorder().began_late) {
-    with_recorder([&](Recorder& recorder, ThreadState&) {
-      pinned =
-          recorder.session->saw_cuda() && recorder.memory_kind(range.begin) == MemoryKind::pinned;
-    });
-  }
-  if (pinned) guard_exported(range);
+  when_active([&](ThreadState& thread) {
+    const bool must_ask = memory_table().has_older_memory() && switches.any(Switches::cuda_used);
+    if (must_ask ? memory_table().kind_of(range.begin, thread) == MemoryKind::pinned
+                 : is_pinned(range.begin))
+      guard_exported(range, thread);
+  });
 }
 
 void collective_deferred() noexcept {
   when_active([](ThreadState& thread) {
-    CollectiveGroup& group = thread.group;
-    if (std::exchange(group.launched, false)) group.accesses.clear();
-    group.op = thread.ops.back().name;
-    thread.operands->append_device_accesses(group.accesses);
+    STREAMSAN_ASSERT(!thread.ops.empty() && thread.ops.operands() != nullptr);
+    thread.group.add(thread.ops.innermost()->name, *thread.ops.operands());
   });
 }
 

@@ -8,15 +8,6 @@
 
 namespace streamsan::framework {
 
-void set_attached(bool attached);
-// These are called inside the driver's callbacks.
-struct Queries {
-  Handle (*current_stream)(DeviceIndex) = nullptr;
-  bool (*is_inside_nccl_group)() = nullptr;
-  bool (*allocates_uncached)() = nullptr;
-};
-void set_queries(const Queries& queries);
-
 void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept;
 // A segment or block that is older than the observation.
 void segment_found(Range range) noexcept;
@@ -25,8 +16,22 @@ void free_requested(Address block) noexcept;
 void free_completed(Address block) noexcept;
 void record_stream_called(Address block, StreamHandle stream) noexcept;
 
+// Lives while a pluggable allocator runs, which may hand out a block with no driver call at all.
+class PluggableAllocation {
+ public:
+  PluggableAllocation();
+  PluggableAllocation(const PluggableAllocation&) = delete;
+  PluggableAllocation& operator=(const PluggableAllocation&) = delete;
+  ~PluggableAllocation();
+
+  void report(Range range, StreamHandle stream) const noexcept;
+
+ private:
+  std::uint64_t allocations_before_;
+};
+
 // Queries between these two calls are the allocator's.
-// Gives the bytes to ask for, since a guarded block needs pages of its own.
+// Returns the bytes to ask for, since a guarded block needs pages of its own.
 std::size_t pinned_allocation_began(std::size_t bytes) noexcept;
 void pinned_allocation_ended(Range range) noexcept;
 // Events that are recorded between these two calls are the allocator's.

@@ -7,7 +7,7 @@
 namespace streamsan {
 
 // Counts something as unchecked, at the calling line. `subject` names the call or kernel; without
-// one, that is the running op. Call without the recorder's lock.
+// one, that is the running op.
 void note_gap(Gap gap, const std::string& subject = {}) noexcept;
 
 }  // namespace streamsan

@@ -1,6 +1,7 @@
 #include "capture/control.h"
+#include "capture/emit.h"
 #include "capture/inputs/declarations.h"
-#include "capture/recorder.h"
+#include "capture/inputs/stream_names.h"
 #include "streamsan/streamsan.h"
 
 namespace streamsan {

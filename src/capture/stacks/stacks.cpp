@@ -3,7 +3,7 @@
 #include <atomic>
 #include <optional>
 
-#include "capture/recorder.h"
+#include "capture/stacks/interner.h"
 
 namespace streamsan {
 namespace {
@@ -18,19 +18,17 @@ Stack read_frames(bool inside_op) {
   return frames;
 }
 
-StackId intern(std::uint64_t fingerprint, bool inside_op, StackId outer) {
-  std::optional<StackId> id;
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    if (const StackId* known = recorder.interner.find_stack(fingerprint)) id = *known;
-  });
-  if (id) return *id;
-  // Outside the lock: naming native frames takes the dynamic loader's.
-  const Stack frames = read_frames(inside_op);
-  with_recorder([&](Recorder& recorder, ThreadState&) {
-    id = recorder.interner.stack(fingerprint, frames, outer);
-    recorder.emit_new_definitions();
-  });
-  return id.value_or(StackId{});
+StackId stack_of_fingerprint(ThreadState& thread) {
+  const StackId caller = thread.backward.caller();
+  std::uint64_t fingerprint = stack_fingerprint(thread);
+  if (fingerprint == 0) return caller;
+  fingerprint = mix(fingerprint, number(caller));
+  if (const StackId cached = thread.stacks.find(fingerprint); is_set(cached)) return cached;
+  const std::optional<StackId> known = interner().find_stack(fingerprint);
+  return thread.stacks.put(
+      fingerprint,
+      known ? *known
+            : interner().stack(fingerprint, read_frames(!thread.ops.empty()), caller, thread));
 }
 
 }  // namespace
@@ -41,9 +39,8 @@ void set_stack_provider(Language language, StackProvider* provider) {
 
 Stack current_frames(ThreadState& thread) {
   Stack frames = read_frames(!thread.ops.empty());
-  const RecorderLock lock(thread);
   for (Frame& frame : frames) {
-    frame.internal = the_recorder().interner.is_internal(frame);
+    frame.internal = interner().is_internal(frame);
     if (!frame.internal) break;
   }
   return frames;
@@ -60,14 +57,14 @@ std::uint64_t stack_fingerprint(const ThreadState& thread) {
 }
 
 StackId capture_stack(ThreadState& thread) {
-  std::uint64_t fingerprint = stack_fingerprint(thread);
-  if (fingerprint == 0) return thread.backward.caller;
-  fingerprint = mix(fingerprint, number(thread.backward.caller));
-  auto& cached = thread.stack_cache[fingerprint % thread.stack_cache.size()];
-  if (cached.fingerprint != fingerprint || !is_set(cached.stack)) {
-    cached = {fingerprint, intern(fingerprint, !thread.ops.empty(), thread.backward.caller)};
-  }
-  return cached.stack;
+  const RunningOp* op = thread.ops.innermost();
+  if (op == nullptr || !op->is_builtin || op->is_wrapper) return stack_of_fingerprint(thread);
+  // Only a Python hook can add a frame that a report shows.
+  StackProvider* python = providers[number(Language::python)].load(std::memory_order_acquire);
+  const std::uint64_t innermost = python != nullptr ? python->innermost_fingerprint() : 0;
+  if (!thread.stacks.knows_op(op->call, innermost))
+    thread.stacks.put_op(op->call, innermost, stack_of_fingerprint(thread));
+  return thread.stacks.op_stack();
 }
 
 bool has_python() { return providers[number(Language::python)].load() != nullptr; }

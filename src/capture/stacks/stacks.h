@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/thread_state.h"
+#include "capture/thread/thread_state.h"
 #include "events/frame.h"
 
 namespace streamsan {
@@ -12,6 +12,8 @@ class StackProvider {
   virtual ~StackProvider() = default;
   // A cheap hash of the frames; zero if there are none.
   virtual std::uint64_t fingerprint(bool inside_op) = 0;
+  // The same for the innermost frame alone.
+  virtual std::uint64_t innermost_fingerprint() { return fingerprint(false); }
   virtual void append_frames(bool inside_op, Stack& stack) = 0;
 };
 
@@ -21,7 +23,6 @@ enum class Language : std::uint8_t { native, torchscript, python };
 // The provider must outlive every thread. Null removes it.
 void set_stack_provider(Language language, StackProvider* provider);
 
-// Call without the recorder's lock.
 StackId capture_stack(ThreadState& thread);
 
 // These need no session.

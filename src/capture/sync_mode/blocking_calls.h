@@ -3,7 +3,8 @@
 // Tells which driver calls block the host, and whether the program asked them to. Works with a
 // session, a sync mode, or both.
 
-#include "capture/thread_state.h"
+#include "capture/tables/memory_map.h"
+#include "capture/thread/thread_state.h"
 #include "events/events.h"
 
 namespace streamsan {
@@ -16,7 +17,8 @@ void note_call_began() noexcept;
 void note_sync_began(SyncTarget target) noexcept;
 // After such a call has succeeded.
 void note_sync_returned() noexcept;
-void note_copy_returned(Address to, Address from, std::uint64_t bytes, bool is_async) noexcept;
+void note_copy_returned(ThreadState& thread, MemoryKind to, MemoryKind from, std::uint64_t bytes,
+                        bool is_async);
 void note_free_returned() noexcept;
 
 }  // namespace streamsan

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include "analysis/findings/sync_causes.h"
+#include "base/hash_map.h"
 #include "base/text.h"
-#include "capture/recorder.h"
+#include "capture/emit.h"
 #include "capture/stacks/stacks.h"
 
 namespace streamsan {
@@ -23,9 +24,12 @@ bool listens(const std::optional<SyncPolicy>& policy) {
 void count_listeners(int change) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  const int before = the_recorder().sync_listeners.fetch_add(change);
+  static int listeners = 0;  // the threads with a sync mode, and the process
+  const int before = std::exchange(listeners, listeners + change);
+  STREAMSAN_ASSERT(listeners >= 0);
   SyncFramework* framework = the_framework;
-  const bool wanted = before + change > 0;
+  const bool wanted = listeners > 0;
+  wanted ? switches.turn_on(Switches::sync_mode) : switches.turn_off(Switches::sync_mode);
   if (framework != nullptr && (change == 0 || wanted != (before > 0))) framework->name_ops(wanted);
 }
 
@@ -39,8 +43,7 @@ const SyncContext* carried() {
 }
 
 SyncContext context_of(ThreadState& thread) {
-  if (!thread.sync_mailbox) thread.sync_mailbox = std::make_shared<Mailbox>();
-  SyncContext context{thread.sync_policy, thread.sync_mailbox, has_python_frames()};
+  SyncContext context{thread.sync_mode.policy(), thread.sync_mode.mailbox(), has_python_frames()};
   if (const SyncContext* outer = carried()) {
     if (!context.policy) context.policy = outer->policy;
     // A hook on autograd's thread can be told itself.
@@ -73,22 +76,23 @@ void set_process_policy(SyncPolicy policy) { replace(the_process_policy.exchange
 SyncPolicy process_policy() { return the_process_policy; }
 
 std::optional<SyncPolicy> exchange_thread_policy(std::optional<SyncPolicy> policy) {
-  replace(this_thread().sync_policy, policy);
-  return std::exchange(this_thread().sync_policy, policy);
+  replace(this_thread().sync_mode.policy(), policy);
+  return this_thread().sync_mode.exchange_policy(policy);
 }
 
 std::shared_ptr<void> carry_sync_context() {
   SyncFramework* framework = the_framework;
-  if (framework == nullptr || the_recorder().sync_listeners == 0) return nullptr;
+  if (framework == nullptr || !switches.any(Switches::sync_mode)) return nullptr;
   return framework->carry(context_of(this_thread()));
 }
 
 std::vector<SyncNote> take_sync_notes() {
   ThreadState& thread = this_thread();
   std::vector<SyncNote> notes;
-  if (thread.sync_mailbox) {
-    const std::lock_guard lock(thread.sync_mailbox->mutex);
-    notes.swap(thread.sync_mailbox->notes);
+  {
+    Mailbox& mailbox = *thread.sync_mode.mailbox();
+    const std::lock_guard lock(mailbox.mutex);
+    notes.swap(mailbox.notes);
   }
   for (SyncNote& note : notes) {
     if (!note.site) note.site = current_site(thread);  // it comes from the backward pass
@@ -97,7 +101,7 @@ std::vector<SyncNote> take_sync_notes() {
 }
 
 bool wants_sync_note(ThreadState& thread, bool hidden) {
-  if (the_recorder().sync_listeners == 0) return false;
+  if (!switches.any(Switches::sync_mode)) return false;
   const SyncPolicy policy = context_of(thread).policy.value_or(process_policy());
   return policy.mode != SyncMode::allow && (hidden || !policy.allow_explicit);
 }

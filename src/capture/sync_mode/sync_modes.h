@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "events/events.h"
@@ -16,7 +17,7 @@
 
 namespace streamsan {
 
-struct ThreadState;
+class ThreadState;
 
 struct SyncPolicy {
   SyncMode mode = SyncMode::allow;
@@ -37,6 +38,25 @@ struct Mailbox {
   pthread_t owner = pthread_self();
   std::mutex mutex;
   std::vector<SyncNote> notes;
+};
+
+// One thread's own policy, and its notes.
+class ThreadSyncMode {
+ public:
+  // None leaves the thread to the process's.
+  [[nodiscard]] const std::optional<SyncPolicy>& policy() const { return policy_; }
+  std::optional<SyncPolicy> exchange_policy(std::optional<SyncPolicy> policy) {
+    return std::exchange(policy_, policy);
+  }
+  // Call on that thread, which becomes the owner.
+  const std::shared_ptr<Mailbox>& mailbox() {
+    if (!mailbox_) mailbox_ = std::make_shared<Mailbox>();
+    return mailbox_;
+  }
+
+ private:
+  std::optional<SyncPolicy> policy_;
+  std::shared_ptr<Mailbox> mailbox_;
 };
 
 // What a thread hands on to those that run its backward pass.

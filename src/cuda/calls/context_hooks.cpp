@@ -1,6 +1,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/hash_map.h"
 #include "capture/inputs/driver_order.h"
 #include "cuda/calls/contexts.h"
 #include "cuda/calls/driver_api.h"

@@ -1,5 +1,6 @@
 #include "cuda/calls/graph_layout.h"
 
+#include "base/hash_map.h"
 #include "cuda/calls/driver_api.h"
 
 namespace streamsan::cuda {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/hash_map.h"
 #include "capture/inputs/driver_graphs.h"
 #include "capture/inputs/gaps.h"
 #include "cuda/calls/driver_api.h"

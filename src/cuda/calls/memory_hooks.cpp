@@ -1,8 +1,6 @@
 #include "capture/inputs/driver_memory.h"
 #include "capture/inputs/gaps.h"
-#include "capture/stacks/native_stacks.h"
 #include "capture/sync_mode/blocking_calls.h"
-#include "capture/thread_state.h"
 #include "cuda/calls/hooks.h"
 
 namespace streamsan::cuda {
@@ -12,14 +10,8 @@ void map(Address begin, std::size_t bytes) {
   driver::mapped({{begin, begin + bytes}, MemoryKind::device});
 }
 
-// NVIDIA's libraries order their own buffers in ways that are not seen.
 void pin(const void* memory, std::size_t bytes, bool is_registered) {
-  const Range range{handle_of(memory), handle_of(memory) + bytes};
-  if (!this_thread().inside_pinned_allocation && is_called_by_vendor_library()) {
-    driver::mapped({.range = range, .kind = MemoryKind::pinned, .is_among_pinned = !is_registered});
-  } else {
-    driver::pinned(range, is_registered);
-  }
+  driver::pinned({handle_of(memory), handle_of(memory) + bytes}, is_registered);
 }
 
 // These wait for the whole device, unless they are given nothing.

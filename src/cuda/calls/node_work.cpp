@@ -2,11 +2,11 @@
 
 #include <atomic>
 
-#include "capture/control.h"
 #include "capture/inputs/driver_graphs.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/inputs/gaps.h"
+#include "capture/stacks/names.h"
 #include "capture/stacks/native_stacks.h"
 #include "cuda/calls/driver_api.h"
 #include "cuda/calls/hooks.h"

@@ -1,6 +1,6 @@
-#include "capture/control.h"
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_work.h"
+#include "capture/stacks/names.h"
 #include "capture/sync_mode/blocking_calls.h"
 #include "cuda/calls/hooks.h"
 #include "cuda/calls/transfer_shapes.h"

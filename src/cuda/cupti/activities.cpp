@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "base/demangle.h"
-#include "capture/control.h"
-#include "capture/recorder.h"
+#include "capture/emit.h"
+#include "capture/stacks/names.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -55,7 +55,7 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
     for (CUpti_Activity* record = nullptr; next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
       const WorkTimed work = read(*record, kernels);
       if (work.begin == 0 || work.end < work.begin) continue;  // it has yet to end
-      locked(thread, [&](Recorder& recorder) { recorder.emit(work); });
+      emit(thread, work);
     }
   });
   std::free(buffer);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "capture/control.h"
+#include "capture/results.h"
 #include "capture/stacks/native_stacks.h"
 #include "capture/sync_mode/sync_modes.h"
 #include "cuda/cupti/libtorch.h"

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "capture/control.h"
-#include "capture/recorder.h"
+#include "capture/emit.h"
+#include "capture/probe.h"
+#include "capture/results.h"
 #include "cuda/calls/driver_api.h"
 #include "cuda/calls/graph_registry.h"
 #include "cuda/calls/hooks.h"
@@ -89,11 +91,11 @@ void CUPTIAPI on_driver_call(void* hooks, CUpti_CallbackDomain /*domain*/, CUpti
   const Hooks::Hook& hook = static_cast<const Hooks*>(hooks)->all()[id];
   const auto handler = data.callbackSite == CUPTI_API_ENTER ? hook.on_entry : hook.on_exit;
   if (times_calls.load(std::memory_order_relaxed) && data.callbackSite == CUPTI_API_ENTER) {
-    when_active([](ThreadState& thread) { thread.call_began = nanoseconds_now(); });
+    when_active([](ThreadState& thread) { thread.driver_call.begin(nanoseconds_now()); });
   }
   if (handler == nullptr) return;
   when_watching_syncs([&](ThreadState& thread) {
-    thread.correlation = data.correlationId;
+    thread.driver_call.set_correlation(data.correlationId);
     const Call call{data, hook.per_thread};
     handler(call);
     if (data.callbackSite == CUPTI_API_EXIT) name_captured_node(call.last_stream);

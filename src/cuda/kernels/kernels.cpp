@@ -6,8 +6,9 @@
 
 #include "base/demangle.h"
 #include "base/file.h"
-#include "capture/control.h"
+#include "base/hash_map.h"
 #include "capture/inputs/driver_work.h"
+#include "capture/stacks/names.h"
 #include "capture/stacks/native_stacks.h"
 #include "cuda/calls/driver_api.h"
 #include "cuda/calls/hooks.h"

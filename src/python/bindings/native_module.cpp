@@ -5,7 +5,11 @@
 #include "capture/control.h"
 #include "capture/host_guard/libc_hooks.h"
 #include "capture/inputs/declarations.h"
+#include "capture/inputs/driver_order.h"
 #include "capture/inputs/gaps.h"
+#include "capture/inputs/stream_names.h"
+#include "capture/results.h"
+#include "capture/stacks/names.h"
 #include "python/bindings/binding.h"
 #include "python/bindings/native_functions.h"
 #include "python/interpreter/python_stacks.h"
@@ -75,7 +79,7 @@ std::array methods{
              }),
     function("forget_queued_work",
              [](PyObject*) {
-               forget_queued_work();
+               driver::forget_queued_work();
                return none();
              }),
     function("add_note",

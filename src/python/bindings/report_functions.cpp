@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "capture/control.h"
+#include "capture/results.h"
 #include "event_file/writer.h"
 #include "python/bindings/binding.h"
 #include "python/bindings/native_functions.h"

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "capture/thread_state.h"
+#include "capture/thread/thread_state.h"
 #include "python/bindings/binding.h"
 #include "virtual/redirection/call_traits.h"
 
@@ -30,19 +30,19 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& range) {
   for (const std::string& trait : virtual_gpu::traits_of(*schema, range.inputs())) {
     call->description += " " + trait;
   }
-  call->syncs_before = this_thread().syncs;
-  call->launches_before = this_thread().launches;
+  call->syncs_before = this_thread().counts.syncs();
+  call->launches_before = this_thread().counts.launches();
   return call;
 }
 
 void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
   if (context == nullptr || std::uncaught_exceptions() > 0) return;
   const auto& call = static_cast<const Call&>(*context);
-  const ThreadState& thread = this_thread();
-  if (thread.launches == call.launches_before && thread.syncs == call.syncs_before) return;
-  const char* outcome = thread.syncs == call.syncs_before                     ? "never "
-                        : thread.launches != thread.launches_before_last_sync ? "midway "
-                                                                              : "at_end ";
+  const WorkCounts& counts = this_thread().counts;
+  if (counts.launches() == call.launches_before && counts.syncs() == call.syncs_before) return;
+  const char* outcome = counts.syncs() == call.syncs_before ? "never "
+                        : counts.has_launched_since_sync()  ? "midway "
+                                                            : "at_end ";
   const std::lock_guard lock(mutex);
   observations.insert(outcome + call.description);
 }

@@ -4,6 +4,7 @@
 #include <torch/csrc/autograd/python_variable.h>
 
 #include "capture/inputs/framework.h"
+#include "capture/stacks/names.h"
 #include "python/interpreter/hooking.h"
 #include "torch/ops/tensor_access.h"
 

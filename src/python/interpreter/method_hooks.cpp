@@ -1,7 +1,7 @@
 #include "python/interpreter/method_hooks.h"
 
-#include "capture/control.h"
 #include "capture/inputs/framework.h"
+#include "capture/inputs/stream_names.h"
 #include "python/interpreter/hooking.h"
 #include "python/interpreter/host_memory_hooks.h"
 #include "torch/ops/allocators.h"

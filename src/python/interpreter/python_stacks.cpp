@@ -139,6 +139,11 @@ class PythonStacks final : public StackProvider {
     return hash == 0 ? 0 : mix(hash, lifetimes_.epoch());
   }
 
+  std::uint64_t innermost_fingerprint() override {
+    const auto* frame = innermost_frame();
+    return frame != nullptr ? mix(word(frame), word(instruction_of(*frame))) : 0;
+  }
+
   void append_frames(bool /*inside_op*/, Stack& stack) override {
     walk([&](PyCodeObject* code, int instruction) {
       lifetimes_.note_use(code);

@@ -5,6 +5,7 @@
 
 #include <mutex>
 
+#include "base/hash_map.h"
 #include "capture/inputs/framework.h"
 
 namespace streamsan::pytorch {

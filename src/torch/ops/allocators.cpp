@@ -1,7 +1,6 @@
 #include "torch/ops/allocators.h"
 
 #include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/util/ScopeExit.h>
 #include <c10/util/env.h>
 #include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
@@ -9,8 +8,8 @@
 #include <mutex>
 
 #include "capture/inputs/framework.h"
+#include "capture/inputs/framework_facts.h"
 #include "capture/inputs/gaps.h"
-#include "capture/thread_state.h"
 #include "torch/internals/collectives.h"
 
 namespace streamsan::pytorch {
@@ -75,16 +74,12 @@ struct Pluggable : torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator {
   static void watch(CUDAPluggableAllocator& allocator) {
     auto& allocate = allocator.*&Pluggable::alloc_fn_;
     allocate = [real = allocate](std::size_t bytes, int device, cudaStream_t stream) {
-      const std::uint64_t allocations = this_thread().allocations;
-      this_thread().inside_pluggable_allocator = true;
-      const auto leave =
-          c10::make_scope_exit([] { this_thread().inside_pluggable_allocator = false; });
+      const framework::PluggableAllocation allocation;
       void* block = real(bytes, device, stream);
       const auto begin = reinterpret_cast<Address>(block);
-      // Stream-ordered memory has been reported already.
-      if (block != nullptr && this_thread().allocations == allocations) {
-        framework::block_allocated({begin, begin + bytes}, Pool::other,
-                                   handle_on_device(stream, static_cast<c10::DeviceIndex>(device)));
+      if (block != nullptr) {
+        allocation.report({begin, begin + bytes},
+                          handle_on_device(stream, static_cast<c10::DeviceIndex>(device)));
       }
       return block;
     };

@@ -4,7 +4,8 @@
 #include <c10/util/ThreadLocalDebugInfo.h>
 #include <torch/csrc/autograd/function.h>
 
-#include "capture/recorder.h"
+#include "base/hash_map.h"
+#include "capture/emit.h"
 #include "capture/stacks/stacks.h"
 
 namespace streamsan::pytorch {
@@ -57,7 +58,7 @@ bool requires_grad(const c10::IValue& value) {
 BackwardCall::BackwardCall() {
   when_active([&](ThreadState& thread) {
     auto caller = std::make_shared<Caller>();
-    caller->thread = thread.id;
+    caller->thread = thread.id();
     caller->stack = capture_stack(thread);
     guard_ = std::make_unique<c10::DebugInfoGuard>(kCallerSlot, std::move(caller));
   });
@@ -69,13 +70,13 @@ BackwardCall::~BackwardCall() = default;
 void enter_range(ThreadState& thread, const at::RecordFunction& range) {
   if (!std::string_view(range.name()).starts_with("autograd::engine::evaluate_function")) return;
   if (const auto node = torch::autograd::get_current_node()) {
-    thread.backward.outer_nodes.emplace_back(&range, thread.backward.forward);
-    thread.backward.forward =
-        forward_lines.get(node->thread_id(), static_cast<std::int64_t>(node->sequence_nr()));
+    thread.backward.enter(
+        &range,
+        forward_lines.get(node->thread_id(), static_cast<std::int64_t>(node->sequence_nr())));
   }
   const auto* caller = dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kCallerSlot));
   // The calling thread has those frames on its own stack.
-  if (caller != nullptr && caller->thread != thread.id) thread.backward.caller = caller->stack;
+  if (caller != nullptr && caller->thread != thread.id()) thread.backward.set_caller(caller->stack);
 }
 
 void remember_forward(ThreadState& thread, const at::RecordFunction& call) {

@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "capture/thread_state.h"
+#include "capture/thread/thread_state.h"
 
 namespace c10 {
 class DebugInfoGuard;
@@ -29,13 +29,6 @@ class BackwardCall {
 // For each range that is not an op. The engine opens one around each node, which is cheaper to
 // recognise than to observe nodes as well.
 void enter_range(ThreadState& thread, const at::RecordFunction& range);
-
-inline void leave_range(ThreadState& thread, const at::RecordFunction& range) {
-  BackwardScope& scope = thread.backward;
-  if (scope.outer_nodes.empty() || scope.outer_nodes.back().first != &range) return;
-  scope.forward = scope.outer_nodes.back().second;
-  scope.outer_nodes.pop_back();
-}
 
 // At the start of any range.
 void remember_forward(ThreadState& thread, const at::RecordFunction& call);

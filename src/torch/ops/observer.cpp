@@ -4,8 +4,9 @@
 #include <ATen/record_function.h>
 
 #include "capture/control.h"
+#include "capture/emit.h"
 #include "capture/inputs/framework.h"
-#include "capture/recorder.h"
+#include "capture/inputs/framework_facts.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/internals/pinned_allocator.h"
 #include "torch/ops/allocators.h"
@@ -51,8 +52,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
 // Also without a session, which may have ended during the op.
 void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   ThreadState& thread = this_thread();
-  if (thread.operands) running_ops(thread).leave(thread, &call);
-  leave_range(thread, call);
+  if (thread.ops.operands() != nullptr) running_ops(thread).leave(thread, &call);
+  thread.backward.leave(&call);
 }
 
 at::CallbackHandle callback() {

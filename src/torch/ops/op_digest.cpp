@@ -9,7 +9,7 @@
 
 #include "analysis/findings/sync_causes.h"
 #include "base/text.h"
-#include "capture/control.h"
+#include "capture/stacks/names.h"
 #include "torch/ops/schema_corrections.h"
 
 namespace streamsan::pytorch {

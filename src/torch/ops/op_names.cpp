@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "capture/recorder.h"
+#include "capture/emit.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/ops/running_ops.h"
 #include "torch/ops/script_stacks.h"
@@ -43,7 +43,7 @@ std::unique_ptr<at::ObserverContext> note_name(const at::RecordFunction& call) {
 
 void forget_name(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   ThreadState& thread = this_thread();
-  if (thread.operands) running_ops(thread).leave(thread, &call);
+  if (thread.ops.operands() != nullptr) running_ops(thread).leave(thread, &call);
 }
 
 void update(bool Demand::* field, bool value) {

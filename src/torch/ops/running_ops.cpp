@@ -17,7 +17,7 @@ constexpr std::uint64_t kCallsPerLookAround = 64;
 }  // namespace
 
 const OpDigest* RunningOps::recognise(const ThreadState& thread, const at::RecordFunction& call) {
-  if (thread.calls % kCallsPerLookAround == 0) show_ops_if_others_observe();
+  if (thread.ops.calls() % kCallsPerLookAround == 0) show_ops_if_others_observe();
   const OpDigest* digest = digests.digest_of(call);
   if (digest != nullptr && digest->is_needless) hide(*digest->op);
   return digest;
@@ -25,7 +25,7 @@ const OpDigest* RunningOps::recognise(const ThreadState& thread, const at::Recor
 
 void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& digest,
                        Arguments arguments) {
-  Op op{call, &digest, operands_.size(), parts_.size(), thread.copies};
+  Op op{call, &digest, operands_.size(), parts_.size(), thread.counts.host_copies()};
   try {
     for (const ArgumentRule& rule : digest.rules) {
       if (rule.argument >= arguments.size()) break;
@@ -41,25 +41,27 @@ void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& di
     op.has_hidden_memory = true;
   }
   ops_.push_back(op);
-  thread.enter_op(digest.name,
-                  op.has_hidden_memory ? Described::by_kernel_arguments : Described::by_operands,
-                  digest.family != Family::custom, digest.is_needless);
+  thread.enter_op({digest.name,
+                   op.has_hidden_memory ? Described::by_kernel_arguments : Described::by_operands,
+                   digest.family != Family::custom, digest.is_needless});
 }
 
 void RunningOps::leave(ThreadState& thread, const void* call) {
   if (ops_.empty() || ops_.back().call != call) return;
   const Op& op = ops_.back();
-  const bool launched = is_set(thread.ops.back().launch_stream);
+  STREAMSAN_ASSERT(!thread.ops.empty());
+  const bool launched = is_set(thread.ops.last_launch_stream());
   if (op.is_deferred && !launched) framework::collective_deferred();
   // A custom kernel reads pinned memory from the device, and enqueuing a copy touches nothing.
-  if (op.has_pinned && op.digest->touches_host_data && thread.copies == op.copies_before &&
+  if (op.has_pinned && op.digest->touches_host_data &&
+      thread.counts.host_copies() == op.copies_before &&
       (op.digest->family == Family::aten || !launched)) {
     report_host_accesses(op);
   }
   while (operands_.size() > op.first_operand) operands_.pop_back();
   while (parts_.size() > op.first_part) parts_.pop_back();
   ops_.pop_back();
-  thread.leave_op();
+  thread.ops.leave();
 }
 
 void RunningOps::add(Op& op, const c10::IValue& value, Use use) {
@@ -120,7 +122,7 @@ bool RunningOps::is_used_in_place(const Operand& pinned) const {
   const Op& op = ops_.back();
   if (op.digest->family != Family::aten) return true;
   return !pinned.use.is_read_by_host && !pinned.reported &&
-         this_thread().copies == op.copies_before &&
+         this_thread().counts.host_copies() == op.copies_before &&
          !pinned.tensor._unsafe_get_target()->sizes_default().empty();
 }
 

@@ -2,7 +2,7 @@
 
 #include <ATen/core/ivalue.h>
 
-#include "capture/thread_state.h"
+#include "capture/thread/thread_state.h"
 #include "torch/ops/op_digest.h"
 
 namespace streamsan::pytorch {
@@ -63,8 +63,8 @@ class RunningOps final : public Operands {
 };
 
 inline RunningOps& running_ops(ThreadState& thread) {
-  if (!thread.operands) thread.operands = std::make_unique<RunningOps>();
-  return static_cast<RunningOps&>(*thread.operands);
+  if (thread.ops.operands() == nullptr) thread.ops.set_operands(std::make_unique<RunningOps>());
+  return static_cast<RunningOps&>(*thread.ops.operands());
 }
 
 }  // namespace streamsan::pytorch

@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "capture/control.h"
+#include "capture/stacks/names.h"
 
 namespace streamsan::pytorch {
 namespace {

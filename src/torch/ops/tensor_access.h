@@ -11,7 +11,7 @@
 
 namespace streamsan::pytorch {
 
-// Interns the names of the element types. Call before the rest, without the recorder's lock.
+// Interns the names of the element types. Call before the rest.
 void prepare_tensor_labels();
 
 // Zero if the tensor has no memory of its own on that type of device.

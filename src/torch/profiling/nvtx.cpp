@@ -7,7 +7,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "capture/control.h"
+#include "capture/inputs/stream_names.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/profiling/producers.h"
 

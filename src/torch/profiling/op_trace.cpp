@@ -2,8 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "capture/control.h"
-#include "capture/recorder.h"
+#include "capture/emit.h"
+#include "capture/stacks/names.h"
 #include "capture/stacks/stacks.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/ops/running_ops.h"
@@ -27,7 +27,7 @@ std::unique_ptr<at::ObserverContext> trace_begin(const at::RecordFunction& call)
     OpBegan op{call.handle(), digest != nullptr ? digest->name : intern_name(call.name()),
                capture_stack(thread)};
     for (const c10::IValue& input : call.inputs()) add_producers(input, op.inputs);
-    locked(thread, [&](Recorder& recorder) { recorder.emit(op); });
+    emit(thread, op);
   });
   return nullptr;
 }
@@ -35,7 +35,7 @@ std::unique_ptr<at::ObserverContext> trace_begin(const at::RecordFunction& call)
 void trace_end(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
   when_active([&](ThreadState& thread) {
     note_outputs(call);
-    locked(thread, [&](Recorder& recorder) { recorder.emit(OpEnded{call.handle()}); });
+    emit(thread, OpEnded{call.handle()});
   });
 }
 

@@ -3,9 +3,9 @@
 #include <ATen/Context.h>
 #include <c10/cuda/CUDAGuard.h>
 
-#include "capture/control.h"
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_work.h"
+#include "capture/stacks/names.h"
 #include "virtual/redirection/cpu_aliases.h"
 #include "virtual/redirection/placement.h"
 #include "virtual/redirection/thread_pools.h"

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "capture/control.h"
 #include "capture/inputs/gaps.h"
+#include "capture/results.h"
 
 namespace streamsan::virtual_gpu {
 namespace {

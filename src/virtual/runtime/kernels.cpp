@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "base/demangle.h"
-#include "capture/control.h"
 #include "capture/inputs/driver_work.h"
+#include "capture/stacks/names.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/gpu.h"

@@ -1,6 +1,9 @@
 #include "virtual/runtime/polling.h"
 
+#include "base/hash_map.h"
+#include "capture/emit.h"
 #include "capture/stacks/stacks.h"
+#include "session/session.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -38,16 +41,24 @@ bool is_complete_for_program(std::atomic<int>& polls, std::uint64_t ordinal) {
   return false;
 }
 
+// The device keeps no order of its own, since all its work is done at once.
+bool has_host_waited(const SyncBegan& sync) {
+  bool has_waited = true;
+  with_session([&](Session& session) { has_waited = session.detector().is_needless(sync); });
+  return has_waited;
+}
+
 }  // namespace
 
 std::uint64_t next_record() { return ++records; }
 
 cudaError_t poll(const driver::Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal) {
-  using driver::Query;
-  const Query query = driver::classify_query(awaited);
-  const bool complete = query == Query::already_ordered ||
-                        (query == Query::by_library ? is_complete_for_libraries(ordinal)
-                                                    : is_complete_for_program(polls, ordinal));
+  bool complete = true;
+  when_active([&](ThreadState& thread) {
+    if (has_host_waited(driver::sync_for(awaited, thread))) return;
+    complete = driver::is_librarys_query(awaited, thread) ? is_complete_for_libraries(ordinal)
+                                                          : is_complete_for_program(polls, ordinal);
+  });
   if (complete) driver::query_succeeded(awaited);
   return complete ? cudaSuccess : cudaErrorNotReady;
 }

@@ -16,8 +16,14 @@ struct Mapping {
   bool is_among_pinned = false;  // its pages hold nothing but pinned memory, if not only its own
 };
 
-// The memory that the driver has handed out or pinned.
+// Mappings that do not overlap.
 class MemoryMap {
+  using Mappings = std::map<Address, Mapping>;
+  struct Within {
+    Mappings::const_iterator first;
+    Mappings::const_iterator last;
+  };
+
  public:
   void add(const Mapping& mapping) {
     remove(mapping.range);
@@ -25,14 +31,13 @@ class MemoryMap {
   }
 
   void remove(Range range) {
-    const Mapping* first = find(range.begin);
-    const Mapping* last = find(range.end - 1);
-    Mapping head = first != nullptr ? *first : Mapping{};
-    Mapping tail = last != nullptr ? *last : Mapping{};
-    if (first != nullptr) head.range.end = range.begin;
-    if (last != nullptr) tail.range.begin = range.end;
-    mappings_.erase(mappings_.lower_bound(first != nullptr ? first->range.begin : range.begin),
-                    mappings_.lower_bound(range.end));
+    const auto [first, last] = within(range);
+    if (first == last) return;
+    Mapping head = first->second;
+    Mapping tail = std::prev(last)->second;
+    head.range.end = range.begin;
+    tail.range.begin = range.end;
+    mappings_.erase(first, last);
     for (const Mapping& rest : {head, tail}) {
       if (!rest.range.empty()) mappings_[rest.range.begin] = rest;
     }
@@ -41,17 +46,14 @@ class MemoryMap {
   [[nodiscard]] bool empty() const { return mappings_.empty(); }
 
   [[nodiscard]] bool intersects(Range range) const {
-    const auto next = mappings_.lower_bound(range.begin);
-    return find(range.begin) != nullptr || (next != mappings_.end() && next->first < range.end);
+    const auto [first, last] = within(range);
+    return first != last;
   }
 
   [[nodiscard]] bool has_pinned_in(Range range) const {
-    const Mapping* first = find(range.begin);
-    for (auto next = mappings_.lower_bound(first != nullptr ? first->range.begin : range.begin);
-         next != mappings_.end() && next->first < range.end; ++next) {
-      if (next->second.kind == MemoryKind::pinned) return true;
-    }
-    return false;
+    const auto [first, last] = within(range);
+    return std::any_of(first, last,
+                       [](const auto& entry) { return entry.second.kind == MemoryKind::pinned; });
   }
 
   [[nodiscard]] const Mapping* find(Address address) const {
@@ -62,7 +64,14 @@ class MemoryMap {
   }
 
  private:
-  std::map<Address, Mapping> mappings_;
+  // Those that intersect the range.
+  [[nodiscard]] Within within(Range range) const {
+    const Mapping* head = range.empty() ? nullptr : find(range.begin);
+    return {mappings_.lower_bound(head != nullptr ? head->range.begin : range.begin),
+            mappings_.lower_bound(std::max(range.begin, range.end))};
+  }
+
+  Mappings mappings_;
 };
 
 }  // namespace streamsan

@@ -1,10 +1,8 @@
-#include "capture/thread_state.h"
+#include "capture/thread/thread_state.h"
 
 #include <pthread.h>
 
 #include <atomic>
-
-#include "capture/recorder.h"
 
 namespace streamsan {
 namespace {
@@ -13,12 +11,10 @@ namespace {
 // free tensors, and they run before that one.
 thread_local ThreadState* current = nullptr;
 
+std::atomic<void (*)()> end_handler{nullptr};
+
 void destroy(void* state) {
-  with_recorder([](Recorder& recorder, ThreadState& thread) {
-    for (const StreamId stream : recorder.handles.take_streams_of(thread.id)) {
-      recorder.emit(StreamDestroyed{stream});
-    }
-  });
+  if (const auto handler = end_handler.load()) handler();
   current = nullptr;
   delete static_cast<ThreadState*>(state);
 }
@@ -30,7 +26,7 @@ ThreadState& create() {
     return key;
   }();
   static std::atomic<std::uint32_t> threads{0};
-  current = new ThreadState{.id = ThreadId{++threads}};
+  current = new ThreadState(ThreadId{++threads});
   pthread_setspecific(kKey, current);
   return *current;
 }
@@ -41,5 +37,7 @@ ThreadState& this_thread() {
   ThreadState* state = current;
   return state != nullptr ? *state : create();
 }
+
+void on_thread_end(void (*handler)()) { end_handler = handler; }
 
 }  // namespace streamsan

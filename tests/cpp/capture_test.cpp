@@ -1,4 +1,4 @@
-// The recorder as a driver and a framework call it.
+// The capture as a driver and a framework call it.
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -12,7 +12,10 @@
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/inputs/framework.h"
-#include "capture/thread_state.h"
+#include "capture/inputs/framework_facts.h"
+#include "capture/results.h"
+#include "capture/stacks/names.h"
+#include "capture/thread/thread_state.h"
 #include "streamsan/streamsan.h"
 
 namespace streamsan {
@@ -167,10 +170,10 @@ void end_group(void (*afterwards)()) {
   std::thread([&] {
     ThreadState& thread = this_thread();
     is_in_group = true;
-    thread.operands = std::make_unique<Output>();
-    thread.enter_op(intern_name("c10d::allreduce_"), Described::by_operands, true);
+    thread.ops.set_operands(std::make_unique<Output>());
+    thread.enter_op({intern_name("c10d::allreduce_"), Described::by_operands, true});
     framework::collective_deferred();
-    thread.leave_op();
+    thread.ops.leave();
     driver::bare_kernel_launched(kSide, {.is_collective = true});
     is_in_group = false;
     afterwards();

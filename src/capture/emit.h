@@ -1,0 +1,76 @@
+#pragma once
+
+// How the capture runs inside the program's calls, and sends what it sees to the session.
+
+#include "capture/switches.h"
+#include "capture/thread/thread_state.h"
+#include "session/event_channel.h"
+
+namespace streamsan {
+
+namespace detail {
+
+void send(ThreadState& thread, const Event& event, bool is_timed);
+void advance_order_version();
+void count_dropped_event() noexcept;
+
+template <class Action>
+void run_if(unsigned wanted, Action&& action) noexcept {
+  try {
+    if (!switches.any(wanted)) return;
+    ThreadState& thread = this_thread();
+    if (!thread.is_busy()) action(thread);
+  } catch (...) {
+    count_dropped_event();
+  }
+}
+
+}  // namespace detail
+
+// Runs `action(thread)` if a session is active. Nothing that it throws reaches the program.
+template <class Action>
+void when_active(Action&& action) noexcept {
+  detail::run_if(Switches::session, action);
+}
+
+// The same, and also without a session while a sync mode is set.
+template <class Action>
+void when_watching_syncs(Action&& action) noexcept {
+  detail::run_if(Switches::session | Switches::sync_mode, action);
+}
+
+// Changes whenever something can come to be ordered between two launches on one stream.
+std::uint64_t order_version();
+
+// The analysis may run in this call, so hold none of the capture's locks.
+template <class Concrete>
+void emit(ThreadState& thread, const Concrete& event) {
+  STREAMSAN_ASSERT(!thread.is_busy());
+  if constexpr (kIsOneOf<Concrete, EventRecorded, DeviceEventRecorded, ValueWritten, SyncBegan,
+                         HostFunctionQueued, CaptureBegan, CaptureEnded>) {
+    detail::advance_order_version();
+  } else if constexpr (std::is_same_v<Concrete, EventWaited>) {
+    if (event.is_external) detail::advance_order_version();
+  }
+  thread.note(event);
+  detail::send(
+      thread, event,
+      kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, HostBlocked, OpBegan, OpEnded>);
+}
+
+// For a table that holds its lock, so that an id's definition goes ahead of any thread's use of it.
+void post(ThreadState& thread, const Event& event);
+
+// Returns once the session has handled all that was emitted before.
+void flush_events(ThreadState& thread);
+
+// For starting and ending a session, and for the front ends' questions. Does nothing in a signal
+// handler that has interrupted a busy thread.
+void with_session_slot(const EventChannel::Action& action);
+// Does nothing without a session, too.
+void with_session(const std::function<void(Session&)>& action);
+
+// Call before the first event that comes from the driver.
+void note_cuda_use();
+
+}  // namespace streamsan

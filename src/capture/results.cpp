@@ -1,0 +1,32 @@
+#include "capture/results.h"
+
+#include "capture/emit.h"
+#include "session/session.h"
+
+namespace streamsan {
+
+Report current_report() {
+  Report report;
+  with_session([&](Session& session) { report = session.report(); });
+  return report;
+}
+
+std::shared_ptr<Mark> new_mark() { return std::make_shared<Mark>(); }
+
+Report take_news(Mark& mark) {
+  Report news;
+  with_session([&](Session& session) { news = session.take_news(mark); });
+  return news;
+}
+
+void add_note(const std::string& note) noexcept {
+  when_active(
+      [&](ThreadState&) { with_session([&](Session& session) { session.add_note(note); }); });
+}
+
+void add_problem(const std::string& problem) noexcept {
+  when_active(
+      [&](ThreadState&) { with_session([&](Session& session) { session.add_problem(problem); }); });
+}
+
+}  // namespace streamsan

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "capture/sync_mode/sync_modes.h"
+#include "capture/thread/allocator_tracker.h"
+#include "capture/thread/backward_scope.h"
+#include "capture/thread/blocking_tracker.h"
+#include "capture/thread/collective_group.h"
+#include "capture/thread/driver_call.h"
+#include "capture/thread/op_stack.h"
+#include "capture/thread/stack_cache.h"
+#include "capture/thread/work_counts.h"
+
+namespace streamsan {
+
+// Holds the trackers of one thread. Only that thread touches them, so they need no lock.
+class ThreadState {
+ public:
+  class Busy {
+   public:
+    explicit Busy(ThreadState& thread) : thread_(thread) { thread_.begin_busy(); }
+    Busy(const Busy&) = delete;
+    Busy& operator=(const Busy&) = delete;
+    ~Busy() { thread_.end_busy(); }
+
+   private:
+    ThreadState& thread_;
+  };
+
+  explicit ThreadState(ThreadId id) : ops(id), id_(id) {}
+
+  [[nodiscard]] ThreadId id() const { return id_; }
+  // Unlike a library's watchdog.
+  [[nodiscard]] bool does_work() const { return ops.calls() > 0 || counts.launches() > 0; }
+
+  // A thread is busy while it holds a table's lock or is inside the event channel. A hook that
+  // interrupts it then, as from a signal handler, does nothing.
+  void begin_busy() { ++busy_depth_; }
+  void end_busy() { --busy_depth_; }
+  [[nodiscard]] bool is_busy() const { return busy_depth_ > 0; }
+
+  // The current one, which decides what the default streams and a device sync mean.
+  [[nodiscard]] Context context() const { return context_; }
+  void enter_context(Context context) { context_ = context; }
+
+  void enter_op(RunningOp op) {
+    allocators.end_free();
+    ops.enter(op);
+  }
+
+  // Keeps the trackers in step with each event that the thread emits.
+  template <class Concrete>
+  void note(const Concrete& /*event*/) {
+    if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched>) counts.add_launch();
+    if constexpr (std::is_same_v<Concrete, SyncEnded>) counts.add_sync();
+    if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched, Allocated, EventWaited, SyncBegan>)
+      allocators.end_free();
+  }
+
+  // An empty list for one launch's accesses, which keeps its memory from launch to launch.
+  std::vector<Access>& new_access_list() {
+    accesses_.clear();
+    return accesses_;
+  }
+
+  OpStack ops;
+  AllocatorTracker allocators;
+  BackwardScope backward;
+  WorkCounts counts;
+  CollectiveGroup group;
+  BlockingTracker blocking;
+  DriverCall driver_call;
+  ThreadSyncMode sync_mode;
+  StackCache stacks;
+
+ private:
+  ThreadId id_;
+  Context context_;
+  int busy_depth_ = 0;
+  std::vector<Access> accesses_;
+};
+
+ThreadState& this_thread();
+
+// Runs on each thread that ends, while it still has its state.
+void on_thread_end(void (*handler)());
+
+}  // namespace streamsan

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "session/event_queue.h"
+
+namespace streamsan {
+
+class Session;
+
+// Takes the events of all threads to the session, in one order that agrees with the program's own
+// synchronization.
+//
+// It works by combining. A sender that finds the session idle becomes the consumer: it handles its
+// own event, and then all that others have queued meanwhile. Any other sender queues its event and
+// goes on. So senders do not wait for each other, and yet no event waits for a background thread,
+// where a kill would lose it.
+class EventChannel {
+ public:
+  using Action = std::function<void(std::unique_ptr<Session>&)>;
+
+  EventChannel();
+  ~EventChannel();
+
+  // `sender` has a time only for the timeline. Waits only if the queue is full, or if the session
+  // halts at a finding.
+  void send(const ClockRead& sender, const Event& event);
+  // For a caller that holds a lock: leaves the event to the next send or flush.
+  void post(const ClockRead& sender, const Event& event);
+  // Returns once all that was sent or posted before is handled.
+  void flush();
+
+  // Flushes, and runs the action as the consumer. The session is null if there is none.
+  void with_session(const Action& action);
+
+  // For fork(). No thread is the consumer in between.
+  void pause();
+  void resume() { stop_consuming(); }
+  // Returns the parent's session, which is not the child's to end.
+  const Session* resume_in_child();
+
+ private:
+  bool try_start_consuming() { return !has_consumer_.load() && !has_consumer_.exchange(true); }
+  void stop_consuming();
+  void handle(const ClockRead& sender, const Event& event) noexcept;
+
+  std::atomic<bool> has_consumer_{false};
+  std::atomic<bool> senders_wait_{false};
+  std::unique_ptr<Session> session_;  // the consumer's
+  EventQueue queue_;
+};
+
+// The one of the running program.
+EventChannel& live_channel();
+
+}  // namespace streamsan
