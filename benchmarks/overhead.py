@@ -14,6 +14,13 @@ import tempfile
 from pathlib import Path
 
 WORKLOADS = ["gpt2_train", "resnet50_train", "gpt2_decode", "tiny_adds"]
+STREAM_WORKLOADS = [
+    "adds_on_two_streams",
+    "four_threads",
+    "fsdp2_train",
+    "prefetched_train",
+    "triton_tiny",
+]
 FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train", "numpy_staging", "numpy_offload"]
 SLOW_PEER = "torch_sanitizer"
 TOOLS = ["streamsan", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
@@ -74,7 +81,9 @@ def start(tool: str, processes: int, folder: str) -> list[Worker]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=WORKLOADS + FURTHER_WORKLOADS)
+    parser.add_argument(
+        "workloads", nargs="*", default=WORKLOADS + STREAM_WORKLOADS + FURTHER_WORKLOADS
+    )
     parser.add_argument("--processes", type=int, default=2, help="of each kind")
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=["streamsan", SLOW_PEER])

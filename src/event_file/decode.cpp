@@ -100,9 +100,9 @@ class FieldReader {
   }
 
   void get_ranges(Address last, Footprint& footprint) {
-    std::vector<Range> ranges;
-    get(ranges);
+    std::vector<Range> ranges(take_number(bytes_.size() / 2));
     for (Range& range : ranges) {
+      get(range);
       require(last < Footprint::kAddressLimit && range.end < Footprint::kAddressLimit - last,
               "a footprint passes the end of memory");
       range = {last + range.begin, last + range.end};

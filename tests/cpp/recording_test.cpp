@@ -24,6 +24,8 @@ std::vector<Event> one_of_each() {
                              Extent::guessed,
                              Footprint::strided(0x1000, 8, {&rows, 1}).value(),
                              {NameId{1}, 2, {4, 2}}},
+                      Access{Mode::atomic, Extent::exact,
+                             Footprint::of_ranges({{0x1010, 0x1014}, {0x1400, 0x1408}})},
                       read(kBlock)};
   }();
   const StreamId a{1};
@@ -65,7 +67,7 @@ std::vector<Event> one_of_each() {
           OpBegan{2, NameId{1}, line, {{1, 0}}},
           OpEnded{2},
           WorkTimed{5, NameId{1}, 1100, 1200},
-          ProcessDescribed{77, true},
+          ProcessDescribed{77, true, "node", 1, 2},
           CollectiveRetired{event},
           ValueWritten{0x9000, 2, a},
           ValueWaited{0x9000, 1, b, Comparison::any_bit, true, {.stack = line}},
@@ -81,7 +83,17 @@ std::vector<Event> one_of_each() {
           GraphCopied{GraphId{5}, graph},
           NodeReplaced{GraphId{5}, node, node},
           GraphLaunched{GraphId{5}, b},
-          NodeDestroyed{node}};
+          NodeDestroyed{node},
+          PointerExported{kBlock, line},
+          ThreadSwitched{ThreadId{2}},
+          HandOffReleased{HandOffId{8}},
+          HandOffAcquired{HandOffId{8}},
+          HandOffDestroyed{HandOffId{8}},
+          ThreadEnded{ThreadId{2}},
+          CommunicatorCreated{CommunicatorId{9}, 1, 2, 0, line},
+          CollectiveLaunched{
+              CommunicatorId{9}, a, {.stack = line}, NameId{1}, NameId{1}, NameId{1}, 64, 1, 3},
+          CommunicatorDestroyed{CommunicatorId{9}, true}};
 }
 
 std::string encoded(const std::vector<Event>& events) {

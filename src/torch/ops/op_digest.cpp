@@ -8,6 +8,8 @@
 #include <mutex>
 
 #include "analysis/findings/sync_causes.h"
+#include "base/immortal.h"
+#include "base/spin_lock.h"
 #include "base/text.h"
 #include "capture/stacks/names.h"
 #include "torch/ops/schema_corrections.h"
@@ -103,14 +105,17 @@ bool is_common_and_never_blocks(std::string_view name) {
                              [&](const char* pattern) { return glob_matches(pattern, name); });
 }
 
-const OpDigest* shared_digest(const at::RecordFunction& call) {
-  struct Digests {
-    c10::RegistrationHandleRAII listener =
-        c10::Dispatcher::singleton().addRegistrationListener(std::make_unique<RemovalCounter>());
-    std::mutex mutex;
-    std::map<NameId, OpDigest> by_schema;
-  };
-  static auto* const kDigests = new Digests;
+// Those of all threads, so that a new thread need not make them again.
+struct Digests {
+  c10::RegistrationHandleRAII listener =
+      c10::Dispatcher::singleton().addRegistrationListener(std::make_unique<RemovalCounter>());
+  SpinLock lock;
+  std::map<NameId, OpDigest> by_schema;
+  // With the count of removed ops that the entry holds for.
+  HashMap<const char*, std::pair<const OpDigest*, std::uint64_t>> by_key;
+};
+
+const OpDigest* new_digest(const at::RecordFunction& call, Digests& all) {
   const auto name = call.operator_name();
   const auto op = name ? c10::Dispatcher::singleton().findSchema(*name) : std::nullopt;
   if (!op) return nullptr;
@@ -120,8 +125,22 @@ const OpDigest* shared_digest(const at::RecordFunction& call) {
       digest.family == Family::aten &&
       (op->hasTag(at::Tag::pointwise) || is_common_and_never_blocks(op->schema().name()));
   digest.op = std::make_shared<c10::OperatorHandle>(*op);
-  const std::lock_guard lock(kDigests->mutex);
-  return &kDigests->by_schema.try_emplace(digest.name, std::move(digest)).first->second;
+  const std::lock_guard lock(all.lock);
+  return &all.by_schema.try_emplace(digest.name, std::move(digest)).first->second;
+}
+
+const OpDigest* shared_digest(const at::RecordFunction& call, const char* key,
+                              std::uint64_t removed) {
+  auto& all = immortal<Digests>();
+  {
+    const std::lock_guard lock(all.lock);
+    const auto* known = lookup(all.by_key, key);
+    if (known != nullptr && known->second == removed) return known->first;
+  }
+  const OpDigest* digest = new_digest(call, all);
+  const std::lock_guard lock(all.lock);
+  all.by_key[key] = {digest, removed};
+  return digest;
 }
 
 }  // namespace
@@ -135,7 +154,7 @@ const OpDigest* DigestCache::digest_of(const at::RecordFunction& call) {
   // All ranges that are not ops share one empty overload name.
   const char* key = call.overload_name();
   if (const OpDigest** known = lookup(digests_, key)) return *known;
-  return digests_[key] = shared_digest(call);
+  return digests_[key] = shared_digest(call, key, ops_removed_);
 }
 
 }  // namespace streamsan::pytorch
