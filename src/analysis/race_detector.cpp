@@ -38,6 +38,7 @@ std::vector<PastAccess> RaceDetector::pending_accesses(Range range) {
 void RaceDetector::apply(const StreamCreated& event) {
   symbols_.add(event);
   process_.ordering().apply(event);
+  if (process_.ordering().take_early_reuse()) sink_.unchecked({Gap::thread_order});
   for (const StreamId retired : process_.ordering().take_retired()) {
     symbols_.forget(retired);
     process_.waits().forget(retired);
@@ -89,9 +90,32 @@ void RaceDetector::apply(const SyncBegan& event) {
 void RaceDetector::apply(const SyncEnded& event) {
   process_.apply(event, sequence_);
   may_be_alone_ = true;
-  if (is_set(lone_stream_) && host_is_after(process_.ordering().last_launch(lone_stream_))) {
+  Ordering& ordering = process_.ordering();
+  if (is_set(lone_stream_) &&
+      ordering.host_clocks().every_thread.includes(ordering.last_launch(lone_stream_))) {
     drain_backlog();
   }
+}
+
+bool RaceDetector::knows_stream_is_alone(const Ordering::Stream& stream) {
+  if (known_lone_stream_ != stream.id && process_.ordering().is_known_to_be_alone(stream))
+    known_lone_stream_ = stream.id;
+  return known_lone_stream_ == stream.id;
+}
+
+void RaceDetector::apply(const ThreadSwitched& event) {
+  threads().apply(event);
+  known_lone_stream_ = {};
+}
+
+void RaceDetector::apply(const HandOffAcquired& event) {
+  if (!threads().apply(event)) sink_.unchecked({Gap::thread_order});
+  known_lone_stream_ = {};
+}
+
+void RaceDetector::apply(const HostAccessed& event) {
+  threads().note_work();
+  process_.apply(event, sequence_);
 }
 
 void RaceDetector::apply(const Allocated& event) {
@@ -115,7 +139,8 @@ void RaceDetector::apply(const RecordStreamCalled& event) { apply_everywhere(eve
 
 void RaceDetector::apply(const FreeRequested& event) {
   borrowed_.note_free({event.block, event.block + 1}, event.stack);
-  has_room_in_backlog() ? backlog_.add(event) : apply_everywhere(event);
+  const ThreadId thread = threads().thread();
+  has_room_in_backlog() ? backlog_.add(event, thread) : apply_everywhere(event, thread);
 }
 
 void RaceDetector::apply(const FreeCompleted& event) {
@@ -159,16 +184,18 @@ void RaceDetector::apply(const Launched& event) {
   if (!std::exchange(stream.used, true)) symbols_.note_first_use(event.stream, event.source.stack);
   if (!captures_.empty() && captures_.take(event, sequence_)) return;
   process_.ordering().advance(stream);
-  const Actor actor{stream.last_launch, event.stream, event.source,
-                    event.call,         sequence_,    event.is_told_apart};
+  const Actor actor{stream.last_launch, event.stream,        event.source,      event.call,
+                    sequence_,          event.is_told_apart, threads().thread()};
+  threads().note_work();
   process_.signals().note_launch(event.accesses, actor.epoch);
   if (!freed_.empty()) check_for_freed_memory(event, actor);
   if (std::exchange(may_be_alone_, false) && captures_.empty() &&
       process_.ordering().is_alone(stream)) {
-    lone_stream_ = event.stream;
+    if (std::exchange(lone_stream_, event.stream) != event.stream) known_lone_stream_ = {};
   }
-  if (has_room_in_backlog()) return backlog_.add(event, actor);
-  process_.launch(event.accesses, event.op_accesses(), actor, stream.clock);
+  if (has_room_in_backlog() && knows_stream_is_alone(stream)) return backlog_.add(event, actor);
+  drain_backlog();
+  process_.launch(event.accesses, event.op_accesses(), actor, stream.clock, threads().known());
 }
 
 void RaceDetector::apply(const StreamDestroyed& event) {
@@ -193,6 +220,8 @@ void RaceDetector::apply(const GraphDestroyed& event) {
 void RaceDetector::apply(const GraphLaunched& event) {
   if (event.stream != lone_stream_) lone_stream_ = {};
   log_.remedies().note_work(event.source.stack, sequence_);
+  threads().note_work();
+  known_lone_stream_ = {};
   count_launch(graphs_.replay(event, sequence_), event.source);
 }
 

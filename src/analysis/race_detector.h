@@ -11,6 +11,11 @@
 
 namespace streamsan {
 
+// The events that give each thread a host clock of its own. Without them all threads share one.
+template <class Concrete>
+inline constexpr bool kIsHandOff = kIsOneOf<Concrete, ThreadSwitched, ThreadEnded, HandOffReleased,
+                                            HandOffAcquired, HandOffDestroyed>;
+
 // Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
 class RaceDetector {
  public:
@@ -36,6 +41,8 @@ class RaceDetector {
   FindingLog& log() { return log_; }
   // Those that exist, or whose work the host has yet to wait for.
   [[nodiscard]] std::size_t stream_count() const { return process_.ordering().slot_count(); }
+  // The threads and objects whose knowledge is kept.
+  [[nodiscard]] std::size_t hand_off_count() const { return process_.ordering().threads().size(); }
   // The latest event's place among all, from 1.
   [[nodiscard]] std::uint64_t sequence() const { return sequence_; }
 
@@ -55,15 +62,15 @@ class RaceDetector {
   template <class Concrete>
   static constexpr bool kOrdersNothing =
       kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed,
-               ProcessDescribed, PointerExported, ThreadSwitched, ThreadEnded, HandOffReleased,
-               HandOffAcquired, HandOffDestroyed, CommunicatorCreated, CommunicatorDestroyed,
+               ProcessDescribed, PointerExported, CommunicatorCreated, CommunicatorDestroyed,
                CollectiveLaunched>;
-  // The events that neither read nor change what the backlog will, or that see to it themselves.
+  // Events that can be handled without draining the backlog first.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =
       kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined, EventCreated, EventDestroyed,
                EventRecorded, EventWaited, SyncBegan, SyncEnded, Allocated, FreeRequested,
-               FreeCompleted, Launched, GapNoted>;
+               FreeCompleted, Launched, GapNoted> ||
+      kIsHandOff<Concrete>;
 
   void apply(const FrameDefined& event) { symbols_.add(event); }
   void apply(const StackDefined& event) { symbols_.add(event); }
@@ -92,7 +99,7 @@ class RaceDetector {
   void apply(const Released& event);
   void apply(const Deallocated& event);
   void apply(const Launched& event);
-  void apply(const HostAccessed& event) { process_.apply(event, sequence_); }
+  void apply(const HostAccessed& event);
   void apply(const CaptureBegan& event);
   void apply(const CaptureEnded& event);
   void apply(const CaptureRewired& event) { captures_.apply(event); }
@@ -104,6 +111,11 @@ class RaceDetector {
   void apply(const GraphLaunched& event);
   void apply(const GraphDestroyed& event);
   void apply(const GapNoted& event);
+  void apply(const ThreadSwitched& event);
+  void apply(const ThreadEnded& event) { threads().apply(event); }
+  void apply(const HandOffReleased& event) { threads().apply(event); }
+  void apply(const HandOffAcquired& event);
+  void apply(const HandOffDestroyed& event) { threads().apply(event); }
 
   // Memory is the same inside and outside a capture.
   template <class... Arguments>
@@ -115,6 +127,9 @@ class RaceDetector {
   }
   // Gives whether an event of the lone stream can wait in the backlog.
   bool has_room_in_backlog();
+  // Whether the current thread may rely on the lone stream's being alone.
+  bool knows_stream_is_alone(const Ordering::Stream& stream);
+  ThreadOrder& threads() { return process_.ordering().threads(); }
 
   Symbols symbols_;
   FindingLog log_;
@@ -125,8 +140,9 @@ class RaceDetector {
   Graphs graphs_{process_, symbols_, sink_};
   FreedMemory freed_;
   Backlog backlog_;
-  StreamId lone_stream_{};    // the only one with work in flight
-  bool may_be_alone_ = true;  // it takes a sync for a stream to become that
+  StreamId lone_stream_{};        // the only one with work in flight
+  bool may_be_alone_ = true;      // it takes a sync for a stream to become that
+  StreamId known_lone_stream_{};  // the same, if the current thread was found to know it
   Coverage coverage_;
   std::uint64_t sequence_ = 0;
 };

@@ -37,7 +37,7 @@ class Oracle {
   struct Touch {
     std::uint32_t line;
     StreamId stream;
-    bool writes;
+    Mode mode;
     Bytes bytes;
     std::size_t node = 0;
   };
@@ -89,10 +89,9 @@ class Oracle {
     for (Touch& now : touches) {
       now.node = node;
       for (const Touch& past : touches_) {
-        if (before[past.node] == 0 && (now.writes || past.writes) &&
-            share_a_byte(now.bytes, past.bytes)) {
-          races.emplace(past.line, now.line);
-        }
+        const bool are_compatible = now.mode == past.mode && now.mode != Mode::write;
+        if (!are_compatible && share_a_byte(now.bytes, past.bytes))
+          (before[past.node] == 0 ? races : ordered_conflicts).emplace(past.line, now.line);
       }
     }
     if (is_set(stream)) touches_.insert(touches_.end(), touches.begin(), touches.end());
@@ -104,6 +103,7 @@ class Oracle {
   }
 
   std::set<std::pair<std::uint32_t, std::uint32_t>> races;  // earlier and later line
+  std::set<std::pair<std::uint32_t, std::uint32_t>> ordered_conflicts;
 
  private:
   struct Stream {

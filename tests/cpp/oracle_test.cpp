@@ -3,6 +3,8 @@
 #include <optional>
 #include <random>
 
+#include "events/hand_off_id.h"
+#include "oracle_threads.h"
 #include "program.h"
 
 namespace streamsan {
@@ -23,25 +25,62 @@ Pairs races_in(const Program& program, bool only_certain) {
   return pairs;
 }
 
+Pairs thread_hazards_in(const Program& program, bool only_certain) {
+  Pairs pairs;
+  for (const Finding& finding : program.analysis.findings()) {
+    if (finding.cause == kOrderedByAnotherThread && (finding.certain || !only_certain))
+      pairs.emplace(finding.parties[0].stack[0].line, finding.parties[1].stack[0].line);
+  }
+  return pairs;
+}
+
 struct Shape {
   int steps;
   bool reuses_memory;
   int sync_weight;
   Address arena_bytes;
   int steps_per_stream = 1;
+  std::size_t threads = 0;  // that are followed
+  // With one device and no blocking streams. The order that those add counts for every thread.
+  bool is_plain = false;
 };
 
 // Runs one random program through the analysis and the oracle.
 class Trial {
  public:
   Trial(unsigned seed, Shape shape) : random_(seed), shape_(shape) {
-    for (const DeviceIndex device : {0, 1}) add_stream(StreamKind::legacy, device);
+    for (const DeviceIndex device : {0, 1})
+      shape.is_plain ? add_side_stream() : add_stream(StreamKind::legacy, device);
+    for (std::size_t i = 0; i < std::max<std::size_t>(shape.threads, 2); ++i) {
+      threads_.push_back({thread_ids_.next()});
+      if (i >= shape.threads) continue;
+      switch_to(i);
+      program.analysis.handle(HandOffAcquired{hand_off_id(HandOffKind::attach)});
+    }
+    const double followed = shape.threads > 0 ? 1 : 0;
     for (int i = 0; i < 3; ++i) add_side_stream();
     for (int i = 0; i < 3; ++i) events_.push_back(program.event());
     const double reuse = shape.reuses_memory ? 1 : 0;
-    std::discrete_distribution<int> choose{12,  2,         5,          5, 1.0 * shape.sync_weight,
-                                           0.5, 4 * reuse, 0.3 * reuse};
+    std::discrete_distribution<int> choose{12,
+                                           2,
+                                           5,
+                                           5,
+                                           1.0 * shape.sync_weight,
+                                           0.5,
+                                           4 * reuse,
+                                           0.3 * reuse,
+                                           6 * followed,
+                                           3 * followed,
+                                           0.5 * followed};
     for (int i = 0; i < shape.steps; ++i) step(choose(random_));
+  }
+
+  // The conflicts that are in order only by a call that the later one's thread has not heard of.
+  [[nodiscard]] Pairs thread_hazards() const {
+    Pairs pairs = oracle.ordered_conflicts;
+    std::erase_if(pairs,
+                  [&](const auto& pair) { return thread_oracle_.orders(pair.first, pair.second); });
+    return pairs;
   }
 
   Program program;
@@ -50,6 +89,11 @@ class Trial {
 
  private:
   static constexpr Address kArena = 0x1000;
+
+  struct Thread {
+    ThreadId id;
+    std::optional<std::pair<Oracle::Nodes, ThreadOracle::Lines>> open_sync;
+  };
 
   std::uint64_t below(std::uint64_t limit) { return random_() % limit; }
   StreamId any_stream() {
@@ -65,40 +109,91 @@ class Trial {
   void add_stream(StreamKind kind, DeviceIndex device) {
     streams_.push_back(program.stream(kind, device));
     oracle.add_stream(streams_.back(), kind, device);
+    streams_of_device_[device].push_back(streams_.back());
   }
   void add_side_stream() {
     constexpr std::array kKinds{StreamKind::non_blocking, StreamKind::non_blocking,
                                 StreamKind::blocking, StreamKind::per_thread};
+    if (shape_.is_plain) return add_stream(StreamKind::non_blocking, 0);
     const StreamKind kind = kKinds[below(kKinds.size())];
     add_stream(kind, below(2));
   }
 
+  std::pair<Footprint, Bytes> any_footprint() {
+    const Address begin = kArena + below(shape_.arena_bytes);
+    if (below(4) == 0) {
+      std::vector<Range> ranges(2 + below(3));
+      Bytes bytes;
+      for (Range& range : ranges) {
+        range.begin = begin + below(40);
+        range.end = range.begin + 1 + below(4);
+        bytes.merge(bytes_of(range.begin, range.size(), {}));
+      }
+      return {Footprint::of_ranges(ranges), bytes};
+    }
+    const std::uint64_t run = 1 + below(below(4) == 0 ? 40 : 4);
+    std::vector<Footprint::Dimension> dimensions(below(3));
+    for (auto& dimension : dimensions) dimension = {1 + below(3), below(20)};
+    Bytes bytes = bytes_of(begin, run, dimensions);
+    return {Footprint::strided(begin, run, dimensions).value(), bytes};
+  }
+
   void touch(StreamId stream) {
+    constexpr std::array kModes{Mode::read, Mode::read, Mode::read, Mode::write, Mode::atomic};
     std::vector<Access> accesses;
     std::vector<Oracle::Touch> touches;
     for (std::uint64_t left = 1 + below(2); left > 0; --left) {
-      const Address begin = kArena + below(shape_.arena_bytes);
-      const std::uint64_t run = 1 + below(below(4) == 0 ? 40 : 4);
-      std::vector<Footprint::Dimension> dimensions(below(3));
-      for (auto& dimension : dimensions) dimension = {1 + below(3), below(20)};
-      const bool writes = below(3) == 0;
-      touches.push_back({program.line + 1, stream, writes, bytes_of(begin, run, dimensions)});
-      accesses.push_back({writes ? Mode::write : Mode::read, Extent::exact,
-                          Footprint::strided(begin, run, dimensions).value()});
+      const auto [footprint, bytes] = any_footprint();
+      const Mode mode = kModes[below(kModes.size())];
+      touches.push_back({program.line + 1, stream, mode, bytes});
+      accesses.push_back({mode, Extent::exact, footprint});
     }
     is_set(stream) ? program.launch(stream, accesses) : program.touch_on_host(accesses);
     stream_of_line[program.line] = stream;
     oracle.touch(stream, touches);
+    if (shape_.threads > 0) thread_oracle_.touch(stream, program.line);
+  }
+
+  void switch_to(std::size_t index) {
+    current_thread_ = index;
+    program.analysis.handle(ThreadSwitched{threads_[index].id});
+    thread_oracle_.switch_to(threads_[index].id);
+  }
+  void release(HandOffId object) {
+    program.analysis.handle(HandOffReleased{object});
+    thread_oracle_.release(object);
+  }
+  void acquire(HandOffId object) {
+    program.analysis.handle(HandOffAcquired{object});
+    thread_oracle_.acquire(object);
+  }
+  void hand_off() {
+    const HandOffId object{1 + below(2)};
+    if (below(20) > 0) return below(2) == 0 ? release(object) : acquire(object);
+    program.analysis.handle(HandOffDestroyed{object});
+    thread_oracle_.destroy(object);
+  }
+
+  // The current thread starts a new one, and another ends.
+  void replace_thread() {
+    const ThreadId child = thread_ids_.next();
+    const HandOffId start = hand_off_id(HandOffKind::thread_start, number(child));
+    release(start);
+    const std::size_t index = below(shape_.threads);
+    program.analysis.handle(ThreadEnded{threads_[index].id});
+    threads_[index] = {child};
+    switch_to(index);
+    acquire(start);
   }
 
   // A sync stays open while other threads go on.
   void advance_sync() {
-    const std::size_t index = below(open_syncs_.size());
-    const ThreadId thread{static_cast<std::uint32_t>(index + 1)};
-    if (const auto work = std::exchange(open_syncs_[index], std::nullopt)) {
+    auto& [thread, open_sync] = threads_[shape_.threads > 0 ? current_thread_ : below(2)];
+    if (const auto work = std::exchange(open_sync, std::nullopt)) {
       const bool completed = below(5) != 0;
       program.analysis.handle(SyncEnded{thread, completed});
-      if (completed) oracle.host_waits_for(*work);
+      if (completed) oracle.host_waits_for(work->first);
+      if (completed) thread_oracle_.sync(work->second);
       return;
     }
     const auto target = static_cast<SyncTarget>(below(3));
@@ -106,7 +201,8 @@ class Trial {
                              : target == SyncTarget::event ? number(any_event())
                                                            : below(2);
     program.analysis.handle(SyncBegan{thread, target, id});
-    open_syncs_[index] = oracle.work_of(target, id);
+    open_sync.emplace(oracle.work_of(target, id),
+                      thread_oracle_.work_of(target, id, streams_of_device_[id % 2]));
   }
 
   void replace_stream() {
@@ -128,9 +224,11 @@ class Trial {
         return touch({});
       case 2:
         program.record(event, stream);
+        thread_oracle_.record(event, stream);
         return oracle.record(event, stream);
       case 3:
         program.wait(stream, event);
+        thread_oracle_.wait(stream, event);
         return oracle.wait(stream, event);
       case 4:
         return advance_sync();
@@ -138,9 +236,15 @@ class Trial {
         return replace_stream();
       case 6:
         return below(2) == 0 ? program.allocate(range, stream) : program.free(range);
-      default:
+      case 7:
         program.analysis.handle(Released{range});
         return oracle.release(range);
+      case 8:
+        return switch_to(below(shape_.threads));
+      case 9:
+        return hand_off();
+      default:
+        return replace_thread();
     }
   }
 
@@ -149,7 +253,11 @@ class Trial {
   std::vector<StreamId> streams_;
   std::size_t current_stream_ = 0;
   std::vector<EventId> events_;
-  std::array<std::optional<Oracle::Nodes>, 2> open_syncs_;
+  std::array<std::vector<StreamId>, 2> streams_of_device_;
+  IdSource<ThreadId> thread_ids_;
+  std::vector<Thread> threads_;
+  std::size_t current_thread_ = 0;
+  ThreadOracle thread_oracle_;
 };
 
 // Pruning keeps only the latest of equivalent earlier accesses, so pairs are compared by their
@@ -163,8 +271,23 @@ std::set<std::pair<StreamId, std::uint32_t>> victims(const Trial& trial, const P
   return result;
 }
 
+// Returns the number of hazards.
+std::size_t expect_thread_hazards(const Trial& trial, Shape shape) {
+  const Pairs hazards = thread_hazards_in(trial.program, shape.reuses_memory);
+  const Pairs expected = shape.threads > 1 ? trial.thread_hazards() : Pairs{};
+  EXPECT_TRUE(std::ranges::includes(expected, hazards));
+  if (shape.is_plain && !shape.reuses_memory) {
+    // A later access to the same bytes may have taken the earlier one's place, and race outright.
+    Pairs found = races_in(trial.program, false);
+    found.insert(hazards.begin(), hazards.end());
+    EXPECT_TRUE(std::ranges::includes(victims(trial, found, true), victims(trial, expected, true)));
+  }
+  return hazards.size();
+}
+
 void expect_agreement(Shape shape, unsigned seeds) {
   std::size_t races = 0;
+  std::size_t hazards = 0;
   for (unsigned seed = 0; seed < seeds; ++seed) {
     const Trial trial(seed, shape);
     const Pairs certain = races_in(trial.program, true);
@@ -176,7 +299,10 @@ void expect_agreement(Shape shape, unsigned seeds) {
                                       victims(trial, trial.oracle.races, !shape.reuses_memory)))
         << "seed " << seed;
     races += certain.size();
+    hazards += expect_thread_hazards(trial, shape);
+    ASSERT_FALSE(testing::Test::HasFailure()) << "seed " << seed;
   }
+  EXPECT_EQ(hazards > seeds, shape.threads > 1);
   EXPECT_GT(races, seeds);
 }
 
@@ -185,6 +311,19 @@ TEST(Oracle, AgreesWithoutHostSyncs) { expect_agreement({100, false, 0, 96}, 100
 TEST(Oracle, AgreesWhenMemoryIsReused) { expect_agreement({120, true, 3, 160}, 250); }
 
 TEST(Oracle, AgreesWhenAStreamIsOftenAlone) { expect_agreement({200, true, 8, 96, 12}, 250); }
+
+TEST(Oracle, AgreesOnWhatOnlyAnotherThreadOrders) {
+  expect_agreement({150, false, 6, 96, 1, 3, true}, 150);
+}
+TEST(Oracle, AgreesOnThreadsWhenAStreamIsOftenAlone) {
+  expect_agreement({200, false, 10, 96, 20, 3, true}, 150);
+}
+TEST(Oracle, InventsNoHazardWithBlockingStreamsAndReuse) {
+  expect_agreement({200, true, 8, 96, 3, 3}, 100);
+}
+TEST(Oracle, FindsNoHazardWhileThreadsTakeTurnsByStartingEachOther) {
+  expect_agreement({150, true, 6, 96, 3, 1}, 50);
+}
 
 // Enough separate regions to set off the sweep of old ones.
 TEST(Oracle, AgreesWhileRegionsArePruned) { expect_agreement({3000, true, 1, 1 << 17}, 1); }
@@ -213,6 +352,12 @@ TEST(Oracle, AgreesOnTheOverlapOfFootprints) {
   std::mt19937_64 random(1);
   const auto make = [&] {
     const Address begin = random() % 60;
+    if (random() % 3 == 0) {
+      const std::vector<Range> ranges{{begin, begin + 2}, {begin + 9, begin + 10 + random() % 20}};
+      Bytes bytes = bytes_of(begin, 2, {});
+      bytes.merge(bytes_of(ranges[1].begin, ranges[1].size(), {}));
+      return std::pair(Footprint::of_ranges(ranges), bytes);
+    }
     const std::uint64_t run = 1 + random() % 3;
     std::vector<Footprint::Dimension> dimensions(random() % 4);
     for (auto& dimension : dimensions) dimension = {1 + random() % 4, random() % 30};

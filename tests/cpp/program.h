@@ -61,8 +61,8 @@ class Program {
     wait(waiter, id);
   }
   void sync(SyncTarget target, std::uint64_t id) {
-    analysis.handle(SyncBegan{ThreadId{1}, target, id});
-    analysis.handle(SyncEnded{ThreadId{1}, true, next_line()});
+    analysis.handle(SyncBegan{thread, target, id});
+    analysis.handle(SyncEnded{thread, true, next_line()});
   }
   void sync(StreamId stream) { sync(SyncTarget::stream, number(stream)); }
 
@@ -85,6 +85,7 @@ class Program {
 
   RaceDetector analysis;
   std::uint32_t line = 0;
+  ThreadId thread{1};
 
  private:
   IdSource<StreamId> streams_;

@@ -8,7 +8,7 @@ namespace streamsan {
 namespace {
 
 const char* verb(Mode mode) {
-  return mode == Mode::read ? "read" : mode == Mode::write ? "write" : "use";
+  return mode == Mode::read ? "read" : surely_writes(mode) ? "write" : "use";
 }
 
 AccessSite party(std::string action, const Actor& actor, const Symbols& symbols) {
@@ -183,17 +183,38 @@ bool explain_wrong_stream(Finding& finding, const Actor& launch, const Actor& ot
   return true;
 }
 
-}  // namespace
+// "the sync at train.py:12"
+std::string describe_call(const SyncLog::Call* call, const Symbols& symbols) {
+  if (call == nullptr) return "a sync or wait";
+  const std::string what = is_set(call->waiter)
+                               ? fmt::format("wait of {}", symbols.label(call->waiter).phrase)
+                               : "sync";
+  return symbols.stack(call->stack).empty()
+             ? fmt::format("a {} in native code", what)
+             : fmt::format("the {} at {}", what, symbols.location(call->stack));
+}
 
-Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
+// The two sides and the memory.
+Finding describe_accesses(Kind kind, const Race& race, const Symbols& symbols) {
   const PastAccess& earlier = race.earlier;
-  Finding finding{.kind = Kind::race, .certain = race.certain};
+  Finding finding{.kind = kind, .certain = race.certain};
   finding.parties = {party(earlier.access, earlier.actor, symbols),
                      party(race.access, race.actor, symbols)};
   std::string tensor = finding.parties[0].tensor;
   if (tensor.empty() && !earlier.by_former_owner) tensor = finding.parties[1].tensor;
   const Owner& owner = earlier.by_former_owner ? earlier.former_owner : race.owner;
   finding.memory = memory(owner, earlier.access, tensor, symbols);
+  return finding;
+}
+
+}  // namespace
+
+Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
+  const PastAccess& earlier = race.earlier;
+  const Owner& owner = earlier.by_former_owner ? earlier.former_owner : race.owner;
+  Finding finding = describe_accesses(Kind::race, race, symbols);
+  if (earlier.access.mode == Mode::atomic || race.access.mode == Mode::atomic)
+    finding.note = "one access is atomic, which is safe only beside other atomic accesses";
 
   if (race.uses_freed_memory) {
     finding.cause = "use-after-free";
@@ -243,6 +264,38 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols) {
       .memory = memory(hazard.owner, use.access, symbols.describe(use.access.tensor), symbols)};
   explain_early_free(finding, hazard.owner, use.actor.stream, hazard.allocation, {true, true},
                      symbols);
+  return finding;
+}
+
+Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols) {
+  const Race& race = hazard.race;
+  const Actor& earlier = race.earlier.actor;
+  Finding finding = describe_accesses(Kind::hazard, race, symbols);
+  const SyncLog::Call* call =
+      race.ordering.sync_log().find(earlier.epoch, race.actor.thread, race.actor.stream);
+  const std::string first = symbols.label(earlier.stream).phrase;
+  const std::string first_at = symbols.location(earlier.source.stack);
+  const std::string second_at = symbols.location(race.actor.source.stack);
+  if (!is_set(race.actor.stream)) {
+    finding.fix = fmt::format("synchronize {}, or an event recorded on it after {}, before {}",
+                              first, first_at, second_at);
+  } else if (race.earlier.by_former_owner) {
+    explain_early_free(finding, race.earlier.former_owner, earlier.stream, race.actor,
+                       {true, !race.earlier.after_free}, symbols);
+  } else if (symbols.stack(earlier.source.stack).empty()) {
+    finding.fix = fmt::format("before {}, wait for the work on {}: for a collective, by its wait()",
+                              second_at, first);
+  } else {
+    finding.fix = fmt::format("make {} wait for {} after {} and before {}",
+                              symbols.label(race.actor.stream).phrase, first, first_at, second_at);
+  }
+  finding.cause = kOrderedByAnotherThread;
+  finding.message = fmt::format("only another thread keeps a {} after a {} of {} memory",
+                                verb(race.access.mode), verb(race.earlier.access.mode),
+                                race.earlier.by_former_owner ? "reused" : "the same");
+  finding.note = fmt::format(
+      "{} happened to come in time, but its thread hands nothing off to this one afterwards",
+      describe_call(call, symbols));
   return finding;
 }
 

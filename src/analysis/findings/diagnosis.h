@@ -11,6 +11,7 @@ namespace streamsan {
 // Suggests only the waits and calls of record_stream that are proven.
 Finding diagnose(const Race& race, Proof proof, const Symbols& symbols);
 Finding diagnose(const LuckyFree& hazard, const Symbols& symbols);
+Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols);
 Finding diagnose(const EmptyWait& hazard, const Symbols& symbols);
 Finding diagnose(const StaleReplay& replay, const Symbols& symbols);
 Finding diagnose(const HostBlocked& sync, const Symbols& symbols);

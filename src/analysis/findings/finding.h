@@ -76,6 +76,8 @@ struct RelatedRace {
   bool operator==(const RelatedRace&) const = default;
 };
 
+inline constexpr std::string_view kOrderedByAnotherThread = "ordered-by-another-thread";
+
 struct Finding {
   Kind kind = Kind::race;
   bool certain = false;

@@ -6,7 +6,12 @@ namespace streamsan {
 
 bool FindingLog::is_left_out(const Finding& finding) {
   const bool known = is_known_pytorch_race(finding);
-  if (!known && !suppressions_.matches(finding)) return false;
+  // Under another schedule that hazard is a race, so a rule for the race holds for both.
+  const auto matches_as_race = [&] {
+    return finding.cause == kOrderedByAnotherThread &&
+           suppressions_.matches(category_of_race(finding.certain), finding.parties);
+  };
+  if (!known && !suppressions_.matches(finding) && !matches_as_race()) return false;
   (known ? known_pytorch_races_ : suppressed_).insert(fold_key(finding));
   return true;
 }
@@ -77,6 +82,13 @@ void FindingLog::found(const LuckyFree& hazard) {
   const Place free = place({.stack = hazard.owner.freed_at});
   add(hazard, {Type::lucky_free, true, place(hazard.use.actor.source), free},
       hazard.allocation.sequence);
+}
+
+void FindingLog::found(const LuckyOrder& hazard) {
+  const Race& race = hazard.race;
+  add(hazard,
+      {Type::lucky_order, race.certain, place(race.earlier.actor.source), place(race.actor.source)},
+      race.actor.sequence);
 }
 
 void FindingLog::found(const EmptyWait& hazard) {

@@ -31,6 +31,7 @@ class FindingLog final : public ConflictSink {
 
   void found(const Race& race) override;
   void found(const LuckyFree& hazard) override;
+  void found(const LuckyOrder& hazard) override;
   void found(const EmptyWait& hazard) override;
   void found(const StaleReplay& replay) override;
   void unchecked(const GapNoted& gap) override { gaps_.add(gap); }
@@ -45,7 +46,7 @@ class FindingLog final : public ConflictSink {
   [[nodiscard]] std::uint64_t known_pytorch_races() const { return known_pytorch_races_.size(); }
 
  private:
-  enum class Type : std::uint8_t { race, lucky_free, empty_wait, stale_replay, reused_replay };
+  enum class Type : std::uint8_t { race, lucky_free, lucky_order, empty_wait, stale_replay, reused_replay };
   using Place = std::tuple<NameId, StackId, StackId>;
   using Identity = std::tuple<Type, bool, Place, Place>;
   static constexpr std::size_t kSuppressed = SIZE_MAX;

@@ -21,8 +21,8 @@ void Ordering::apply(const StreamCreated& event) {
   stream.kind = event.kind;
   stream.used = false;
   stream.clock.clear();
-  acquire(stream, context.floor);
-  if (context.primary != nullptr) acquire(stream, context.primary->floor);
+  acquire_for_all(stream, context.floor);
+  if (context.primary != nullptr) acquire_for_all(stream, context.primary->floor);
   streams_[event.stream] = &stream;
   if (event.kind == StreamKind::legacy) context.legacy = &stream;
   has_blocking_streams_ |= waits_for_legacy(event.kind);
@@ -41,18 +41,46 @@ void Ordering::acquire(Stream& stream, const VectorClock& clock) {
   for_each_clock(stream, [&](VectorClock& each) { each.acquire(clock); });
 }
 
+void Ordering::acquire_for_all(Stream& stream, const VectorClock& clock) {
+  acquire(stream, clock);
+  threads_.add_common_wait(stream.id, clock);
+}
+
+Knowledge Ordering::everything() const {
+  Knowledge knowledge;
+  knowledge.add_sync(host_);
+  for (const auto& [id, stream] : streams_) knowledge.add_wait(id, stream->clock);
+  return knowledge;
+}
+
 // Destroying does not wait, so the stream keeps its slot until the host has caught up with it.
 void Ordering::apply(const StreamDestroyed& event) {
   if (Stream** stream = lookup(streams_, event.stream)) {
     destroyed_.push_back(*stream);
     streams_.erase(event.stream);
+    threads_.apply(event);
   }
 }
 
+// A thread that learns of the new stream's work takes the old one's for finished too. So a slot
+// waits until all threads know that, unless an idle thread would make the clocks grow for ever.
+std::vector<Ordering::Stream*>::iterator Ordering::find_idle_slot() {
+  constexpr std::size_t kSlotsHeldBack = 64;
+  const auto first_finished = [&](const VectorClock& finished) {
+    return std::ranges::find_if(destroyed_, [&](const Stream* stream) {
+      return stream->last_launch.time == 0 || finished.includes(stream->last_launch);
+    });
+  };
+  auto idle = first_finished(host_clocks().every_thread);
+  if (idle != destroyed_.end() || destroyed_.size() < kSlotsHeldBack) return idle;
+  idle = first_finished(host_);
+  if (idle != destroyed_.end())
+    has_early_reuse_ |= !threads_.is_finished_for_workers((*idle)->last_launch);
+  return idle;
+}
+
 Ordering::Stream& Ordering::take_slot() {
-  const auto idle = std::ranges::find_if(destroyed_, [&](const Stream* stream) {
-    return stream->last_launch.time == 0 || host_.includes(stream->last_launch);
-  });
+  const auto idle = find_idle_slot();
   if (idle == destroyed_.end()) {
     slots_.push_back(std::make_unique<Stream>());
     slots_.back()->last_launch.slot = static_cast<Slot>(slots_.size() - 1);
@@ -80,13 +108,14 @@ Ordering::Stream& Ordering::find(StreamId id) {
   return *streams_[id];
 }
 
-Ordering::Stream& Ordering::act_on(Stream& stream) const {
+Ordering::Stream& Ordering::act_on(Stream& stream) {
   if (!has_blocking_streams_ || stream.kind == StreamKind::non_blocking) return stream;
   const StreamGroup& context = *stream.context;
   if (stream.kind == StreamKind::legacy) {
     stream.clock.acquire(context.blocking);
+    threads_.add_common_wait(stream.id, context.blocking);
   } else if (context.legacy != nullptr) {
-    acquire(stream, context.legacy->clock);
+    acquire_for_all(stream, context.legacy->clock);
   }
   return stream;
 }
@@ -105,6 +134,14 @@ bool Ordering::is_alone(const Stream& stream) const {
   });
 }
 
+bool Ordering::is_known_to_be_alone(const Stream& stream) const {
+  const Knowledge* known = threads_.known();
+  return known == nullptr || std::ranges::all_of(slots_, [&](const auto& other) {
+           return other.get() == &stream || other->last_launch.time == 0 ||
+                  threads_.orders(*known, other->last_launch, stream.id);
+         });
+}
+
 bool Ordering::is_before_next_launch(Epoch epoch, StreamId id) {
   Stream** known = lookup(streams_, id);
   if (host_.includes(epoch) || known == nullptr) return true;
@@ -116,19 +153,38 @@ bool Ordering::is_before_next_launch(Epoch epoch, StreamId id) {
   return context.legacy != nullptr && context.legacy->clock.includes(epoch);
 }
 
+void Ordering::take_snapshot(const Stream& stream, Snapshot& snapshot) const {
+  snapshot.recorded = true;
+  snapshot.stream = stream.id;
+  snapshot.clock = stream.clock;
+  snapshot.last_launch = stream.last_launch;
+  snapshot.known.clear();
+  // A thread that is alone knows all.
+  if (threads_.known() == nullptr || !threads_.is_divided()) return;
+  snapshot.known.set(stream.last_launch);
+  threads_.collect(stream.id, snapshot.known);
+}
+
 void Ordering::apply(const EventRecorded& event) {
   const Stream& stream = act_on(event.stream);
   Snapshot& snapshot = events_[event.event];
-  snapshot.recorded = true;
-  snapshot.stream = event.stream;
+  take_snapshot(stream, snapshot);
   snapshot.stack = event.stack;
-  snapshot.clock = stream.clock;
-  snapshot.last_launch = stream.last_launch;
+}
+
+void Ordering::note_wait(StreamId id, const Snapshot& snapshot, StackId stack) {
+  threads_.add_wait(id, known_part(snapshot));
+  if (threads_.is_divided()) sync_log_.add({threads_.thread(), id, stack}, snapshot.clock);
+}
+
+void Ordering::wait(StreamId id, const Snapshot& snapshot, StackId stack) {
+  join(id, snapshot.clock);
+  note_wait(id, snapshot, stack);
 }
 
 const Ordering::Snapshot* Ordering::apply(const EventWaited& event) {
   const Snapshot* snapshot = snapshot_of(event.event);
-  if (snapshot != nullptr && snapshot->recorded) wait(event.stream, snapshot->clock);
+  if (snapshot != nullptr && snapshot->recorded) wait(event.stream, *snapshot, event.stack);
   return snapshot;
 }
 
@@ -143,7 +199,7 @@ void Ordering::apply(const DeviceEventWaited& event) {
   context.floor.acquire(snapshot->clock);
   for (const auto& [id, stream] : streams_) {
     if (stream->context == &context || stream->context->primary == &context)
-      acquire(*stream, snapshot->clock);
+      acquire_for_all(*stream, snapshot->clock);
   }
 }
 
@@ -155,8 +211,11 @@ Ordering::Snapshot Ordering::target_of(const SyncBegan& event) {
     if (const Snapshot* snapshot = lookup(events_, EventId{event.id})) target = *snapshot;
   } else {
     const Stream& stream = find(static_cast<StreamId>(event.id));
-    target = {.stream = stream.id, .clock = stream.clock};
-    if (stream.kind == StreamKind::legacy) target.clock.acquire(stream.context->blocking);
+    take_snapshot(stream, target);
+    if (stream.kind == StreamKind::legacy) {
+      target.clock.acquire(stream.context->blocking);
+      if (!target.known.empty()) target.known.acquire(stream.context->blocking);
+    }
   }
   return target;
 }
@@ -165,7 +224,12 @@ StreamId Ordering::apply(const SyncEnded& event) {
   const auto target = syncs_in_flight_.find(event.thread);
   if (target == syncs_in_flight_.end()) return {};
   const StreamId stream = event.completed ? target->second.stream : StreamId{};
-  if (event.completed) host_.acquire(target->second.clock);
+  if (event.completed) {
+    host_.acquire(target->second.clock);
+    threads_.add_sync(known_part(target->second));
+    if (threads_.is_divided())
+      sync_log_.add({threads_.thread(), {}, event.stack}, target->second.clock);
+  }
   syncs_in_flight_.erase(target);
   return stream;
 }

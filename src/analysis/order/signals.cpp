@@ -65,7 +65,7 @@ bool Signals::apply(const ValueWaited& event) {
 
 void Signals::forget_values(std::span<const Access> accesses, Epoch epoch) {
   for (const Access& access : accesses) {
-    if (access.mode != Mode::write || access.extent != Extent::exact) continue;
+    if (!surely_writes(access.mode) || access.extent != Extent::exact) continue;
     const Range range = access.footprint.range();
     for (auto word = words_.lower_bound(range.begin);
          word != words_.end() && word->first < range.end; ++word) {

@@ -50,10 +50,17 @@ class VectorClock {
     }
   }
 
+  [[nodiscard]] bool empty() const { return times_.empty(); }
   void clear() { times_.clear(); }
 
  private:
   std::vector<std::uint64_t> times_;
+};
+
+// How far the host has come.
+struct HostClocks {
+  const VectorClock& any_thread;    // what one thread or another has waited for
+  const VectorClock& every_thread;  // what they all know of, so that it can be forgotten
 };
 
 }  // namespace streamsan

@@ -31,7 +31,8 @@ bool is_fusible(std::string_view op) {
 }
 
 std::uint64_t bytes_of(const Footprint& footprint) {
-  std::uint64_t bytes = footprint.run();
+  std::uint64_t bytes = footprint.ranges().empty() ? footprint.run() : 0;
+  for (const Range range : footprint.ranges()) bytes += range.size();
   for (const auto& dimension : footprint.dimensions()) bytes *= dimension.count;
   return bytes;
 }

@@ -33,7 +33,9 @@ class SyncFinder final : private ConflictSink {
 
   template <class Concrete>
   void handle(const Concrete& event) {
-    if constexpr (!kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined>) {
+    // Only races matter here, and those do not depend on hand-offs.
+    if constexpr (!kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined> &&
+                  !kIsHandOff<Concrete>) {
       without_hidden_syncs_.handle(event);
     }
   }
@@ -95,7 +97,7 @@ class SyncFinder final : private ConflictSink {
   Lines lines_;  // the one with the latest hidden sync first
   std::unordered_map<std::string, Lines::iterator> lines_by_site_;
   VectorClock covered_;  // by any line
-  // No event tells of a thread's end, so those that have not blocked for long are forgotten.
+  // Old recordings tell of no thread's end, so those that have not blocked for long are forgotten.
   HashMap<ThreadId, Episode> latest_;
   HashMap<ThreadId, Episode> aging_;
 

@@ -7,11 +7,11 @@ void Backlog::keep_net_effect() {
     Step& step = steps_[i];
     if (const auto* allocation = std::get_if<Allocation>(&step)) {
       new_blocks_[allocation->event.range.begin] = i;
-    } else if (const auto* request = std::get_if<FreeRequested>(&step)) {
+    } else if (const auto* request = std::get_if<Free>(&step)) {
       const auto* free =
           i + 1 < steps_.size() ? std::get_if<FreeCompleted>(&steps_[i + 1]) : nullptr;
-      const auto block = new_blocks_.find(request->block);
-      if (free == nullptr || free->block != request->block || free->held_back ||
+      const auto block = new_blocks_.find(request->event.block);
+      if (free == nullptr || free->block != request->event.block || free->held_back ||
           block == new_blocks_.end())
         continue;
       steps_[block->second] = steps_[i + 1] = step = std::monostate{};
@@ -24,7 +24,7 @@ void Backlog::keep_net_effect() {
 }
 
 void Backlog::drain_into(RaceChecker& checker, StreamId stream) {
-  if (checker.ordering().host().includes(last_launch_)) keep_net_effect();
+  if (checker.ordering().host_clocks().every_thread.includes(last_launch_)) keep_net_effect();
   const VectorClock& clock = checker.ordering().clock_of(stream);
   std::span<const Access> accesses = accesses_;
   for (const Step& step : steps_) {
@@ -33,8 +33,8 @@ void Backlog::drain_into(RaceChecker& checker, StreamId stream) {
       accesses = accesses.subspan(launch->accesses);
     } else if (const auto* allocation = std::get_if<Allocation>(&step)) {
       checker.apply(allocation->event, allocation->sequence);
-    } else if (const auto* request = std::get_if<FreeRequested>(&step)) {
-      checker.apply(*request);
+    } else if (const auto* request = std::get_if<Free>(&step)) {
+      checker.apply(request->event, request->thread);
     } else if (const auto* free = std::get_if<FreeCompleted>(&step)) {
       checker.apply(*free);
     }

@@ -27,6 +27,11 @@ struct LuckyFree {
   const Actor& allocation;
 };
 
+// It would be this race, but for a sync or wait of a thread with no hand-off to the actor's.
+struct LuckyOrder {
+  Race race;
+};
+
 struct EmptyWait {
   const Actor& actor;
 };
@@ -44,6 +49,7 @@ class ConflictSink {
   virtual ~ConflictSink() = default;
   virtual void found(const Race& race) = 0;
   virtual void found(const LuckyFree& hazard) = 0;
+  virtual void found(const LuckyOrder& /*hazard*/) {}
   virtual void found(const EmptyWait& hazard) = 0;
   virtual void found(const StaleReplay& replay) = 0;
   virtual void unchecked(const GapNoted& /*gap*/) {}

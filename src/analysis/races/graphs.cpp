@@ -106,7 +106,7 @@ void Graphs::make_accesses(const ReplayPlan::Step& step, Actor actor, const Vect
     actor.source.origin_stack = captured->source.stack;
     if (!captured->borrowed || !captured->borrowed->is_freed) {
       process_.signals().note_launch({&captured->access, 1}, actor.epoch);
-      process_.access(captured->access, actor, clock);
+      process_.access(captured->access, actor, clock, process_.ordering().threads().known());
       continue;
     }
     const Owner* new_owner = nullptr;
@@ -122,18 +122,22 @@ void Graphs::replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_
   Ordering& ordering = process_.ordering();
   std::vector<VectorClock> branches(plan.branches, ordering.release(event.stream));
   std::vector<VectorClock> signals(plan.signals.size());
+  VectorClock own_steps;
   // As one call, the steps do not race each other.
   const CallId call = plan.branches > 1 ? CallId{~sequence} : CallId{};
   for (const ReplayPlan::Step& step : plan.steps) {
     VectorClock& clock = branches[step.branch];
     for (std::size_t i = 0; i < plan.waits.size(); ++i) {
       const auto* awaited = step.waits[i] ? ordering.snapshot_of(plan.waits[i]->event) : nullptr;
-      if (awaited != nullptr) clock.acquire(awaited->clock);
+      if (awaited == nullptr) continue;
+      clock.acquire(awaited->clock);
+      ordering.note_wait(event.stream, *awaited, event.source.stack);
     }
     const Epoch epoch = step.branch == 0 ? ordering.advance(event.stream).last_launch
                                          : ordering.advance(graph.branches[step.branch - 1]);
     clock.set(epoch);
-    make_accesses(step, {epoch, event.stream, {.stack = event.source.stack}, call, sequence},
+    own_steps.set(epoch);
+    make_accesses(step, {epoch, event.stream, {.stack = event.source.stack}, call, sequence, false, ordering.threads().thread()},
                   clock);
     for (std::size_t i = 0; i < signals.size(); ++i) {
       if (step.signals[i]) signals[i].acquire(clock);
@@ -147,7 +151,8 @@ void Graphs::replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_
       ordering.record(signal.event, {true, event.stream, signal.source.stack, signals[i]});
     }
   }
-  for (const VectorClock& clock : branches) ordering.wait(event.stream, clock);
+  for (const VectorClock& clock : branches) ordering.join(event.stream, clock);
+  ordering.wait(event.stream, own_steps);
 }
 
 void Graphs::note_workspaces(const Graph& graph, const GraphLaunched& event) {
@@ -167,10 +172,11 @@ bool Graphs::replay(const GraphLaunched& event, std::uint64_t sequence) {
   Graph& graph = found->second;
   if (!graph.plan) make_plan(graph);
   Ordering& ordering = process_.ordering();
-  ordering.wait(event.stream, graph.last_replay);
+  ordering.wait(event.stream, graph.last_replay, event.source.stack);
   replay_steps(graph, event, sequence);
   // The replay's end, which no event inside it covers.
-  graph.last_replay = ordering.advance(event.stream).clock;
+  ordering.advance(event.stream);
+  ordering.take_snapshot(event.stream, graph.last_replay);
   note_workspaces(graph, event);
   return graph.is_known && graph.plan && graph.plan->accesses_known;
 }

@@ -38,7 +38,7 @@ class Graphs {
     std::optional<ReplayPlan> plan;
     std::vector<StreamId> workspaces;  // the streams that its matrix products were captured on
     std::vector<Slot> branches;        // beside the launching stream's
-    VectorClock last_replay;
+    Ordering::Snapshot last_replay;
   };
 
   std::shared_ptr<NodeWork> work_of(NodeId node);

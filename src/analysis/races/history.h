@@ -29,12 +29,15 @@ struct Actor {
   CallId call{};
   std::uint64_t sequence = 0;  // the place among all events
   bool is_told_apart = false;  // from the other launches of its call
+  ThreadId thread{};
 };
 
 struct PastAccess {
   Actor actor;
   bool by_former_owner = false;
   bool after_free = false;
+  bool is_merged = false;      // it is the hull of several
+  bool is_handed_off = false;  // by its block's free, so that any thread may rely on its order
   Access access;
   Owner former_owner;
 };
@@ -43,24 +46,29 @@ struct PastAccess {
 class History {
  public:
   static constexpr std::size_t kCapacity = 256;
+  // Beside those: the finished accesses that some thread has not heard of.
+  static constexpr std::size_t kFinishedCapacity = 64;
 
   [[nodiscard]] const std::vector<PastAccess>& entries() const { return entries_; }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
-  // Calls `conflict` for each entry that neither `clock` nor `host` includes, unless both sides
-  // only read. Then stores the access, in place of the entries that it makes redundant. Gives the
-  // number of entries that were merged to stay within the capacity.
+  // Calls `conflict(entry, is_ordered)` for each entry of another stream whose mode conflicts, where
+  // `clock` and the host give the order. Then stores the access, in place of the entries that it
+  // makes redundant. Returns the number of unfinished entries that were merged to make room.
   template <class Conflict>
   std::size_t add(const Access& access, const Actor& actor, Range region, bool is_freed,
-                  const VectorClock& clock, const VectorClock& host, Conflict&& conflict) {
+                  const VectorClock& clock, HostClocks host, Conflict&& conflict) {
     PastAccess* vacant = nullptr;
     for (std::size_t i = 0; i < entries_.size();) {
       PastAccess& past = entries_[i];
-      bool redundant = host.includes(past.actor.epoch);
-      if (!redundant && clock.includes(past.actor.epoch)) {
-        redundant = replaces(access, actor, past, region);
-      } else if (!redundant && (access.mode != Mode::read || past.access.mode != Mode::read)) {
-        conflict(past);
+      bool redundant = host.every_thread.includes(past.actor.epoch);
+      if (!redundant) {
+        const bool is_ordered =
+            clock.includes(past.actor.epoch) || host.any_thread.includes(past.actor.epoch);
+        if ((!is_ordered || past.actor.stream != actor.stream) &&
+            can_conflict(access.mode, past.access.mode))
+          conflict(past, is_ordered);
+        redundant = is_ordered && replaces(access, actor, past, region);
       }
       if (redundant && vacant != nullptr) {
         past = entries_.back();
@@ -72,10 +80,10 @@ class History {
     }
     PastAccess& entry = vacant != nullptr ? *vacant : entries_.emplace_back();
     entry.actor = actor;
-    entry.by_former_owner = false;
+    entry.by_former_owner = entry.is_merged = entry.is_handed_off = false;
     entry.after_free = is_freed;
     entry.access = access;
-    return entries_.size() > capacity_ ? merge_older_half() : 0;
+    return entries_.size() > kFinishedCapacity ? make_room(host.any_thread) : 0;
   }
 
   template <class Predicate>
@@ -84,6 +92,11 @@ class History {
   }
   void drop_included_in(const VectorClock& clock) {
     drop_if([&](const PastAccess& past) { return clock.includes(past.actor.epoch); });
+  }
+
+  template <class Predicate>
+  void mark_handed_off_if(Predicate&& predicate) {
+    for (PastAccess& past : entries_) past.is_handed_off = past.is_handed_off || predicate(past);
   }
 
   // Marks the entries as made while `owner` held the memory.
@@ -95,8 +108,8 @@ class History {
     }
   }
 
-  // Takes the entries of `other` that reach into `range` and that the host has yet to wait for.
-  void inherit(const History& other, Range range, const VectorClock& host);
+  // Takes the entries of `other` that reach into `range` and that are not `forgotten`.
+  void inherit(const History& other, Range range, const VectorClock& forgotten);
 
   // Removes the bytes of `gone`, which lies beside this history's region, from all entries.
   void cut_out(Range gone, Range region);
@@ -115,10 +128,15 @@ class History {
                                : now.covers(then);
   }
 
-  std::size_t merge_older_half();
+  std::size_t make_room(const VectorClock& finished);
+  // Of the entries that pass the test, merges all but the `kept` latest. Returns how many are gone.
+  template <class Predicate>
+  std::size_t merge_older(std::size_t kept, Predicate&& predicate);
 
   std::vector<PastAccess> entries_;
-  std::size_t capacity_ = kCapacity;  // larger while there are too many streams to merge
+  // Larger while there are too many streams to merge.
+  std::size_t capacity_ = kCapacity;
+  std::size_t finished_capacity_ = kFinishedCapacity;
 };
 
 }  // namespace streamsan

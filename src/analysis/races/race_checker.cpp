@@ -8,29 +8,44 @@ bool surely_touches(const Access& guess, const Access& other) {
          other.footprint.covers(guess.footprint);
 }
 
+// An access of unknown direction may be a read, or as atomic as the other.
+bool surely_conflict(Mode a, Mode b) {
+  if (a == Mode::write || b == Mode::write) return true;
+  return a != b && a != Mode::unknown && b != Mode::unknown;
+}
+
+Overlap overlap_in(const Region& region, const Access& a, const Access& b) {
+  const Range shared = a.footprint.range().intersection(b.footprint.range());
+  return shared.intersects(region.range) ? overlap(a.footprint, b.footprint) : Overlap::no;
+}
+
 bool is_certain(const Access& a, const Access& b, Overlap overlap) {
-  if (a.mode != Mode::write && b.mode != Mode::write) return false;
+  if (!surely_conflict(a.mode, b.mode)) return false;
   if (a.extent == Extent::exact && b.extent == Extent::exact) return overlap == Overlap::yes;
   return surely_touches(a, b) || surely_touches(b, a);
 }
 
 }  // namespace
 
-void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock) {
+void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock, const Knowledge* known) {
+  const HostClocks host = ordering_.host_clocks();
   shadow_.cover(access.footprint.range(), [&](Region& region) {
     merged_accesses_ += region.history.add(
-        access, actor, region.range, !region.live, clock, ordering_.host(),
-        [&](const PastAccess& past) { compare(past, access, actor, region, clock); });
+        access, actor, region.range, !region.live, clock, host,
+        [&](const PastAccess& past, bool is_ordered) {
+          if (!is_ordered) return compare(past, access, actor, region, clock);
+          if (known != nullptr) compare_ordered(past, access, actor, region, *known);
+        });
   });
-  shadow_.prune(ordering_.host());
+  shadow_.prune(host.every_thread);
 }
 
 void RaceChecker::launch(std::span<const Access> accesses, std::size_t first_pointer,
-                         const Actor& actor, const VectorClock& clock) {
-  for (const Access& each : accesses.first(first_pointer)) access(each, actor, clock);
+                         const Actor& actor, const VectorClock& clock, const Knowledge* known) {
+  for (const Access& each : accesses.first(first_pointer)) access(each, actor, clock, known);
   for (const Access& pointer : accesses.subspan(first_pointer)) {
     if (const std::optional<Access> reach = shadow_.to_end_of_block(pointer))
-      access(*reach, actor, clock);
+      access(*reach, actor, clock, known);
   }
 }
 
@@ -43,15 +58,19 @@ bool RaceChecker::is_ordered_with(const Ordering::Snapshot& function, const Acto
 
 // Not stored: whatever is launched later runs after the host's access.
 void RaceChecker::apply(const HostAccessed& event, std::uint64_t sequence) {
-  const Actor actor{.source = event.source, .sequence = sequence};
+  const Actor actor{.source = event.source, .sequence = sequence, .thread = ordering_.threads().thread()};
+  const Knowledge* known = is_set(event.function) ? nullptr : ordering_.threads().known();
   const Ordering::Snapshot* function = ordering_.snapshot_of(event.function);
   for (const Access& access : event.accesses) {
     shadow_.for_each(access.footprint.range(), [&](Region& region) {
-      region.history.drop_included_in(ordering_.host());
+      region.history.drop_included_in(forgotten());
       for (const PastAccess& past : region.history.entries()) {
-        if (access.mode == Mode::read && past.access.mode == Mode::read) continue;
-        if (function == nullptr || !is_ordered_with(*function, past.actor))
+        if (!can_conflict(access.mode, past.access.mode)) continue;
+        if (ordering_.host().includes(past.actor.epoch)) {
+          if (known != nullptr) compare_ordered(past, access, actor, region, *known);
+        } else if (function == nullptr || !is_ordered_with(*function, past.actor)) {
           compare(past, access, actor, region, {});
+        }
       }
     });
   }
@@ -78,9 +97,7 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
                           const Region& region, const VectorClock& clock) {
   const bool is_one_call = is_set(actor.call) && actor.call == past.actor.call;
   if (is_one_call && !(actor.is_told_apart && past.actor.is_told_apart)) return;
-  const Range shared = past.access.footprint.range().intersection(access.footprint.range());
-  if (!shared.intersects(region.range)) return;
-  const Overlap result = overlap(past.access.footprint, access.footprint);
+  const Overlap result = overlap_in(region, past.access, access);
   if (result == Overlap::no) return;
   if (signalled_.includes(past.actor.epoch))
     return sink_.unchecked({Gap::host_function_signal, actor.source});
@@ -95,6 +112,45 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
                    .ordering = ordering_,
                    .certain = certain,
                    .is_between_nodes = checks_nodes_});
+}
+
+void RaceChecker::compare_ordered(const PastAccess& past, const Access& access, const Actor& actor,
+                                  const Region& region, const Knowledge& known) {
+  if (past.is_handed_off || ordering_.threads().orders(known, past.actor.epoch, actor.stream))
+    return;
+  // The other allocators reuse a block only once they have seen its work end, whoever waited.
+  const Pool pool = past.former_owner.pool;
+  if (past.by_former_owner && pool != Pool::caching && pool != Pool::graph) return;
+  if (signalled_.includes(past.actor.epoch)) return;
+  const Overlap result = overlap_in(region, past.access, access);
+  if (result == Overlap::no) return;
+  if (past.is_merged) return sink_.unchecked({Gap::thread_order, actor.source});
+  sink_.found(LuckyOrder{{.earlier = past,
+                          .actor = actor,
+                          .access = access,
+                          .owner = region.owner,
+                          .waits = waits_,
+                          .ordering = ordering_,
+                          .certain = is_certain(past.access, access, result)}});
+}
+
+// The block's next owner may rely on what its users knew at the free. All of them count, since the
+// reference counts by which they hand off to the freeing thread are unseen.
+void RaceChecker::hand_off_with_block(Region& region, ThreadId freeing_thread) {
+  const ThreadOrder& threads = ordering_.threads();
+  const auto hand_off = [&](ThreadId thread) {
+    const Knowledge* known = threads.known_to(thread);
+    region.history.mark_handed_off_if([&](const PastAccess& past) {
+      if (past.by_former_owner) return false;
+      return known == nullptr || threads.orders(*known, past.actor.epoch, past.actor.stream == region.owner.stream ? StreamId{} : region.owner.stream);
+    });
+  };
+  hand_off(freeing_thread);
+  ThreadId previous = freeing_thread;
+  for (const PastAccess& past : region.history.entries()) {
+    if (past.by_former_owner || past.actor.thread == freeing_thread) continue;
+    if (std::exchange(previous, past.actor.thread) != past.actor.thread) hand_off(previous);
+  }
 }
 
 void RaceChecker::report_use_after_free(const PastAccess& free, const Access& access,
@@ -137,12 +193,12 @@ void RaceChecker::apply(const Allocated& event, std::uint64_t sequence) {
   const Region* before =
       event.pool == Pool::pinned ? shadow_.starting_at(event.range.begin) : nullptr;
   const bool free_was_seen = before != nullptr && before->owner.serial != 0 && !before->live;
-  Region& region = shadow_.allocate(event.range, owner, ordering_.host());
+  Region& region = shadow_.allocate(event.range, owner, forgotten());
   if (event.pool == Pool::pinned && !free_was_seen) {
     // What the pinned allocator waited for is unknown, but ops usually tell it of their copies.
     region.history.drop_if([](const PastAccess& past) { return is_set(past.actor.call); });
   }
-  shadow_.prune(ordering_.host());
+  shadow_.prune(forgotten());
 }
 
 void RaceChecker::settle_unordered_frees(const Allocated& event, std::uint64_t sequence) {
@@ -168,10 +224,11 @@ void RaceChecker::apply(const RecordStreamCalled& event) {
 }
 
 // The pinned allocator does not say when a free completes, so its request and guards act at once.
-void RaceChecker::apply(const FreeRequested& event) {
+void RaceChecker::apply(const FreeRequested& event, ThreadId thread) {
   Region* region = shadow_.starting_at(event.block);
   if (region == nullptr) return;
   region->owner.freed_at = event.stack;
+  if (ordering_.threads().is_divided()) hand_off_with_block(*region, thread);
   if (region->owner.pool == Pool::pinned) region->live = false;
 }
 
@@ -222,7 +279,7 @@ void RaceChecker::apply(const FreeCompleted& event) {
 
 void RaceChecker::apply(const Released& event) {
   if (event.range.empty()) return;
-  shadow_.release(event.range, ordering_.host());
+  shadow_.release(event.range, forgotten());
   signals_.apply(event);
   for (auto it = unordered_frees_.begin(); it != unordered_frees_.end(); ++it) {
     std::erase_if(it.value(),

@@ -30,7 +30,7 @@ class RaceChecker {
   void apply(const HostAccessed& event, std::uint64_t sequence);
   void apply(const Allocated& event, std::uint64_t sequence);
   void apply(const RecordStreamCalled& event);
-  void apply(const FreeRequested& event);
+  void apply(const FreeRequested& event, ThreadId thread);
   void apply(const FreeGuarded& event);
   void apply(const FreeCompleted& event);
   void apply(const Released& event);
@@ -45,11 +45,13 @@ class RaceChecker {
     return ordering_.host().includes(epoch) || signalled_.includes(epoch);
   }
 
-  // These check and store accesses of a launch. `clock` is its stream's.
-  void access(const Access& access, const Actor& actor, const VectorClock& clock);
+  // These check and store accesses of a launch. `clock` is its stream's. `known` is its thread's, or
+  // null if the thread may rely on all of that order.
+  void access(const Access& access, const Actor& actor, const VectorClock& clock,
+              const Knowledge* known = nullptr);
   // The accesses from `first_pointer` on reach to the ends of their blocks.
   void launch(std::span<const Access> accesses, std::size_t first_pointer, const Actor& actor,
-              const VectorClock& clock);
+              const VectorClock& clock, const Knowledge* known = nullptr);
   void report_use_after_free(const PastAccess& free, const Access& access, const Actor& actor);
 
  private:
@@ -61,6 +63,11 @@ class RaceChecker {
 
   void compare(const PastAccess& past, const Access& access, const Actor& actor,
                const Region& region, const VectorClock& clock);
+  // For two accesses that the syncs and waits of all threads together put in order.
+  void compare_ordered(const PastAccess& past, const Access& access, const Actor& actor,
+                       const Region& region, const Knowledge& known);
+  void hand_off_with_block(Region& region, ThreadId freeing_thread);
+  [[nodiscard]] const VectorClock& forgotten() const { return ordering_.host_clocks().every_thread; }
   bool is_repeat(const PastAccess& past, const Actor& actor, bool certain);
   [[nodiscard]] bool is_ordered_with(const Ordering::Snapshot& function, const Actor& other) const;
   void settle_unordered_frees(const Allocated& event, std::uint64_t sequence);

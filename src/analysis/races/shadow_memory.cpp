@@ -4,13 +4,13 @@
 
 namespace streamsan {
 
-Region& ShadowMemory::allocate(Range range, const Owner& owner, const VectorClock& host) {
+Region& ShadowMemory::allocate(Range range, const Owner& owner, const VectorClock& forgotten) {
   Region* region = starting_at(range.begin);
   if (region != nullptr && region->range == range) {
     region->history.hand_over(region->owner);
   } else {
     Node node = make_node(range);
-    const auto next = carve(range, host, node.mapped().history);
+    const auto next = carve(range, forgotten, node.mapped().history);
     region = &insert(std::move(node), next)->second;
   }
   region->live = true;
@@ -18,7 +18,7 @@ Region& ShadowMemory::allocate(Range range, const Owner& owner, const VectorCloc
   return *region;
 }
 
-void ShadowMemory::release(Range range, const VectorClock& host) {
+void ShadowMemory::release(Range range, const VectorClock& forgotten) {
   // An access that reached beyond the range is also in the histories around it.
   Range reach = range;
   for_each(range, [&](const Region& region) {
@@ -26,12 +26,12 @@ void ShadowMemory::release(Range range, const VectorClock& host) {
       reach = reach.hull(past.access.footprint.range());
     }
   });
-  History forgotten;
-  carve(range, host, forgotten);
+  History dropped;
+  carve(range, forgotten, dropped);
   for_each(reach, [&](Region& region) { region.history.cut_out(range, region.range); });
 }
 
-ShadowMemory::Regions::iterator ShadowMemory::carve(Range range, const VectorClock& host,
+ShadowMemory::Regions::iterator ShadowMemory::carve(Range range, const VectorClock& forgotten,
                                                     History& carved) {
   auto next = first_ending_after(range.begin);
   while (next != regions_.end() && next->first < range.end) {
@@ -39,17 +39,17 @@ ShadowMemory::Regions::iterator ShadowMemory::carve(Range range, const VectorClo
     Region& old = node.mapped();
     old.live = false;
     old.history.hand_over(old.owner);
-    carved.inherit(old.history, range.intersection(old.range), host);
+    carved.inherit(old.history, range.intersection(old.range), forgotten);
     if (const Range head{old.range.begin, range.begin}; !head.empty()) {
       Node rest = make_node(head);
       rest.mapped().owner = old.owner;
-      rest.mapped().history.inherit(old.history, head, host);
+      rest.mapped().history.inherit(old.history, head, forgotten);
       insert_or_recycle(std::move(rest), next);
     }
     // The usual case, a block cut from the front of a larger one, copies no history twice.
     node.key() = old.range.begin = range.end;
     old.history.drop_if([&](const PastAccess& past) {
-      return host.includes(past.actor.epoch) ||
+      return forgotten.includes(past.actor.epoch) ||
              !past.access.footprint.range().intersects(old.range);
     });
     next = insert_or_recycle(std::move(node), next);
@@ -116,10 +116,10 @@ ShadowMemory::Node ShadowMemory::extract(Regions::iterator region) {
   return regions_.extract(region);
 }
 
-void ShadowMemory::prune_now(const VectorClock& host) {
+void ShadowMemory::prune_now(const VectorClock& forgotten) {
   for (auto it = regions_.begin(); it != regions_.end();) {
     const auto region = it++;
-    region->second.history.drop_included_in(host);
+    region->second.history.drop_included_in(forgotten);
     if (!region->second.live && region->second.history.empty()) extract(region);
   }
   prune_at_ = std::max(kSmallestPrune, 2 * regions_.size());

@@ -20,9 +20,9 @@ struct Region {
 // blocks that are later cut from the same addresses.
 class ShadowMemory {
  public:
-  Region& allocate(Range range, const Owner& owner, const VectorClock& host);
+  Region& allocate(Range range, const Owner& owner, const VectorClock& forgotten);
   // Forgets the range and its history.
-  void release(Range range, const VectorClock& host);
+  void release(Range range, const VectorClock& forgotten);
 
   Region* starting_at(Address address) {
     const auto* found = lookup(by_begin_, address);
@@ -52,9 +52,9 @@ class ShadowMemory {
     }
   }
 
-  // Drops what the host is ordered after. Amortised: does nothing until the regions have doubled.
-  void prune(const VectorClock& host) {
-    if (regions_.size() >= prune_at_) prune_now(host);
+  // Drops what the clock includes. Amortised: does nothing until the regions have doubled.
+  void prune(const VectorClock& forgotten) {
+    if (regions_.size() >= prune_at_) prune_now(forgotten);
   }
 
   [[nodiscard]] std::size_t size() const { return regions_.size(); }
@@ -73,8 +73,8 @@ class ShadowMemory {
   // For a free region, which is worth keeping only for its history. Gives it, or else `next`.
   Regions::iterator insert_or_recycle(Node node, Regions::iterator next);
   // Moves the range's history from all regions to `carved`. Gives the region after the range.
-  Regions::iterator carve(Range range, const VectorClock& host, History& carved);
-  void prune_now(const VectorClock& host);
+  Regions::iterator carve(Range range, const VectorClock& forgotten, History& carved);
+  void prune_now(const VectorClock& forgotten);
 
   Regions regions_;
   HashMap<Address, Regions::iterator> by_begin_;  // most accesses start at a block's first byte
