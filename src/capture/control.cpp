@@ -45,6 +45,7 @@ std::unique_ptr<Session> make_session(const Options& options) try {
 void begin(const Options& options) {
   std::unique_ptr<Session> session = make_session(options);
   set_sync_suppressions(session->detector().log().suppressions());
+  HandOffTracker::begin_period();
   stream_table().reset();
   event_table().reset();
   graph_table().reset();

@@ -2,6 +2,7 @@
 
 // How the capture runs inside the program's calls, and sends what it sees to the session.
 
+#include "capture/hand_offs/thread_roles.h"
 #include "capture/switches.h"
 #include "capture/thread/thread_state.h"
 #include "session/event_channel.h"
@@ -46,6 +47,9 @@ std::uint64_t order_version();
 template <class Concrete>
 void emit(ThreadState& thread, const Concrete& event) {
   STREAMSAN_ASSERT(!thread.is_busy());
+  if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, EventWaited, SyncBegan>) {
+    if (!thread.hand_offs.has_role()) assign_role(thread);
+  }
   if constexpr (kIsOneOf<Concrete, EventRecorded, DeviceEventRecorded, ValueWritten, SyncBegan,
                          HostFunctionQueued, CaptureBegan, CaptureEnded>) {
     detail::advance_order_version();

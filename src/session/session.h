@@ -78,6 +78,8 @@ class Session {
   ThreadId sender_{};  // of the latest event
   WriterState writer_state_;
   std::vector<Event> early_events_;
+  // How each living thread is followed by then, and whether it is in a pool.
+  std::map<ThreadId, std::array<HandOffId, 2>> early_roles_;
   std::optional<RecordingWriter> writer_;
   Report remarks_;  // the notes and problems
   std::uint64_t launches_ = 0;

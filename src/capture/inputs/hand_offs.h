@@ -1,11 +1,18 @@
 #pragma once
 
-// How one thread of the program lets another go on. As the events of the same names.
+// How one thread of the program lets another go on. These send the events of the same names, unless
+// that would tell the analysis nothing new. They take no lock otherwise, and leave errno alone.
 
-#include "events/ids.h"
+#include "events/hand_off_id.h"
 
 namespace streamsan {
 
+inline HandOffId hand_off_at(const void* object) {
+  return hand_off_id(HandOffKind::object, reinterpret_cast<std::uintptr_t>(object));
+}
+
+// Whether a release would send an event.
+bool has_news_for(HandOffId object) noexcept;
 // Before the call that lets the other thread go on.
 void hand_off_released(HandOffId object) noexcept;
 // After the call that waited.

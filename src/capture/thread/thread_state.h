@@ -9,6 +9,7 @@
 #include "capture/thread/blocking_tracker.h"
 #include "capture/thread/collective_group.h"
 #include "capture/thread/driver_call.h"
+#include "capture/thread/hand_off_tracker.h"
 #include "capture/thread/op_stack.h"
 #include "capture/thread/stack_cache.h"
 #include "capture/thread/work_counts.h"
@@ -55,6 +56,7 @@ class ThreadState {
   void note(const Concrete& /*event*/) {
     if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched>) counts.add_launch();
     if constexpr (std::is_same_v<Concrete, SyncEnded>) counts.add_sync();
+    if constexpr (kIsOneOf<Concrete, SyncEnded, EventWaited, GraphLaunched>) hand_offs.add_news();
     if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched, Allocated, EventWaited, SyncBegan>)
       allocators.end_free();
   }
@@ -72,6 +74,7 @@ class ThreadState {
   CollectiveGroup group;
   BlockingTracker blocking;
   DriverCall driver_call;
+  HandOffTracker hand_offs;
   ThreadSyncMode sync_mode;
   StackCache stacks;
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "capture/control.h"
+#include "capture/hand_offs/pthread_hooks.h"
 #include "capture/results.h"
 #include "capture/stacks/native_stacks.h"
 #include "capture/sync_mode/sync_modes.h"
@@ -22,6 +23,7 @@ void inject(const Options& options) {
   start_observing(options.cupti_path);
   if (!is_native) return;
   use_native_stacks();
+  follow_native_threads();
   call_torch_part("streamsan_attach_to_libtorch");
   set_process_policy({static_cast<SyncMode>(options.sync_mode), options.allow_explicit_syncs});
 }

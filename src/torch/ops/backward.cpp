@@ -15,9 +15,14 @@ namespace {
 // unused.
 const auto& kCallerSlot = c10::DebugInfoKind::TEST_INFO_2;
 
+// The engine's threads and the callers of backward() hand off to each other through its queues,
+// which are not seen. So for the length of a call they share all that they know.
+constexpr HandOffId kEngine = hand_off_id(HandOffKind::object, 2);
+
 struct Caller final : c10::DebugInfoBase {
   ThreadId thread{};
   StackId stack{};
+  bool is_in_pool = false;
 };
 
 // The lines of the latest forward ops. A graph that outgrows it loses only its oldest origins.
@@ -60,12 +65,19 @@ BackwardCall::BackwardCall() {
     auto caller = std::make_shared<Caller>();
     caller->thread = thread.id();
     caller->stack = capture_stack(thread);
+    if (!thread.hand_offs.has_role()) assign_role(thread);
+    has_entered_pool_ =
+        thread.hand_offs.role() == HandOffTracker::Role::followed && !thread.hand_offs.is_in_pool();
+    if (has_entered_pool_) enter_pool(thread, kEngine);
+    caller->is_in_pool = thread.hand_offs.is_in_pool();
     guard_ = std::make_unique<c10::DebugInfoGuard>(kCallerSlot, std::move(caller));
   });
   when_watching_syncs([&](ThreadState&) { sync_context_ = carry_sync_context(); });
 }
 
-BackwardCall::~BackwardCall() = default;
+BackwardCall::~BackwardCall() {
+  if (has_entered_pool_) when_active([](ThreadState& thread) { leave_pool(thread); });
+}
 
 void enter_range(ThreadState& thread, const at::RecordFunction& range) {
   if (!std::string_view(range.name()).starts_with("autograd::engine::evaluate_function")) return;
@@ -75,6 +87,8 @@ void enter_range(ThreadState& thread, const at::RecordFunction& range) {
         forward_lines.get(node->thread_id(), static_cast<std::int64_t>(node->sequence_nr())));
   }
   const auto* caller = dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kCallerSlot));
+  if (thread.hand_offs.role() != HandOffTracker::Role::followed)
+    caller != nullptr && caller->is_in_pool ? enter_pool(thread, kEngine) : leave_pool(thread);
   // The calling thread has those frames on its own stack.
   if (caller != nullptr && caller->thread != thread.id()) thread.backward.set_caller(caller->stack);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Gives backward ops, which run on autograd's threads, the lines of backward() and of their
-// forward.
+// forward, and follows the hand-offs between those threads and the caller.
 
 #include <ATen/record_function.h>
 
@@ -24,6 +24,7 @@ class BackwardCall {
  private:
   std::unique_ptr<c10::DebugInfoGuard> guard_;
   std::shared_ptr<void> sync_context_;
+  bool has_entered_pool_ = false;
 };
 
 // For each range that is not an op. The engine opens one around each node, which is cheaper to
