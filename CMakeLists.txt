@@ -31,6 +31,7 @@ include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 if(STREAMSAN_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  include(cmake/nanobind.cmake)
   include(cmake/pytorch.cmake)
 endif()
 

@@ -10,8 +10,10 @@ if(STREAMSAN_SANITIZE OR NOT CMAKE_BUILD_TYPE MATCHES Rel)
   target_compile_definitions(streamsan_dependencies INTERFACE STREAMSAN_ASSERTIONS=1)
 endif()
 
+# Further arguments go to FetchContent_Declare.
 function(download name url)
-  FetchContent_Declare(${name} URL ${url} SOURCE_SUBDIR not-built DOWNLOAD_EXTRACT_TIMESTAMP ON)
+  FetchContent_Declare(${name} URL ${url} ${ARGN}
+    SOURCE_SUBDIR not-built DOWNLOAD_EXTRACT_TIMESTAMP ON)
   FetchContent_MakeAvailable(${name})
   set(${name}_SOURCE_DIR ${${name}_SOURCE_DIR} PARENT_SCOPE)
 endfunction()

@@ -17,6 +17,13 @@ function(ship target)
   install(TARGETS ${target} LIBRARY DESTINATION streamsan)
 endfunction()
 
+# A Python extension module. Each holds a hidden copy of what it uses of nanobind.
+function(add_extension target)
+  Python_add_library(${target} MODULE WITH_SOABI ${ARGN})
+  target_link_libraries(${target} PRIVATE nanobind-static)
+  ship(${target})
+endfunction()
+
 # Once loaded, it answers to the name of the library that it stands in for.
 function(add_stand_in target folder soname)
   add_library(${target} SHARED)
@@ -63,10 +70,9 @@ if(TORCH_DIR)
   target_link_libraries(streamsan_torch PUBLIC streamsan streamsan_pytorch)
   ship(streamsan_torch)
 
-  Python_add_library(_torch MODULE WITH_SOABI python/bindings/torch_module.cpp
+  add_extension(_torch python/bindings/torch_module.cpp
     python/interpreter/method_hooks.cpp python/interpreter/host_memory_hooks.cpp)
   target_link_libraries(_torch PRIVATE streamsan_torch)
-  ship(_torch)
 
   add_library(streamsan_ops SHARED)
   add_part(streamsan_ops stream_ops)
@@ -83,37 +89,37 @@ if(TORCH_DIR)
   target_link_libraries(streamsan_fusion PUBLIC streamsan streamsan_pytorch)
   ship(streamsan_fusion)
 
-  Python_add_library(_fusion MODULE WITH_SOABI python/bindings/fusion_module.cpp)
+  add_extension(_fusion python/bindings/fusion_module.cpp)
   target_link_libraries(_fusion PRIVATE streamsan_fusion ${TORCH_DIR}/lib/libtorch_python.so)
   set_target_properties(_fusion PROPERTIES CXX_VISIBILITY_PRESET hidden)
   target_compile_options(_fusion PRIVATE -O1)
-  ship(_fusion)
 
   add_stand_in(streamsan_virtual_cuda virtual/runtime libcuda.so.1)
   add_stand_in(streamsan_virtual_nvml virtual/nvml libnvidia-ml.so.1)
-  Python_add_library(_virtual MODULE WITH_SOABI python/bindings/virtual_module.cpp)
+  add_extension(_virtual python/bindings/virtual_module.cpp)
   add_part(_virtual virtual/redirection)
   target_link_libraries(_virtual PRIVATE streamsan streamsan_pytorch streamsan_virtual_cuda)
-  ship(_virtual)
 
   if(STREAMSAN_SURVEY)
-    Python_add_library(_survey MODULE WITH_SOABI
+    add_extension(_survey
       python/bindings/survey_module.cpp virtual/redirection/call_traits.cpp)
     target_link_libraries(_survey PRIVATE streamsan streamsan_pytorch)
-    ship(_survey)
   endif()
 endif()
 
 if(STREAMSAN_PYTHON)
-  Python_add_library(_native MODULE WITH_SOABI python/bindings/native_module.cpp
-    python/bindings/report_functions.cpp python/bindings/sync_mode_functions.cpp
-    python/interpreter/python_stacks.cpp python/interpreter/next_instruction.cpp
-    python/interpreter/warning_filters.c)
-  target_link_libraries(_native PRIVATE streamsan)
+  # Stacks are read at every launch, so this part is optimised fully.
+  add_library(streamsan_interpreter OBJECT python/interpreter/python_stacks.cpp
+    python/interpreter/next_instruction.cpp python/interpreter/warning_filters.c)
+  target_link_libraries(streamsan_interpreter PRIVATE streamsan_dependencies nanobind-static)
+
+  file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*_bindings.cpp)
+  add_extension(_native python/bindings/native_module.cpp ${bindings})
+  target_link_libraries(_native PRIVATE streamsan streamsan_interpreter)
+  target_compile_options(_native PRIVATE -O1)
   target_compile_definitions(_native PRIVATE
     STREAMSAN_VERSION="${PROJECT_VERSION}" STREAMSAN_TORCH_VERSION="${TORCH_VERSION}"
     STREAMSAN_HAVE_CUDA=$<BOOL:${TORCH_DIR}> STREAMSAN_CUDA_MAJOR=$<IF:$<BOOL:${TORCH_DIR}>,${CUDA_MAJOR},0>)
-  ship(_native)
   if(NOT SKBUILD)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/streamsan DESTINATION . PATTERN __pycache__ EXCLUDE)
     # torch.compile and pytest find streamsan by its entry points, which pip would write.

@@ -159,7 +159,7 @@ def forget_findings() -> None:
     """In one session, races between the same lines are one finding, with one certainty."""
     _torch_observer.stop()
     _native.end_session()
-    _native.start_session("{}")
+    _native.start_session(_native.Options())
     _torch_observer.start()
 
 

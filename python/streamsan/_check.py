@@ -1,10 +1,8 @@
 import contextlib
-import json
 import linecache
 import os
 import pathlib
 from collections.abc import Iterator
-from typing import Any
 
 from streamsan import _environment, _libc_hooks, _native, _output_paths
 from streamsan._errors import RaceError, StreamsanError
@@ -31,37 +29,35 @@ def check(
     with contextlib.ExitStack() as stack:
         if not _native.session_is_active():
             stack.enter_context(_session(suppressions, record, guard_host, syncs))
-        elif suppressions or record or guard_host or (syncs and not _seeks_syncs()):
+        elif (
+            suppressions
+            or record
+            or guard_host
+            or (syncs and not _native.current_options().report_syncs)
+        ):
             raise StreamsanError("this process is being checked already: give these options there")
-        mark = _native.mark_at_present()
+        mark = _native.Mark()
+        mark.take_news()  # from before the block
         try:
             yield report
         finally:
-            report._text = _with_cell_sources(_native.take_news(mark))
+            report._result = mark.take_news()
+            report._result.fill_sources(_source_at)
     if raise_on_race and report.races:
         raise RaceError(report)
 
 
-def _with_cell_sources(report: str) -> str:
+def _source_at(file: Path, line: int) -> str:
     """A notebook's cells are in no file, so only Python knows their text."""
-
-    def fill(entry: dict[str, Any]) -> dict[str, Any]:
-        if entry.get("internal") is False and "source" not in entry:
-            source = linecache.getline(entry["file"], entry["line"]).strip()
-            return entry | {"source": source} if source else entry
-        return entry
-
-    return json.dumps(json.loads(report, object_hook=fill))
-
-
-def _seeks_syncs() -> bool:
-    return bool(json.loads(_native.current_report())["syncs_sought"])
+    return linecache.getline(os.fspath(file), line).strip()
 
 
 def _start_recording(record: pathlib.Path, suppressions: Path | None) -> None:
     if suppressions:
         _output_paths.require_apart(record, [suppressions])
-        _native.suppression_rules(suppressions)  # a mistake there must not cost the old recording
+        _native.require_suppressions(
+            suppressions
+        )  # a mistake there must not cost the old recording
     _native.write_empty_recording(record)
 
 
@@ -73,18 +69,16 @@ def _session(
     _environment.require_gpu()
     from streamsan import _torch_observer
 
-    options = {
-        "suppressions": _output_paths.absolute(suppressions),
-        "record": _output_paths.absolute(record),
-        "guard_host": guard_host,
-        "report_syncs": syncs,
-    }
+    options = _native.Options()
+    options.suppressions = _output_paths.absolute(suppressions)
+    options.record = _output_paths.absolute(record)
+    options.guard_host, options.report_syncs = bool(guard_host), bool(syncs)
     with contextlib.ExitStack() as stack:
         try:
             if record:
                 _start_recording(pathlib.Path(record), suppressions)
             _native.add_internal_prefix(f"{_environment.PACKAGE}/")
-            _native.start_session(json.dumps(options))
+            _native.start_session(options)
         except RuntimeError as error:
             raise StreamsanError(str(error)) from None
         stack.callback(_native.end_session)

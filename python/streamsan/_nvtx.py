@@ -28,7 +28,7 @@ def open_ranges(shapes: bool, scopes: Iterable[str] | None) -> object:
     chosen = [] if scopes is None else [scopes] if isinstance(scopes, str) else list(scopes)
     if scopes is not None and (not chosen or not set(chosen) <= SCOPES.keys()):
         raise ValueError(f"scopes are one or more of {', '.join(SCOPES)}, not {scopes!r}")
-    return _torch_part().open_nvtx_ranges(shapes, [SCOPES[name] for name in chosen])
+    return _torch_part().open_nvtx_ranges(bool(shapes), [SCOPES[name] for name in chosen])
 
 
 @functools.cache

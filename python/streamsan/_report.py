@@ -17,11 +17,21 @@ def category_of(finding: Finding) -> str:
 class Report:
     """Findings and coverage, shaped as in the JSON report. `str()` gives the text report."""
 
+    _result: _native.Report | None = None  # which check() fills in
+
     def __init__(self, text: str | None = None) -> None:
+        """`text` is a JSON report."""
         self._text = text
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle holds the JSON."""
+        text = self._json if self._result else self._text
+        return vars(self) | {"_text": text, "_result": None}
 
     @property
     def _json(self) -> str:
+        if self._result:
+            return self._result.to_json()
         if self._text is None:
             raise RuntimeError("the report is ready once streamsan.check() has been left")
         return self._text
@@ -60,8 +70,9 @@ class Report:
         return dict(self.to_dict()["coverage"])
 
     def __str__(self) -> str:
-        return _native.format_report(self._json, True, False).rstrip()
+        result = self._result or _native.Report.from_json(self._json)
+        return (result.format_findings() + result.format_summary()).rstrip()
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
         """What a notebook shows."""
-        printer.text(repr(self) if self._text is None else str(self))
+        printer.text(str(self) if self._result or self._text else repr(self))

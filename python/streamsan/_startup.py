@@ -2,46 +2,45 @@
 
 import atexit
 import functools
-import json
 import os
 import sys
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from streamsan import _environment, _libc_hooks, _native, _nvtx
 from streamsan._import_hooks import after_import
+from streamsan._native import Options
 from streamsan._sync_mode import set_sync_mode
 
 
 def start() -> None:
-    options = os.environ[_environment.OPTIONS_VARIABLE]
-    settings = json.loads(options)
-    if settings["checks"]:
-        _check(options, settings)
-    if settings["nvtx"]:
-        after_import("torch", functools.partial(_annotate, settings["nvtx"]))
+    options = Options.from_json(os.environ[_environment.OPTIONS_VARIABLE])
+    if options.checks:
+        _check(options)
+    if options.nvtx:
+        after_import("torch", functools.partial(_annotate, options))
 
 
-def _check(options: str, settings: dict[str, Any]) -> None:
+def _check(options: Options) -> None:
     _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.start_session(options)
     _native.conclude_after_interpreter()  # finalizers can still launch work
     _conclude_before_raw_exit()
-    if settings.get("guards", True):
+    if options.guards:
         _libc_hooks.prepare()
-    is_virtual = settings["virtual_devices"] > 0
+    is_virtual = options.virtual_devices > 0
     if is_virtual:
         from streamsan.virtual import _runtime
 
         _runtime.load()
     after_import("torch", functools.partial(_attach, is_virtual))
-    if settings["sync_mode"]:
-        set_sync_mode(settings["sync_mode"], allow_explicit=settings["allow_explicit_syncs"])
+    if options.sync_mode:
+        set_sync_mode(options.sync_mode, allow_explicit=options.allow_explicit_syncs)
 
 
-def _annotate(nvtx: dict[str, Any], _torch: ModuleType) -> None:
+def _annotate(options: Options, _torch: ModuleType) -> None:
     try:
-        atexit.register([_nvtx.open_ranges(**nvtx)].clear)
+        atexit.register([_nvtx.open_ranges(options.nvtx_shapes, options.nvtx_scopes or None)].clear)
     except Exception as error:
         print(f"streamsan: ops get no NVTX ranges: {error}", file=sys.stderr)
 

@@ -27,12 +27,12 @@ def sync_mode(mode: str | int, *, allow_explicit: bool = False) -> "_ThreadMode"
     `mode` is "default", "warn" or "error", or 0, 1 or 2. `allow_explicit` lets calls of
     synchronize through.
     """
-    return _ThreadMode((_level(mode), allow_explicit))
+    return _ThreadMode((_level(mode), bool(allow_explicit)))
 
 
 def set_sync_mode(mode: str | int, *, allow_explicit: bool = False) -> None:
     """Set the mode of all threads that are not inside a `sync_mode`."""
-    _native.set_process_sync_policy(_prepared((_level(mode), allow_explicit)))
+    _native.set_process_sync_policy(_prepared((_level(mode), bool(allow_explicit))))
 
 
 def get_sync_mode() -> str:

@@ -17,14 +17,15 @@ std::vector<std::string> new_rules_for(const Report& report, Suppressions known,
     for (const RelatedRace& race : finding.related)
       accept(category_of_race(race.certain), race.parties);
     for (const PreventedRace& race : finding.prevented) {
-      if (report.fails_on(Category::masked) && !known.matches(finding, race))
+      if (report.fail_on.has(Category::masked) && !known.matches(finding, race))
         accept(Category::masked, race.parties);
     }
   }
   for (const Unchecked& entry : report.unchecked) {
-    if (report.fails_on(Category::unchecked) && !known.matches(entry))
+    if (report.fail_on.has(Category::unchecked) && !known.matches(entry))
       rules.insert(suppression_for(entry, root));
   }
+  for (const std::string& rule : known.all_rules()) rules.erase(rule);
   return {rules.begin(), rules.end()};
 }
 

@@ -16,6 +16,13 @@ using Parsed = nlohmann::json;
 
 constexpr int kJsonVersion = 1;
 
+// For a list that the first release did not write.
+const Parsed& list_or_empty(const Parsed& object, const char* key) {
+  static const Parsed* const kEmpty = new Parsed(Parsed::array());
+  const auto entry = object.find(key);
+  return entry != object.end() ? *entry : *kEmpty;
+}
+
 Json write_frame(const Frame& frame) {
   Json entry{{"file", frame.file},
              {"line", frame.line},
@@ -141,7 +148,8 @@ void read_sync_fields(const Parsed& json, Finding& sync) {
   if (!json.at("blocked_ns").is_null()) sync.blocked_nanoseconds = json.at("blocked_ns");
   for (const Parsed& race : json.at("prevents")) {
     sync.prevented.push_back({read_parties(race.at("accesses")), race.at("certainty") == "certain",
-                              race.at("fix"), race.at("other_syncs"), race.at("count")});
+                              race.at("fix"), race.at("other_syncs"),
+                              race.value("count", std::uint64_t{1})});
   }
 }
 
@@ -205,12 +213,28 @@ Json write_coverage(const Report& report) {
 
 void read_coverage(const Parsed& coverage, Report& report) {
   for (const auto& counter : kCoverageCounters) {
-    report.coverage.*counter.member = coverage.at(counter.name);
+    report.coverage.*counter.member = coverage.value(counter.name, std::uint64_t{0});
   }
-  for (const Parsed& entry : coverage.at("unchecked")) {
+  for (const Parsed& entry : list_or_empty(coverage, "unchecked")) {
     report.unchecked.push_back({entry.at("cause"), entry.at("subject"), entry.at("what"),
                                 read_stack(entry.at("stack")), entry.at("count")});
   }
+}
+
+Json write_report(const Report& report) {
+  return {{"version", kJsonVersion},
+          {"findings", write_findings(report.findings)},
+          {"coverage", write_coverage(report)},
+          {"masked", write_findings(report.masked)},
+          {"processes", report.processes},
+          {"halted", report.halted},
+          {"incomplete", report.reasons_incomplete()},
+          {"notes", report.notes},
+          {"problems", report.problems},
+          {"fail_on", report.fail_on.names()},
+          {"syncs_sought", report.syncs_sought},
+          {"used_suppressions", report.used_suppressions},
+          {"unused_suppressions", report.unused_suppressions}};
 }
 
 }  // namespace
@@ -219,31 +243,20 @@ std::string json_string(std::string_view text) {
   return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+// File names need not be UTF-8.
 std::string to_json(const Report& report) {
-  Json fail_on = Json::array();
-  for (const Category category : report.fail_on) fail_on.push_back(name_of(category));
-  const Json json{{"version", kJsonVersion},
-                  {"findings", write_findings(report.findings)},
-                  {"coverage", write_coverage(report)},
-                  {"masked", write_findings(report.masked)},
-                  {"processes", report.processes},
-                  {"halted", report.halted},
-                  {"incomplete", report.reasons_incomplete()},
-                  {"notes", report.notes},
-                  {"problems", report.problems},
-                  {"fail_on", fail_on},
-                  {"syncs_sought", report.syncs_sought},
-                  {"used_suppressions", report.used_suppressions},
-                  {"unused_suppressions", report.unused_suppressions}};
-  // File names need not be UTF-8.
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return write_report(report).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string to_indented_json(const Report& report) {
+  return write_report(report).dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 Report report_from_json(std::string_view text) try {
   const Parsed json = Parsed::parse(text);
   Report report{.notes = json.at("notes"),
                 .problems = json.at("problems"),
-                .incomplete = json.at("incomplete"),
+                .incomplete = list_or_empty(json, "incomplete"),
                 .processes = json.at("processes"),
                 .halted = json.at("halted"),
                 .syncs_sought = json.at("syncs_sought"),
@@ -251,10 +264,9 @@ Report report_from_json(std::string_view text) try {
                 .unused_suppressions = json.at("unused_suppressions")};
   for (const Parsed& finding : json.at("findings"))
     report.findings.push_back(read_finding(finding));
-  for (const Parsed& sync : json.at("masked")) report.masked.push_back(read_finding(sync));
-  for (const std::string name : json.at("fail_on")) {
-    if (const auto category = category_named(name)) report.fail_on.push_back(*category);
-  }
+  for (const Parsed& sync : list_or_empty(json, "masked"))
+    report.masked.push_back(read_finding(sync));
+  report.fail_on = FailOn::named(list_or_empty(json, "fail_on"));
   read_coverage(json.at("coverage"), report);
   return report;
 } catch (const Json::exception& error) {

@@ -29,7 +29,7 @@ std::vector<MaskedRace> masked_races(const Report& report) {
   std::vector<MaskedRace> races;
   std::unordered_map<std::string, std::size_t> by_sites;
   const auto open =
-      report.fails_on(Category::masked) ? std::unordered_set<std::string>() : open_races(report);
+      report.fail_on.has(Category::masked) ? std::unordered_set<std::string>() : open_races(report);
   for (const std::vector<Finding>* syncs : {&report.findings, &report.masked}) {
     for (const Finding& sync : *syncs) {
       for (const PreventedRace& race : sync.prevented) {

@@ -40,9 +40,7 @@ void ReportMerger::add(Report report) {
     merged_.coverage.*counter.member += report.coverage.*counter.member;
   for (const auto list : kTextLists)
     std::ranges::move(report.*list, std::back_inserter(merged_.*list));
-  for (const Category category : report.fail_on) {
-    if (!merged_.fails_on(category)) merged_.fail_on.push_back(category);
-  }
+  merged_.fail_on.add(report.fail_on);
   merged_.processes += report.processes;
   merged_.halted |= report.halted;
   merged_.syncs_sought |= report.syncs_sought;

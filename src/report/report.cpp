@@ -1,6 +1,8 @@
 #include "report/report.h"
 
+#include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "report/merger.h"
 
@@ -91,6 +93,10 @@ Report Report::since(const Report& earlier) const {
   return recent;
 }
 
+void Report::add_problem(const std::string& problem) {
+  if (std::ranges::count(problems, problem) == 0) problems.push_back(problem);
+}
+
 std::vector<std::string> Report::reasons_incomplete() const {
   std::vector<std::string> reasons = incomplete;
   if (!problems.empty() && std::ranges::count(reasons, kMetProblem) == 0)
@@ -98,16 +104,23 @@ std::vector<std::string> Report::reasons_incomplete() const {
   return reasons;
 }
 
+void Report::set_fail_on(const FailOn& categories) {
+  fail_on = categories;
+  if (fail_on.has(Category::masked) && !masked.empty())
+    merge({.findings = std::exchange(masked, {})});
+}
+
+std::vector<Finding> Report::failing_findings() const {
+  std::vector<Finding> failing;
+  std::ranges::copy_if(findings, std::back_inserter(failing),
+                       [&](const Finding& finding) { return fail_on.selects(finding); });
+  return failing;
+}
+
 bool Report::fails() const {
-  const auto is_selected = [&](const Finding& finding) {
-    return fails_on(category_of(finding)) ||
-           (fails_on(Category::masked) && !finding.prevented.empty()) ||
-           std::ranges::any_of(finding.related, [&](const RelatedRace& race) {
-             return fails_on(category_of_race(race.certain));
-           });
-  };
-  return (fails_on(Category::unchecked) && !unchecked.empty()) ||
-         std::ranges::any_of(findings, is_selected);
+  return (fail_on.has(Category::unchecked) && !unchecked.empty()) ||
+         std::ranges::any_of(findings,
+                             [&](const Finding& finding) { return fail_on.selects(finding); });
 }
 
 }  // namespace streamsan

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "analysis/findings/finding.h"
+#include "report/fail_on.h"
 
 namespace streamsan {
 
@@ -22,7 +22,7 @@ struct Report {
   std::uint64_t processes = 0;          // that launched CUDA work
   bool halted = false;
   bool syncs_sought = false;
-  std::vector<Category> fail_on;
+  FailOn fail_on;
   std::vector<std::string> used_suppressions;
   std::vector<std::string> unused_suppressions;  // known only once all processes are in
 
@@ -36,12 +36,14 @@ struct Report {
     notes.push_back(reason);
     incomplete.push_back(reason);
   }
+  // Leaves out a repeat.
+  void add_problem(const std::string& problem);
   // Counts problems too. Empty for a complete run.
   [[nodiscard]] std::vector<std::string> reasons_incomplete() const;
 
-  [[nodiscard]] bool fails_on(Category category) const {
-    return std::ranges::count(fail_on, category) > 0;
-  }
+  // If that selects masked races, the syncs of `masked` become findings.
+  void set_fail_on(const FailOn& categories);
+  [[nodiscard]] std::vector<Finding> failing_findings() const;
   // Whether it holds something that `fail_on` selects.
   [[nodiscard]] bool fails() const;
 };

@@ -62,7 +62,7 @@ std::string fingerprint_v1(const Finding& finding, std::string_view root) {
 const char* level_of(const Finding& finding, const Report& report) {
   if (finding.kind != Kind::sync)
     return category_of(finding) == Category::race ? "error" : "warning";
-  return report.fails_on(Category::masked) && !finding.prevented.empty() ? "warning" : "note";
+  return report.fail_on.has(Category::masked) && !finding.prevented.empty() ? "warning" : "note";
 }
 
 class SarifWriter {
@@ -73,7 +73,7 @@ class SarifWriter {
     Json results = Json::array();
     for (const Finding& finding : report.findings)
       results.push_back(result(finding, level_of(finding, report)));
-    if (report.fails_on(Category::unchecked)) {
+    if (report.fail_on.has(Category::unchecked)) {
       for (const Unchecked& entry : report.unchecked) results.push_back(result(entry));
     }
     return {

@@ -89,7 +89,7 @@ std::string sync_ranking(const Report& report, const Painter& paint) {
 
 // A blocking copy that orders its own data is as its author meant, so it gets little room.
 std::size_t count_telling(const Report& report, const std::vector<MaskedRace>& races) {
-  return report.fails_on(Category::masked)
+  return report.fail_on.has(Category::masked)
              ? races.size()
              : std::ranges::count(races, false, &MaskedRace::by_own_copy);
 }
@@ -111,7 +111,7 @@ std::string masked_lines(const Report& report, const Painter& paint) {
   const std::vector<MaskedRace> races = masked_races(report);
   const std::size_t telling = count_telling(report, races);
   const std::size_t shown =
-      report.fails_on(Category::masked) ? telling : std::min(telling, kMaskedShown);
+      report.fail_on.has(Category::masked) ? telling : std::min(telling, kMaskedShown);
   const std::string title = paint.title(Category::masked);
   std::string text;
   for (const MaskedRace& masked : std::span(races).first(shown))

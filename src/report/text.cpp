@@ -103,7 +103,7 @@ std::string format_findings(const Report& report, bool colour) {
   for (const Finding& finding : report.findings) {
     if (finding.kind != Kind::sync) text += format_finding(finding, colour);
   }
-  if (!report.fails_on(Category::masked)) return text;
+  if (!report.fail_on.has(Category::masked)) return text;
   for (const MaskedRace& masked : masked_races(report)) text += format_finding(masked, colour);
   return text;
 }

@@ -9,7 +9,7 @@ Analyses::Analyses(const Options& options, Suppressions suppressions, Listener l
       fail_on_(options.fail_on),
       seeks_syncs_(options.report_syncs),
       seeks_explicit_syncs_(options.report_syncs && !options.allow_explicit_syncs),
-      seeks_masked_(options.fails_on(Category::masked)),
+      seeks_masked_(options.fail_on.has(Category::masked)),
       races_(std::move(suppressions), [this](const Finding& finding) {
         if (listener_) listener_({.findings = {finding}});
       }) {

@@ -63,7 +63,7 @@ class Analyses {
   void add_sync(Report& report, Finding sync, bool is_sought) const;
 
   Listener listener_;
-  std::vector<Category> fail_on_;
+  FailOn fail_on_;
   bool seeks_syncs_;
   bool seeks_explicit_syncs_;
   bool seeks_masked_;

@@ -1,40 +1,105 @@
 #include "session/options.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "session/option_table.h"
 
 namespace streamsan {
+namespace {
 
-Options Options::parse(std::string_view text) try {
-  const auto json = nlohmann::json::parse(text);
-  Options options;
-  const auto read = [&](const char* name, auto& field) { field = json.value(name, field); };
-  read("run_directory", options.run_directory);
-  read("record", options.record);
-  read("suppressions", options.suppressions);
-  read("cupti_path", options.cupti_path);
-  read("halt_on_error", options.halt_on_error);
-  read("log_accesses", options.log_accesses);
-  read("print_findings", options.print_findings);
-  read("guard_host", options.guard_host);
-  read("guards", options.guards);
-  read("report_syncs", options.report_syncs);
-  read("allow_explicit_syncs", options.allow_explicit_syncs);
-  read("sync_mode", options.sync_mode);
-  read("timeline", options.timeline);
-  read("virtual_devices", options.virtual_devices);
-  if (json.contains("fail_on")) {
-    options.fail_on.clear();
-    for (const std::string name : json["fail_on"]) {
-      const auto category = category_named(name);
-      if (!category) throw Error("unknown kind of finding: " + name);
-      options.fail_on.push_back(*category);
-    }
+using OptionJson = nlohmann::json;
+
+template <class Value>
+OptionJson write_option(const Value& value) {
+  return value;
+}
+
+OptionJson write_option(const FailOn& value) { return value.names(); }
+
+// A JSON string is Unicode, so a file name that is not UTF-8 is written as a list of bytes.
+OptionJson write_option(const std::string& value) {
+  if (valid_utf8(value) == value) return value;
+  return std::vector<std::uint8_t>(value.begin(), value.end());
+}
+
+void require_choice(const OptionSpec& spec, const std::string& value) {
+  if (std::ranges::count(spec.choices, value) == 0)
+    throw Error(fmt::format("'{}' is not one of {}", value, fmt::join(spec.choices, ", ")));
+}
+
+void read_option(const OptionJson& json, const OptionSpec& /*spec*/, bool& value) {
+  json.get_to(value);
+}
+
+template <std::unsigned_integral Number>
+void read_option(const OptionJson& json, const OptionSpec& spec, Number& value) {
+  const std::uint64_t most = spec.most.value_or(std::numeric_limits<Number>::max());
+  if (!json.is_number_unsigned() || json.get<std::uint64_t>() > most)
+    throw Error(fmt::format("expected a whole number up to {}, not {}", most, json.dump()));
+  json.get_to(value);
+}
+
+void read_option(const OptionJson& json, const OptionSpec& spec, std::string& value) {
+  if (spec.type == OptionType::Path && json.is_array()) {
+    const auto bytes = json.get<std::vector<std::uint8_t>>();
+    value.assign(bytes.begin(), bytes.end());
+    return;
   }
+  json.get_to(value);
+  if (spec.type == OptionType::Choice && !value.empty()) require_choice(spec, value);
+}
+
+void read_option(const OptionJson& json, const OptionSpec& spec, std::vector<std::string>& values) {
+  json.get_to(values);
+  for (const std::string& value : values) require_choice(spec, value);
+}
+
+void read_option(const OptionJson& json, const OptionSpec& /*spec*/, FailOn& value) {
+  value = FailOn::named(json.get<std::vector<std::string>>());
+}
+
+}  // namespace
+
+void Options::apply_implications() {
+  if (virtual_gpu && virtual_devices == 0) virtual_devices = 1;
+  if (!guards) guard_host = false;
+  if (syncs == "report" || fail_on.has(Category::sync) || !html_file.empty()) report_syncs = true;
+  if (syncs == "warn") sync_mode = 1;
+  if (syncs == "error") sync_mode = 2;
+  if (!timeline_file.empty() || !html_file.empty()) timeline = true;
+  if (nvtx_shapes || !nvtx_scopes.empty()) nvtx = true;
+}
+
+std::string Options::to_json() const {
+  const Options defaults;
+  OptionJson json = OptionJson::object();
+  for_each_option([&](const OptionSpec& spec, auto member) {
+    if (this->*member != defaults.*member) json[spec.name] = write_option(this->*member);
+  });
+  return json.dump(-1, ' ', /*ensure_ascii=*/true);
+}
+
+Options Options::parse(std::string_view json) try {
+  auto unread = OptionJson::parse(json).get<OptionJson::object_t>();
+  Options options;
+  for_each_option([&](const OptionSpec& spec, auto member) {
+    const auto entry = unread.extract(spec.name);
+    try {
+      if (entry) read_option(entry.mapped(), spec, options.*member);
+    } catch (const std::exception& error) {
+      throw Error(fmt::format("bad options: {}: {}", spec.name, error.what()));
+    }
+  });
+  if (!unread.empty())
+    throw Error(fmt::format("bad options: there is no option '{}'", unread.begin()->first));
   return options;
-} catch (const nlohmann::json::exception& error) {
-  throw Error(std::string("bad options: ") + error.what());
+} catch (const OptionJson::exception& error) {
+  throw Error(fmt::format("bad options: {}", error.what()));
 }
 
 }  // namespace streamsan

@@ -1,43 +1,49 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analysis/findings/suppressions.h"
+#include "report/fail_on.h"
 
 namespace streamsan {
 
 // `streamsan run` passes the options to every process of the program in this variable, as JSON.
 inline constexpr const char* kOptionsVariable = "STREAMSAN_OPTIONS";
 
+// What each type of the table is stored as.
+namespace option_types {
+using Switch = bool;
+using Number = unsigned;
+using Count = std::uint64_t;
+using Path = std::string;    // empty for none
+using Choice = std::string;  // empty for none
+using Choices = std::vector<std::string>;
+using Kinds = FailOn;
+}  // namespace option_types
+
+// Its fields are the rows of options.inc.
 struct Options {
-  std::string run_directory;  // where each process leaves its journal for the launcher
-  std::string record;
-  std::string suppressions;
-  std::string cupti_path;
-  std::vector<Category> fail_on{Category::race};
-  bool halt_on_error = false;
-  bool log_accesses = false;
-  bool print_findings = true;
-  bool guard_host = false;
-  bool guards = true;
-  bool report_syncs = false;
-  bool allow_explicit_syncs = false;
-  unsigned sync_mode = 0;  // of the process
-  bool timeline = false;   // record ops and times too, in the run's directory if nowhere else
-  unsigned virtual_devices = 0;
+#define STREAMSAN_OPTION(type, name, initial, ...) option_types::type name = initial;
+#include "session/options.inc"
+#undef STREAMSAN_OPTION
 
-  [[nodiscard]] bool fails_on(Category category) const {
-    return std::ranges::count(fail_on, category) > 0;
-  }
+  // Sets the options that follow from others, as `timeline` does from --html.
+  void apply_implications();
 
-  // Both throw Error.
+  // An object of the options that differ from their defaults.
+  [[nodiscard]] std::string to_json() const;
+  // Throws Error for an unknown key, or for a value that its option cannot take.
   static Options parse(std::string_view json);
+
+  // Throws Error.
   [[nodiscard]] Suppressions load_suppressions() const {
     return suppressions.empty() ? Suppressions{} : Suppressions::load(suppressions);
   }
+
+  bool operator==(const Options&) const = default;
 };
 
 }  // namespace streamsan

@@ -63,11 +63,11 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
     if (reading.ending == Ending::cut_short) {
       own.note_incomplete(path + " ends early, and was read up to its last whole block");
     }
-    const bool seeks_masked = options.fails_on(Category::masked);
+    const bool seeks_masked = options.fail_on.has(Category::masked);
     if ((options.report_syncs || seeks_masked) &&
         reading.version < format::kFirstVersionWithSyncs) {
       own.syncs_sought = false;
-      const bool must_have_them = options.fails_on(Category::sync) || seeks_masked;
+      const bool must_have_them = options.fail_on.has(Category::sync) || seeks_masked;
       (must_have_them ? own.problems : own.notes)
           .push_back(path + " is of a format that holds no syncs: record the program again");
     }

@@ -4,16 +4,19 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from streamsan._native import FAILURE_STATUS
 from streamsan.cli import check, doctor, run
 from streamsan.cli.arguments import parse
-from streamsan.cli.outcome import FAILURE_STATUS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        options = parse(sys.argv[1:] if arguments is None else list(arguments))
-        commands = {"run": run.main, "check": check.main, "doctor": doctor.main}
-        return commands[options.subcommand](options)
+        given = parse(sys.argv[1:] if arguments is None else list(arguments))
+        if given.subcommand == "run":
+            return run.main(given.options, given.command)
+        if given.subcommand == "check":
+            return check.main(given.options, given.recordings)
+        return doctor.main()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except RuntimeError as error:

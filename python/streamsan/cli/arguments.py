@@ -1,16 +1,19 @@
+"""From the command line and pyproject.toml to the options."""
+
 import argparse
-import functools
 import sys
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from streamsan import __version__, _environment
-from streamsan._nvtx import SCOPES
+from streamsan._native import OptionGroup, Options, OptionSpec
+from streamsan.cli import flags
 from streamsan.cli.config import read_config
-from streamsan.cli.settings import virtual_devices
 
-CATEGORIES = ("race", "possible", "hazard", "sync", "masked", "unchecked")
-MAX_VIRTUAL_DEVICES = 16
-_NVTX_ALONE = {"nvtx", "nvtx_shapes", "nvtx_scopes", "no_config", "module", "program"}
+_GROUP_TITLES = {OptionGroup.REPORT: "reports", OptionGroup.VERDICT: "what counts"}
+_FLAGS_OF_CHECK = [spec for spec in flags.FLAGS if spec.group is not OptionGroup.RUN]
+# A recording has no program to warn in, or to raise in.
+_CHANGES_FOR_CHECK = {"syncs": {"choices": ["report"]}}
 _EPILOG = """\
 Options can also stand in [tool.streamsan] of pyproject.toml.
 
@@ -27,6 +30,13 @@ examples:
   streamsan run -- torchrun train.py     any command, with its children"""
 
 
+class Invocation(NamedTuple):
+    subcommand: str
+    options: Options
+    command: list[str]  # for run
+    recordings: list[Path]  # for check
+
+
 class _PrintAndExit(argparse.Action):
     def __call__(
         self, parser: argparse.ArgumentParser, *_details: object, **_named: object
@@ -35,7 +45,7 @@ class _PrintAndExit(argparse.Action):
         parser.exit()
 
 
-def parse(arguments: list[str]) -> argparse.Namespace:
+def parse(arguments: list[str]) -> Invocation:
     style = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
         "streamsan",
@@ -60,7 +70,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         formatter_class=style,
         allow_abbrev=False,
     )
-    _add_run_options(run)
+    _add_run_arguments(run)
     check = commands.add_parser(
         "check",
         help="check recordings, on any machine",
@@ -69,155 +79,65 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         formatter_class=style,
     )
     check.add_argument("recordings", nargs="+", type=Path, metavar="RECORDING")
-    _add_report_options(check, ("report",))
+    _add_flags(check, _FLAGS_OF_CHECK, _CHANGES_FOR_CHECK)
     commands.add_parser("doctor", help="say what was found, and what would stop a run")
 
-    options = parser.parse_args(arguments)
-    if options.subcommand == "check":
-        _apply_config(options, check, arguments[1:])
-    elif options.subcommand == "run":
-        options = parse_run_options(arguments[1:])
-        options.subcommand, options.command = "run", _command(options, run)
-    return options
+    parsed = parser.parse_args(arguments)
+    if parsed.subcommand == "check":
+        return Invocation("check", _options_of(parsed, _FLAGS_OF_CHECK), [], parsed.recordings)
+    if parsed.subcommand == "run":
+        parsed = parse_run_flags(arguments[1:])
+        return Invocation("run", run_options_of(parsed), _command(parsed, run), [])
+    return Invocation(parsed.subcommand, Options(), [], [])
 
 
-def parse_run_options(arguments: list[str]) -> argparse.Namespace:
-    parser = _run_parser()
-    options = parser.parse_args(arguments)
-    _apply_config(options, parser, arguments)
-    options.nvtx = options.nvtx or options.nvtx_shapes or bool(options.nvtx_scopes)
-    asks_for_nvtx = any(name.startswith("nvtx") for name in options.given)
-    is_virtual = virtual_devices(options) > 0
-    options.checks = is_virtual or not (asks_for_nvtx and options.given <= _NVTX_ALONE)
-    return options
-
-
-def _run_parser() -> argparse.ArgumentParser:
+def parse_run_flags(arguments: list[str]) -> argparse.Namespace:
+    """The result has an attribute only for the options that are given."""
     parser = argparse.ArgumentParser("streamsan run", allow_abbrev=False)
-    _add_run_options(parser)
-    return parser
+    _add_run_arguments(parser)
+    return parser.parse_args(arguments)
 
 
-def _apply_config(
-    options: argparse.Namespace, parser: argparse.ArgumentParser, arguments: list[str]
-) -> None:
+def run_options_of(parsed: argparse.Namespace) -> Options:
+    options = _options_of(parsed, flags.FLAGS)
+    given = {spec.name for spec in flags.FLAGS if spec.name in parsed} - {"reads_config"}
+    is_nvtx_alone = bool(given) and all(name.startswith("nvtx") for name in given)
+    options.checks = options.virtual_devices > 0 or not is_nvtx_alone
+    return options
+
+
+def _options_of(parsed: argparse.Namespace, specs: list[OptionSpec]) -> Options:
     """The command line has the last word."""
-    unset = argparse.Namespace(**dict.fromkeys(vars(options), ...))
-    given = {
-        name
-        for name, value in vars(parser.parse_args(arguments, unset)).items()
-        if value is not ...
-    }
-    configured = {} if options.no_config else read_config(_run_parser())
-    vars(options).update(
-        {name: configured[name] for name in (configured.keys() & vars(options).keys()) - given}
-    )
-    options.given = given
+    options = Options()
+    configured = read_config() if getattr(parsed, "reads_config", True) else {}
+    values = configured | vars(parsed)
+    for spec in specs:
+        if spec.name in values:
+            setattr(options, spec.name, values[spec.name])
+    options.apply_implications()
+    return options
 
 
-def _add_run_options(parser: argparse.ArgumentParser) -> None:
+def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_flags(parser, flags.FLAGS, {})
     add = parser.add_argument
-    add("--virtual", action="store_true", help="use no GPU: compute on the CPU")
-    add(
-        "--virtual-devices",
-        type=_device_count,
-        metavar="N",
-        help="the same, with N devices instead of one",
-    )
-    add("--record", type=Path, metavar="FILE", help="keep the events, for streamsan check")
-    add(
-        "--guard-host",
-        action="store_true",
-        help="guard all pinned memory, not only what NumPy, DLPack or data_ptr() has exposed",
-    )
-    add(
-        "--no-guards",
-        action="store_true",
-        help="protect no pages: count raw accesses to pinned memory as unchecked instead",
-    )
-    add(
-        "--halt-on-error",
-        action="store_true",
-        help="stop the program at the first finding that --fail-on selects",
-    )
-    add(
-        "--nvtx",
-        action="store_true",
-        help="put an NVTX range around each op; alone, it checks nothing and runs under Nsight",
-    )
-    add("--nvtx-shapes", action="store_true", help="the same, with inputs' sizes and producers")
-    add(
-        "--nvtx-scopes",
-        type=functools.partial(_names, tuple(SCOPES)),
-        metavar="SCOPES",
-        help=f"the same, for only some of {','.join(SCOPES)}",
-    )
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
     add("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    _add_report_options(parser, ("report", "warn", "error"))
 
 
-def _add_report_options(parser: argparse.ArgumentParser, sync_choices: tuple[str, ...]) -> None:
-    add = parser.add_argument_group("reports").add_argument
-    add("--json", type=Path, metavar="FILE", help="write the report as JSON too")
-    add("--sarif", type=Path, metavar="FILE", help="write it as SARIF, for code scanning")
-    add("--html", type=Path, metavar="FILE", help="write one page with findings and a timeline")
-    add("--timeline", type=Path, metavar="FILE", help="write a trace that Perfetto opens")
-    add("--log-accesses", action="store_true", help="print what each launching op reads and writes")
-
-    add = parser.add_argument_group("what counts").add_argument
-    add(
-        "--syncs",
-        choices=sync_choices,
-        help="find the calls that block the host: rank their lines, or warn or raise at each",
-    )
-    add("--allow-explicit-syncs", action="store_true", help="let calls of synchronize through")
-    add("--suppressions", type=Path, metavar="FILE", help="leave out the findings that it lists")
-    add(
-        "--fail-on",
-        type=_categories,
-        default=["race"],
-        metavar="KINDS",
-        help=f"any of {','.join(CATEGORIES)}, or none (default: race)",
-    )
-    add(
-        "--write-suppressions",
-        type=Path,
-        metavar="FILE",
-        help="accept the findings: add rules for them to the file",
-    )
-    add("--min-launches", type=_count, default=0, metavar="N", help="fail if fewer were checked")
-    add("--no-config", action="store_true", help="ignore pyproject.toml")
+def _add_flags(
+    parser: argparse.ArgumentParser, specs: list[OptionSpec], changes: dict[str, dict[str, Any]]
+) -> None:
+    groups = {group: parser.add_argument_group(title) for group, title in _GROUP_TITLES.items()}
+    for spec in specs:
+        keywords = flags.argparse_keywords(spec) | changes.get(spec.name, {})
+        groups.get(spec.group, parser).add_argument(spec.flag, **keywords)
 
 
-def _categories(text: str) -> list[str]:
-    return [] if text.strip() == "none" else _names(CATEGORIES, text)
-
-
-def _names(known: tuple[str, ...], text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
-    for name in names:
-        if name not in known:
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
-    return names
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
-    return int(text)
-
-
-def _device_count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= MAX_VIRTUAL_DEVICES:
-        raise argparse.ArgumentTypeError(f"expected 1 to {MAX_VIRTUAL_DEVICES}, not {text!r}")
-    return int(text)
-
-
-def _command(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list[str]:
-    program: list[str] = options.program
-    if options.module:
-        return [sys.executable, "-m", *options.module, *program]
+def _command(parsed: argparse.Namespace, parser: argparse.ArgumentParser) -> list[str]:
+    program: list[str] = parsed.program
+    if parsed.module:
+        return [sys.executable, "-m", *parsed.module, *program]
     if program[:1] == ["--"] and len(program) > 1:
         return program[1:]
     if program in ([], ["--"]):

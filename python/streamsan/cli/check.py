@@ -1,15 +1,14 @@
-import argparse
-import json
+from collections.abc import Sequence
+from pathlib import Path
 
 from streamsan import _native
+from streamsan._native import Options
 from streamsan.cli import outcome, outputs
 from streamsan.cli.progress import Progress
-from streamsan.cli.settings import analysis_settings
 
 
-def main(options: argparse.Namespace) -> int:
-    outputs.require_writable(options, options.recordings)
-    settings = json.dumps(analysis_settings(options))
-    with Progress("checking", options.recordings) as progress:
-        report = _native.replay(options.recordings, settings, progress)
-    return outcome.deliver(report, options.recordings, options)
+def main(options: Options, recordings: Sequence[Path]) -> int:
+    outputs.require_writable(options, recordings)
+    with Progress("checking", recordings) as progress:
+        report = _native.replay(recordings, options, progress)
+    return outcome.deliver(report, recordings, options)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from streamsan._errors import StreamsanError
-
-_NOT_IN_FILES = {"help", "no-config", "write-suppressions"}
+from streamsan._native import OptionSpec, OptionType
+from streamsan.cli import flags
 
 
 def _find_table() -> tuple[Path, dict[str, Any]] | None:
@@ -31,38 +31,33 @@ def _read_table(path: Path) -> dict[str, Any]:
     return table
 
 
-def read_config(parser: argparse.ArgumentParser) -> dict[str, Any]:
-    """The values of the parser's options that the file sets."""
+def read_config() -> dict[str, Any]:
+    """The values that the file sets, by their options' names."""
     path, table = _find_table() or (Path(), {})
-    actions = {
-        flag.removeprefix("--"): action
-        for action in parser._actions
-        for flag in action.option_strings
-        if flag.startswith("--") and flag.removeprefix("--") not in _NOT_IN_FILES
-    }
+    specs = {spec.flag.removeprefix("--"): spec for spec in flags.FLAGS if spec.in_config}
     values = {}
     for key, given in table.items():
-        action = actions.get(key.replace("_", "-"))
+        spec = specs.get(key.replace("_", "-"))
         try:
-            if action is None:
-                raise ValueError(f"it is not one of {', '.join(sorted(actions))}")
-            values[action.dest] = _convert(action, given, path.parent)
+            if spec is None:
+                raise ValueError(f"it is not one of {', '.join(sorted(specs))}")
+            values[spec.name] = _convert(spec, given, path.parent)
         except (ValueError, argparse.ArgumentTypeError) as error:
             raise StreamsanError(f"{path}: tool.streamsan.{key}: {error}") from None
     return values
 
 
-def _convert(action: argparse.Action, given: Any, folder: Path) -> Any:
-    if (action.nargs == 0) != isinstance(given, bool):
-        raise ValueError("expected true or false" if action.nargs == 0 else "expected a value")
-    if isinstance(given, bool):
-        return given
+def _convert(spec: OptionSpec, given: Any, folder: Path) -> Any:
+    is_switch, is_path = spec.type is OptionType.SWITCH, spec.type is OptionType.PATH
+    if is_switch != isinstance(given, bool):
+        raise ValueError("expected true or false" if is_switch else "expected a value")
+    if is_switch:  # true stands for giving the flag
+        return given != flags.default_of(spec)
     if isinstance(given, list):
         given = ",".join(map(str, given)) or "none"
-    if action.type is Path and isinstance(given, str):
-        return folder / given
-    if action.type is Path or not isinstance(given, str | int):
+    if not isinstance(given, str if is_path else str | int):
         raise ValueError(f"{given!r} is of the wrong type")
-    if action.choices is not None and given not in action.choices:
-        raise ValueError(f"expected one of {', '.join(action.choices)}")
-    return action.type(str(given)) if callable(action.type) else given
+    value = flags.reader_of(spec)(str(given))
+    if is_path and "\0" in str(value):
+        raise ValueError("a file's name cannot hold a null character")
+    return folder / value if is_path else value

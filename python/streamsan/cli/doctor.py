@@ -1,13 +1,12 @@
-import argparse
 import platform
 from collections.abc import Callable
 
 from streamsan import __version__, _environment
 from streamsan._errors import StreamsanError
-from streamsan.cli.outcome import FAILURE_STATUS
+from streamsan._native import FAILURE_STATUS
 
 
-def main(_options: argparse.Namespace) -> int:
+def main() -> int:
     _say("streamsan", f"{__version__} on Python {platform.python_version()}")
     has_torch = _examine("PyTorch", _environment.require_torch)
     has_gpu = _examine("GPU", _describe_gpu) and _examine("CUPTI", _describe_cupti)

@@ -7,21 +7,22 @@ from pathlib import Path
 
 from streamsan import _native
 from streamsan._errors import StreamsanError
+from streamsan.cli.flags import flag_of
 
 _HEAD_BYTES = 4096
 
 # By option. Each must go on matching what earlier releases wrote.
 _KINDS = {
-    "json": (
+    "json_file": (
         "JSON report of streamsan",
         rb'\{\s*"version":\s*\d+,\s*"findings":\s*\[\s*(\],\s*"coverage"|\{\s*"kind".*"certainty")',
     ),
-    "sarif": (
+    "sarif_file": (
         "SARIF report of streamsan",
         rb'\{\s*"\$schema":\s*"[^"]*sarif.*"driver":\s*\{\s*"name":\s*"streamsan"',
     ),
-    "html": ("HTML report of streamsan", rb"<!DOCTYPE html>.*<title>streamsan report</title>"),
-    "timeline": (
+    "html_file": ("HTML report of streamsan", rb"<!DOCTYPE html>.*<title>streamsan report</title>"),
+    "timeline_file": (
         "timeline of streamsan",
         rb'\{"displayTimeUnit":"ns","traceEvents":\[\n(\]\}|\{"ph":"M","name":"process_name","pid":1,)',
     ),
@@ -36,7 +37,7 @@ def require_own(option: str, path: Path) -> None:
         return
     if option == "write_suppressions":
         try:
-            _native.suppression_rules(path)
+            _native.require_suppressions(path)
         except RuntimeError as error:
             raise StreamsanError(
                 f"will not add to {path}, which is no suppression file: {error}"
@@ -46,7 +47,7 @@ def require_own(option: str, path: Path) -> None:
     if not re.match(beginning, head, re.DOTALL):
         raise StreamsanError(
             f"will not overwrite {path}, which is no {kind}: "
-            f"give --{option} another file, or remove this one"
+            f"give {flag_of(option)} another file, or remove this one"
         )
 
 

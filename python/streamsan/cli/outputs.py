@@ -1,8 +1,6 @@
 """The files that a report is written to."""
 
-import argparse
 import functools
-import json
 import os
 import shutil
 import sys
@@ -12,16 +10,16 @@ from pathlib import Path
 
 from streamsan import _native, _output_paths
 from streamsan._errors import StreamsanError
+from streamsan._native import Options, Report, Timeline
 from streamsan.cli import output_kinds
 from streamsan.cli.progress import Progress
-from streamsan.cli.settings import analysis_settings
 
-_OUTPUTS = ("json", "sarif", "html", "timeline", "record", "write_suppressions")
+_OUTPUTS = ("json_file", "sarif_file", "html_file", "timeline_file", "record", "write_suppressions")
 
 
-def require_writable(options: argparse.Namespace, inputs: Sequence[Path | str]) -> None:
+def require_writable(options: Options, inputs: Sequence[Path | str]) -> None:
     """Fail before any work is done, and leave the files as they are."""
-    outputs = {name: path for name in _OUTPUTS if (path := getattr(options, name, None))}
+    outputs = {name: Path(path) for name in _OUTPUTS if (path := getattr(options, name))}
     for name, path in outputs.items():
         # Reports can follow each other on a stream, but a recording is a file of its own.
         appends = name != "record" and _output_paths.standard_stream(path) is not None
@@ -37,7 +35,7 @@ def require_writable(options: argparse.Namespace, inputs: Sequence[Path | str]) 
             output_kinds.require_own(name, path)
             _output_paths.require_openable(path)
     if options.suppressions is not None:
-        _native.suppression_rules(options.suppressions)
+        _native.require_suppressions(options.suppressions)
 
 
 def _write_text(path: Path, text: str, mode: str = "w") -> None:
@@ -45,11 +43,9 @@ def _write_text(path: Path, text: str, mode: str = "w") -> None:
         file.write(text)
 
 
-def _add_suppressions(path: Path, report: str) -> None:
+def _add_suppressions(path: Path, report: Report) -> None:
     existing = path if path.is_file() else None
-    known = set(_native.suppression_rules(existing)) if existing else set()
-    root = os.path.join(os.getcwd(), "")
-    rules = sorted(set(_native.suppressions_for(report, root, existing)) - known)
+    rules = report.rules_to_accept(os.path.join(os.getcwd(), ""), existing)
     ends_in_line = existing and existing.read_bytes()[-1:] not in (b"", b"\n")
     text = "\n" * bool(rules and ends_in_line) + "".join(f"{rule}\n" for rule in rules)
     _write_text(path, text, "a")
@@ -76,27 +72,26 @@ def _write(name: str, path: Path, write: Callable[[Path], None]) -> None:
         raise StreamsanError(f"cannot write {path}: {error.strerror}") from None
 
 
-def write_all(report: str, recordings: Sequence[Path], options: argparse.Namespace) -> list[str]:
-    """Give the errors. One file's failure does not keep the others from being written."""
+def write_all(report: Report, recordings: Sequence[Path], options: Options) -> list[str]:
+    """Return the errors. One file's failure does not keep the others from being written."""
 
     @functools.cache
-    def timeline() -> object:
-        settings = json.dumps(analysis_settings(options))
+    def timeline() -> Timeline:
         with Progress("drawing the timeline", recordings) as progress:
-            return _native.replay_timeline(recordings, settings, progress)
+            return _native.replay_timeline(recordings, options, progress)
 
     writers: dict[str, Callable[[Path], None]] = {
-        "json": lambda path: _write_text(path, json.dumps(json.loads(report), indent=2) + "\n"),
-        "sarif": lambda path: _write_text(path, _native.to_sarif(report, os.getcwd())),
+        "json_file": lambda path: _write_text(path, report.to_indented_json()),
+        "sarif_file": lambda path: _write_text(path, report.to_sarif(os.getcwd())),
         "write_suppressions": lambda path: _add_suppressions(path, report),
-        "timeline": lambda path: _native.write_trace(path, timeline()),
-        "html": lambda path: _native.write_html(path, timeline(), report),
+        "timeline_file": lambda path: timeline().write_trace(path),
+        "html_file": lambda path: timeline().write_html(path, report),
     }
     errors = []
     for name, write in writers.items():
         try:
             if getattr(options, name) is not None:
-                _write(name, getattr(options, name), write)
+                _write(name, Path(getattr(options, name)), write)
         except RuntimeError as error:
             errors.append(str(error))
     return errors

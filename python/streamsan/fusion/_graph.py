@@ -43,7 +43,7 @@ class Group:
 
         `compile` also puts the kernels in the caches. Neither needs a GPU. Raises Unfusible.
         """
-        outputs, kernels = _fusion.explain(self.id, list(inputs), architecture, compile)
+        outputs, kernels = _fusion.explain(self.id, list(inputs), architecture, bool(compile))
         dtypes = {number: dtype for dtype, number in DTYPES.items()}
         return Explanation(
             [TensorType(dtypes[n], tuple(a), tuple(b)) for n, a, b in outputs], kernels

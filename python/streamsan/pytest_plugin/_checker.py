@@ -1,40 +1,37 @@
 """Charges what this process and its children do to the test that is running."""
 
-import argparse
-import json
 import os
 from collections.abc import Generator
-from typing import Any
 
 import pytest
 
 from streamsan import _native, sync_mode, virtual
-from streamsan.cli import outcome
+from streamsan._native import JournalReader, Options, Report
 
 _REFUSAL = "the virtual GPU cannot run"
 
 
 class Checker:
-    def __init__(self, options: argparse.Namespace, folder: str) -> None:
+    def __init__(self, options: Options, folder: str) -> None:
         self._options, self._folder = options, folder
-        self._mark, self._journals = _native.mark_at_start(), _native.prepare_journals(folder)
+        self._mark, self._journals = _native.Mark(), JournalReader(folder)
         self._process = os.getpid()
 
-    def take_own_news(self) -> str:
-        return _native.take_news(self._mark)
+    def take_own_news(self) -> Report:
+        news = self._mark.take_news()
+        news.use_fail_on(self._options)
+        return news
 
-    def _take_news(self) -> dict[str, Any]:
+    def _take_news(self) -> Report:
         if self._process != os.getpid():  # the test itself runs in a fork, with a new session
             self._process = os.getpid()
             self._folder = os.path.join(self._folder, str(self._process))
             os.mkdir(self._folder)
-            self._journals = _native.prepare_journals(self._folder)
+            self._journals = JournalReader(self._folder)
             _native.set_childrens_directory(self._folder)
-        childrens = _native.read_journals(self._journals, False)
-        fields: dict[str, Any] = json.loads(_native.merge_reports(self.take_own_news(), childrens))
-        if "masked" in self._options.fail_on:  # which an outer `streamsan run` may not know
-            fields |= {"findings": fields["findings"] + fields["masked"], "masked": []}
-        return fields | {"fail_on": self._options.fail_on}
+        news = Report.merge([self._mark.take_news(), self._journals.take_news(run_has_ended=False)])
+        news.use_fail_on(self._options)  # which an outer `streamsan run` may not know
+        return news
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -53,12 +50,12 @@ class Checker:
         if call.when == "teardown":
             _native.forget_queued_work()  # one test's loose ends are not the next one's race
         expects_race = item.get_closest_marker("streamsan_expect_race") is not None
-        raced = any(finding["kind"] == "race" for finding in news["findings"])
+        raced = any(finding.is_race for finding in news.findings)
         if expects_race:
-            news["findings"] = [each for each in news["findings"] if each["kind"] == "sync"]
+            news.findings = [finding for finding in news.findings if finding.is_sync]
         refusal = _refusal_in(news, call)
         if refusal:
-            news["incomplete"].insert(0, "the virtual GPU could not run every test")
+            news.incomplete = ["the virtual GPU could not run every test", *news.incomplete]
         failure = self._failure_in(news, is_refused=refusal is not None)
         refusal = None if failure else refusal
         if expects_race and call.when == "call" and not (raced or refusal or call.excinfo):
@@ -71,7 +68,7 @@ class Checker:
         report = yield
         if failure:
             report.sections.append(("streamsan", failure))
-        vars(report)["streamsan"] = json.dumps(news)
+        vars(report)["streamsan"] = news.to_json()  # xdist sends it to another process
         return report
 
     def _not_checked(self, refusal: str) -> BaseException:
@@ -80,21 +77,22 @@ class Checker:
             return pytest.fail.Exception(message, pytrace=False)
         return pytest.skip.Exception(message, _use_item_location=True)
 
-    def _failure_in(self, news: dict[str, Any], *, is_refused: bool) -> str | None:
+    def _failure_in(self, news: Report, *, is_refused: bool) -> str | None:
         accepts_all = self._options.write_suppressions is not None
-        findings = [] if accepts_all else outcome.failing(news["findings"], self._options)
-        has_other_cause = news["problems"] or outcome.fails(news, self._options)
+        findings = [] if accepts_all else news.failing_findings()
+        has_other_cause = news.problems or news.fails_run(self._options)
         if not findings and (is_refused or not has_other_cause):
             return None
-        has_syncs = "sync" in self._options.fail_on and any(
-            finding["kind"] == "sync" for finding in findings
+        shown = news.copy()
+        shown.findings = findings
+        shown.syncs_sought = "sync" in self._options.fail_on and any(
+            finding.is_sync for finding in findings
         )
-        shown = news | {"findings": findings, "syncs_sought": has_syncs}
-        return _native.format_report(json.dumps(shown), True, False).rstrip()
+        return (shown.format_findings() + shown.format_summary()).rstrip()
 
 
-def _refusal_in(news: dict[str, Any], call: pytest.CallInfo[None]) -> str | None:
-    texts = [*news["problems"][-1:], str(call.excinfo.value) if call.excinfo else ""]
+def _refusal_in(news: Report, call: pytest.CallInfo[None]) -> str | None:
+    texts = [*news.problems[-1:], str(call.excinfo.value) if call.excinfo else ""]
     for text in texts if virtual.is_active() else []:
         if _REFUSAL in text:
             return _REFUSAL + text.partition(_REFUSAL)[2].splitlines()[0]

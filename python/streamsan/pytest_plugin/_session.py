@@ -1,7 +1,6 @@
 """Starts checking a pytest process, and says at the end what all its tests amounted to."""
 
 import argparse
-import json
 import os
 import shlex
 import subprocess
@@ -12,11 +11,13 @@ import pytest
 
 from streamsan import _environment, _native, _startup, virtual
 from streamsan._errors import StreamsanError
+from streamsan._native import Options, Report
 from streamsan.cli import arguments, outcome, outputs, run, settings
+from streamsan.cli.flags import flag_of
 from streamsan.pytest_plugin._checker import Checker
 
 # These are about a whole program.
-_NOT_FOR_TESTS = {"html": None, "timeline": None, "record": None, "halt_on_error": False}
+_NOT_FOR_TESTS = ("halt_on_error", "html_file", "record", "timeline_file")
 
 
 def start(config: pytest.Config, flags: argparse.Namespace) -> None:
@@ -32,36 +33,42 @@ def start(config: pytest.Config, flags: argparse.Namespace) -> None:
     config.pluginmanager.register(Summary(options, checker), "streamsan-summary")
 
 
-def _options_of(flags: argparse.Namespace) -> argparse.Namespace:
-    options = arguments.parse_run_options(shlex.split(flags.streamsan_args))
-    for name in sorted(options.given & _NOT_FOR_TESTS.keys()):
-        raise StreamsanError(f"--{name.replace('_', '-')} is for streamsan run, not for pytest")
-    vars(options).update(_NOT_FOR_TESTS, checks=True)
-    options.virtual = options.virtual or flags.streamsan_virtual or virtual.is_active()
+def _options_of(flags: argparse.Namespace) -> Options:
+    parsed = arguments.parse_run_flags(shlex.split(flags.streamsan_args))
+    for name in _NOT_FOR_TESTS:
+        if name in parsed:
+            raise StreamsanError(f"{flag_of(name)} is for streamsan run, not for pytest")
+        setattr(parsed, name, getattr(Options(), name))  # whatever pyproject.toml says
+    if flags.streamsan_virtual or virtual.is_active():
+        parsed.virtual_gpu = True
+    options = arguments.run_options_of(parsed)
+    options.checks = True
     outputs.require_writable(options, [])
     return options
 
 
-def _check_this_process(options: argparse.Namespace, folder: str) -> None:
+def _check_this_process(options: Options, folder: str) -> None:
     _environment.require_torch()
-    is_virtual = settings.virtual_devices(options) > 0
+    is_virtual = options.virtual_devices > 0
     if is_virtual and "torch" in sys.modules and not virtual.is_active():
         raise StreamsanError(
             "PyTorch was imported before the virtual GPU could start: "
             "use streamsan run --virtual --fail-on none -m pytest --streamsan"
         )
-    native = settings.run_settings(options, folder) | {"print_findings": False}
+    own = settings.for_program(options, "")
+    own.print_findings = False
     if _native.session_is_active():  # a worker of xdist, or inside streamsan run
-        native = json.loads(os.environ.get(_environment.OPTIONS_VARIABLE, json.dumps(native)))
+        own = Options.from_json(os.environ.get(_environment.OPTIONS_VARIABLE, own.to_json()))
     else:
         if not is_virtual:
             _require_gpu()
-        os.environ.update(settings.variables_for(native | {"run_directory": ""}))
+        os.environ.update(settings.variables_for(own))
         _startup.start()
         if not is_virtual and "torch" in sys.modules and sys.modules["torch"].cuda.is_available():
             _environment.observe_driver()  # which has started already, without our injection
     # Only children leave journals, so all that appears in the folder is theirs.
-    os.environ[_environment.OPTIONS_VARIABLE] = json.dumps(native | {"run_directory": folder})
+    own.run_directory = folder
+    os.environ[_environment.OPTIONS_VARIABLE] = own.to_json()
     _native.set_childrens_directory(folder)
 
 
@@ -82,15 +89,15 @@ def _was_cut_short(session: pytest.Session) -> bool:
 class Summary:
     """With xdist, this works in the controller, from what the tests' reports carry."""
 
-    def __init__(self, options: argparse.Namespace, checker: Checker) -> None:
+    def __init__(self, options: Options, checker: Checker) -> None:
         self._options, self._checker = options, checker
-        self._reports: list[str] = []
+        self._reports: list[Report] = []
         self._incomplete: list[str] = []
         self._text = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "streamsan"):
-            self._reports.append(report.streamsan)
+            self._reports.append(Report.from_json(report.streamsan))
         elif report.failed:
             self._incomplete = ["a test's process crashed"]
 
@@ -99,16 +106,16 @@ class Summary:
         if hasattr(session.config, "workerinput") or session.config.option.collectonly:
             return
         outside_tests = self._checker.take_own_news()
-        fails_outside = outcome.fails(json.loads(outside_tests), self._options)
-        merged = json.loads(_native.merge_reports(*self._reports, outside_tests))
-        # The tests' own problems were dealt with there, and each report counted a process.
-        merged |= {"problems": [], "processes": 0}
+        fails_outside = outside_tests.fails_run(self._options)
+        merged = Report.merge([*self._reports, outside_tests])
         if _was_cut_short(session):
             self._incomplete.append("pytest stopped early")
-        merged["incomplete"][:0] = self._incomplete
-        fields = outcome.conclude(json.dumps(merged), [], self._options)
-        self._text = _native.format_report(json.dumps(fields), fails_outside, False)
-        if (fields["problems"] or fails_outside) and session.exitstatus == pytest.ExitCode.OK:
+        merged.incomplete = [*self._incomplete, *merged.incomplete]
+        # The tests' own problems were dealt with there, and each report counted a process.
+        merged.problems, merged.processes = [], 0
+        outcome.conclude(merged, [], self._options)
+        self._text = (merged.format_findings() if fails_outside else "") + merged.format_summary()
+        if (merged.problems or fails_outside) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -10,9 +10,6 @@
 namespace streamsan {
 namespace {
 
-constexpr std::array<std::string_view, 6> kCategoryNames{"race", "possible", "hazard",
-                                                         "sync", "masked",   "unchecked"};
-
 std::string site_key(const Stack& stack, const std::string& op) {
   const Frame* site = site_of(stack);
   if (site == nullptr) return op;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -15,6 +16,8 @@ enum class Kind : std::uint8_t { race, hazard, sync };
 
 // What --fail-on and suppressions select findings by.
 enum class Category : std::uint8_t { race, possible, hazard, sync, masked, unchecked };
+inline constexpr std::array<std::string_view, 6> kCategoryNames{"race", "possible", "hazard",
+                                                                "sync", "masked",   "unchecked"};
 std::string_view name_of(Category category);
 std::optional<Category> category_named(std::string_view name);
 

@@ -15,12 +15,6 @@ std::string quoted_text(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-// As a rule would hold it.
-std::string valid_utf8(const std::string& text) {
-  const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
-  return is_ascii ? text : nlohmann::json::parse(quoted_text(text)).get<std::string>();
-}
-
 // Without its comment, which may change.
 std::string_view code_of(const Frame& frame) {
   constexpr std::array kNative{".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp"};
@@ -60,6 +54,11 @@ void for_each_tail(std::string_view path, Visit&& visit) {
 }
 
 }  // namespace
+
+std::string valid_utf8(const std::string& text) {
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+  return is_ascii ? text : nlohmann::json::parse(quoted_text(text)).get<std::string>();
+}
 
 std::optional<Pattern> take_literal(std::string_view& text) {
   if (!text.starts_with('"')) return std::nullopt;

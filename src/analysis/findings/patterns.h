@@ -13,6 +13,9 @@
 
 namespace streamsan {
 
+// As a rule or JSON would hold the text: bytes that are not UTF-8 are replaced.
+std::string valid_utf8(const std::string& text);
+
 struct Pattern {
   std::string text;
   bool is_literal = false;  // it was quoted, and names one line; otherwise `*` is a wildcard

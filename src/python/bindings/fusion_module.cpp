@@ -1,6 +1,11 @@
-// streamsan._fusion. It uses PyTorch's own pybind11, which knows its script graphs and nodes.
+// streamsan._fusion: the fuser's graphs and groups, and its TorchScript pass.
 
-#include <pybind11/stl.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <nanobind/typing.h>
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/jit/ir/ir.h>
@@ -9,24 +14,67 @@
 #include "fusion/kernels/device_library.h"
 #include "fusion/runtime/kernel_cache.h"
 #include "fusion/torch/group.h"
+#include "python/bindings/module.h"
 
 namespace streamsan::fusion {
 namespace {
 
-namespace py = pybind11;
+namespace nb = nanobind;
+using namespace nb::literals;
 
-c10::IValue from_python(py::handle object) {
-  if (THPVariable_Check(object.ptr())) return THPVariable_Unpack(object.ptr());
-  return ivalue_of(object.cast<Constant>());
+using Objects = std::vector<nb::object>;
+using Caller = nb::typed<nb::callable, nb::ellipsis, nb::typed<nb::tuple, nb::any, nb::ellipsis>>;
+
+// Makes PyTorch's errors and warnings reach Python as those of its own functions do.
+template <class Result, class... Arguments>
+auto with_torch_errors(Result (*function)(Arguments...)) {
+  return [function](Arguments... arguments) -> Result {
+    try {
+      torch::PyWarningHandler warnings;
+      try {
+        return function(arguments...);
+      } catch (...) {
+        warnings.set_in_exception();
+        throw;
+      }
+    } catch (const Unfusible&) {
+      throw;
+    } catch (const nb::python_error&) {
+      throw;
+    } catch (const std::exception&) {
+      torch::translate_exception_to_python(std::current_exception());
+      throw nb::python_error();
+    }
+  };
 }
 
-std::vector<c10::IValue> from_python_items(const py::iterable& objects) {
+// PyTorch binds its script graphs and nodes with pybind11, so only that can unwrap them.
+template <class Class, class Pointer = Class*>
+Pointer unwrap_script_object(nb::handle object, const char* expected) {
+  TORCH_CHECK_TYPE(pybind11::isinstance<Class>(object.ptr()), "expected a ", expected, ", not ",
+                   Py_TYPE(object.ptr())->tp_name);
+  return pybind11::handle(object.ptr()).cast<Pointer>();
+}
+
+Constant constant_of(nb::handle object) {
+  Constant constant;
+  TORCH_CHECK(nb::try_cast(object, constant), "the fuser takes no argument of type ",
+              Py_TYPE(object.ptr())->tp_name);
+  return constant;
+}
+
+c10::IValue from_python(nb::handle object) {
+  if (THPVariable_Check(object.ptr())) return THPVariable_Unpack(object.ptr());
+  return ivalue_of(constant_of(object));
+}
+
+std::vector<c10::IValue> from_python_items(const Objects& objects) {
   std::vector<c10::IValue> values;
-  for (const py::handle object : objects) values.push_back(from_python(object));
+  for (const nb::object& object : objects) values.push_back(from_python(object));
   return values;
 }
 
-// The hot path, so it goes around pybind11's dispatch.
+// The hot path. As a plain CPython function, it takes any number of arguments without a tuple.
 template <bool kInCompiledGraph>
 PyObject* call_group(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) {
   HANDLE_TH_ERRORS
@@ -34,64 +82,68 @@ PyObject* call_group(PyObject* capsule, PyObject* const* arguments, Py_ssize_t c
   for (Py_ssize_t i = 0; i < count; ++i) inputs.push_back(from_python(arguments[i]));
   auto* group = static_cast<Group*>(PyCapsule_GetPointer(capsule, nullptr));
   std::vector<at::Tensor> outputs = [&] {
-    const py::gil_scoped_release others_run;
+    const nb::gil_scoped_release others_run;
     // As with any back end, a dispatch mode does not see inside a compiled graph's kernels.
     const c10::impl::ExcludeDispatchKeyGuard no_modes(kInCompiledGraph ? c10::python_ks
                                                                        : c10::DispatchKeySet());
     return group->run(inputs);
   }();
-  py::tuple results(outputs.size());
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    results[i] = py::reinterpret_steal<py::object>(THPVariable_Wrap(std::move(outputs[i])));
+  nb::object results = nb::steal(PyTuple_New(std::ssize(outputs)));
+  if (!results.is_valid()) return nullptr;
+  for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i) {
+    PyObject* output = THPVariable_Wrap(std::move(outputs[i]));
+    if (output == nullptr) return nullptr;
+    PyTuple_SET_ITEM(results.ptr(), i, output);
+  }
   return results.release().ptr();
   END_HANDLE_TH_ERRORS
 }
 
 template <bool kInCompiledGraph>
-py::object caller_of(std::uint32_t id) {
+Caller caller_of(std::uint32_t id) {
   static PyMethodDef definition{
       "fusion_group",
       reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&call_group<kInCompiledGraph>)),
       METH_FASTCALL, nullptr};
-  const py::capsule group(&group_of(GroupId{id}));
-  return py::reinterpret_steal<py::object>(
-      PyCFunction_NewEx(&definition, group.ptr(), py::str("streamsan.fusion").ptr()));
+  const nb::capsule group(&group_of(GroupId{id}));
+  return nb::steal<Caller>(
+      PyCFunction_NewEx(&definition, group.ptr(), nb::str("streamsan.fusion").ptr()));
 }
 
-Plan plan_of(std::uint32_t id, const py::iterable& inputs, int architecture) {
+Plan plan_of(std::uint32_t id, const Objects& inputs, int architecture) {
   std::vector<Operand> operands;
   for (const c10::IValue& input : from_python_items(inputs)) operands.push_back(operand_of(input));
   return make_plan(group_of(GroupId{id}).graph(), operands,
                    dtype_of(c10::get_default_dtype_as_scalartype()), architecture);
 }
 
-// Gives each output's (dtype, sizes, strides), or the input that it is, and the kernels' sources.
-py::tuple explain(std::uint32_t id, const py::list& inputs, int architecture, bool compiles) {
+// Returns each output's (dtype, sizes, strides), or the input that it is, and the kernels' sources.
+auto explain(std::uint32_t id, const Objects& inputs, int architecture, bool compiles) {
   const Plan plan = plan_of(id, inputs, architecture);
-  py::list outputs;
+  std::vector<std::tuple<int, Sizes, Sizes>> outputs;
   for (const Plan::Slot slot : plan.outputs) {
     const TensorType type = slot < inputs.size() ? operand_of(from_python(inputs[slot])).type
                                                  : plan.allocations[slot - inputs.size()];
-    outputs.append(py::make_tuple(static_cast<int>(type.dtype), type.sizes, type.strides));
+    outputs.emplace_back(static_cast<int>(type.dtype), type.sizes, type.strides);
   }
   std::vector<std::string> sources;
   for (const Plan::Kernel& kernel : plan.kernels) {
-    const py::gil_scoped_release others_run;
+    const nb::gil_scoped_release others_run;
     if (compiles) binary_for(kernel.code, architecture);
     sources.push_back(with_device_library(kernel.code));
   }
-  return py::make_tuple(outputs, sources);
+  return std::pair(outputs, sources);
 }
 
 // A tensor is (dtype, rank, whether it is on the GPU).
-bool looks_fusible_with(const Graph& graph, const py::list& inputs) {
+bool looks_fusible_with(const Graph& graph, const Objects& inputs) {
   std::vector<Operand> operands;
-  for (const py::handle input : inputs) {
-    if (!py::isinstance<py::tuple>(input)) {
-      operands.push_back({.kind = Operand::Kind::constant, .value = input.cast<Constant>()});
+  for (const nb::object& input : inputs) {
+    if (!nb::isinstance<nb::tuple>(input)) {
+      operands.push_back({.kind = Operand::Kind::constant, .value = constant_of(input)});
       continue;
     }
-    const auto [dtype, rank, is_on_gpu] = input.cast<std::tuple<int, std::size_t, bool>>();
+    const auto [dtype, rank, is_on_gpu] = nb::cast<std::tuple<int, std::size_t, bool>>(input);
     operands.push_back(
         {is_on_gpu ? Operand::Kind::device_tensor : Operand::Kind::host_scalar,
          {dtype_of(static_cast<c10::ScalarType>(dtype)), Sizes(rank, 1), Sizes(rank, 1)}});
@@ -99,73 +151,105 @@ bool looks_fusible_with(const Graph& graph, const py::list& inputs) {
   return looks_fusible(graph, operands);
 }
 
-void define_graphs(py::module_& module) {
-  py::register_exception<Unfusible>(module, "Unfusible", PyExc_RuntimeError);
-  py::class_<Value>(module, "Value", py::module_local())
-      .def("result", [](Value value, std::uint32_t index) { return value[index]; });
-  py::class_<Graph>(module, "Graph", py::module_local())
-      .def(py::init())
+Value add_call(Graph& graph, const std::string& op, const Objects& given) {
+  std::vector<Argument> arguments;
+  for (const nb::object& each : given) {
+    arguments.push_back(nb::isinstance<Value>(each) ? Argument(nb::cast<Value>(each))
+                                                    : Argument(constant_of(each)));
+  }
+  return graph.call(op, std::move(arguments));
+}
+
+// A node is (role, operands).
+auto partition_nodes(const std::vector<std::pair<int, std::vector<std::size_t>>>& nodes) {
+  std::vector<Candidate> candidates;
+  for (const auto& [role, operands] : nodes)
+    candidates.push_back({static_cast<Candidate::Role>(role), operands});
+  return partition(candidates);
+}
+
+void bind_graphs(nb::module_& module) {
+  const nb::exception<Unfusible> unfusible(module, "Unfusible", PyExc_RuntimeError);
+  nb::class_<Value>(module, "Value")
+      .def("result", [](Value value, std::uint32_t index) { return value[index]; }, "index"_a);
+  nb::class_<Graph>(module, "Graph")
+      .def(nb::init())
       .def("input", &Graph::input)
-      .def("output", &Graph::output)
-      .def("call", [](Graph& graph, const std::string& op, const py::list& given) {
-        std::vector<Argument> arguments;
-        for (const py::handle each : given) {
-          arguments.push_back(py::isinstance<Value>(each) ? Argument(each.cast<Value>())
-                                                          : Argument(each.cast<Constant>()));
-        }
-        return graph.call(op, std::move(arguments));
-      });
-  module.def("looks_fusible", &looks_fusible_with);
-  module.def("partition", [](const std::vector<std::pair<int, std::vector<std::size_t>>>& nodes) {
-    std::vector<Candidate> candidates;
-    for (const auto& [role, operands] : nodes)
-      candidates.push_back({static_cast<Candidate::Role>(role), operands});
-    return partition(candidates);
-  });
+      .def("output", &Graph::output, "value"_a)
+      .def("call", with_torch_errors(&add_call), "op"_a, "arguments"_a);
+  module.def("looks_fusible", with_torch_errors(&looks_fusible_with), "graph"_a, "inputs"_a);
+  module.def("partition", &partition_nodes, "nodes"_a);
 }
 
-void define_groups(py::module_& module) {
-  module.def("register_graph",
-             [](const Graph& graph) { return static_cast<std::uint32_t>(register_graph(graph)); });
-  module.def("caller_of", torch::wrap_pybind_function(&caller_of<false>));
-  module.def("caller_for_compiled_graph", torch::wrap_pybind_function(&caller_of<true>));
-  module.def("explain", &explain);
-  module.def("groups", [] {
-    py::list infos;
-    for (const GroupInfo& info : groups())
-      infos.append(py::make_tuple(static_cast<std::uint32_t>(info.id), info.graph, info.kernels));
-    return infos;
-  });
-  module.def("counters", [] {
-    using namespace py::literals;
-    const Counters now = counters();
-    return py::dict("groups"_a = now.groups, "plans"_a = now.plans,
-                    "compilations"_a = now.compilations, "disk_hits"_a = now.disk_hits,
-                    "fused_calls"_a = now.fused_calls, "launches"_a = now.launches,
-                    "fallbacks"_a = now.fallbacks, "fallback_reasons"_a = now.fallback_reasons);
-  });
+std::uint32_t register_group(const Graph& graph) {
+  return static_cast<std::uint32_t>(register_graph(graph));
 }
 
-py::list run_node(const torch::jit::Node* node, const py::list& inputs) {
+auto describe_groups() {
+  std::vector<std::tuple<std::uint32_t, std::string, std::vector<std::string>>> infos;
+  for (const GroupInfo& info : groups())
+    infos.emplace_back(static_cast<std::uint32_t>(info.id), info.graph, info.kernels);
+  return infos;
+}
+
+nb::typed<nb::dict, nb::str, nb::any> describe_counters() {
+  const Counters now = counters();
+  nb::dict values;
+  values["groups"] = now.groups;
+  values["plans"] = now.plans;
+  values["compilations"] = now.compilations;
+  values["disk_hits"] = now.disk_hits;
+  values["fused_calls"] = now.fused_calls;
+  values["launches"] = now.launches;
+  values["fallbacks"] = now.fallbacks;
+  values["fallback_reasons"] = now.fallback_reasons;
+  return values;
+}
+
+void bind_groups(nb::module_& module) {
+  module.def("register_graph", with_torch_errors(&register_group), "graph"_a);
+  module.def("caller_of", with_torch_errors(&caller_of<false>), "group"_a);
+  module.def("caller_for_compiled_graph", with_torch_errors(&caller_of<true>), "group"_a);
+  module.def("explain", with_torch_errors(&explain), "group"_a, "inputs"_a, "architecture"_a,
+             "compiles"_a);
+  module.def("groups", &describe_groups);
+  module.def("counters", &describe_counters);
+}
+
+void fuse_graph(nb::handle object) {
+  using torch::jit::Graph;
+  auto graph = unwrap_script_object<Graph, std::shared_ptr<Graph>>(object, "torch.Graph");
+  fuse_script_graph(graph);
+}
+
+void register_node(nb::handle node) {
+  register_group_node(unwrap_script_object<torch::jit::Node>(node, "torch.Node"));
+}
+
+std::vector<nb::any> run_node(nb::handle node, const Objects& inputs) {
   std::vector<c10::IValue> stack = from_python_items(inputs);
-  run_group_node(node, stack);
-  py::list outputs;
+  run_group_node(unwrap_script_object<torch::jit::Node>(node, "torch.Node"), stack);
+  std::vector<nb::any> outputs;
   for (const c10::IValue& output : stack)
-    outputs.append(py::reinterpret_steal<py::object>(THPVariable_Wrap(output.toTensor())));
+    outputs.push_back(nb::steal<nb::any>(THPVariable_Wrap(output.toTensor())));
   return outputs;
 }
 
-void fuse_graph(std::shared_ptr<torch::jit::Graph> graph) { fuse_script_graph(graph); }
+void define_fusion(nb::module_& module) {
+  bind_graphs(module);
+  bind_groups(module);
+  module.def(
+      "set_script_fusion",
+      [](nb::handle enabled) { return set_script_fusion(static_cast<bool>(nb::bool_(enabled))); },
+      "enabled"_a.none());
+  module.def("fuse_script_graph", with_torch_errors(&fuse_graph), "graph"_a);
+  module.def("register_group_node", with_torch_errors(&register_node), "node"_a);
+  module.def("run_group_node", with_torch_errors(&run_node), "node"_a, "inputs"_a);
+}
 
 }  // namespace
 }  // namespace streamsan::fusion
 
-PYBIND11_MODULE(_fusion, module) {
-  using namespace streamsan::fusion;
-  define_graphs(module);
-  define_groups(module);
-  module.def("set_script_fusion", &set_script_fusion);
-  module.def("fuse_script_graph", torch::wrap_pybind_function(&fuse_graph));
-  module.def("register_group_node", torch::wrap_pybind_function(&register_group_node));
-  module.def("run_group_node", torch::wrap_pybind_function(&run_node));
+NB_MODULE(_fusion, module) {
+  streamsan::python::define_module<streamsan::fusion::define_fusion>(module);
 }

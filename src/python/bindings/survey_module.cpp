@@ -3,10 +3,11 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
 
-#include <array>
+#include <mutex>
+#include <set>
 
 #include "capture/thread/thread_state.h"
-#include "python/bindings/binding.h"
+#include "python/bindings/module.h"
 #include "virtual/redirection/call_traits.h"
 
 namespace streamsan::python {
@@ -47,27 +48,24 @@ void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
   observations.insert(outcome + call.description);
 }
 
-std::array methods{
-    function("start",
-             [](PyObject*) {
-               at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
-                                         .needsInputs(true)
-                                         .scopes({at::RecordScope::FUNCTION}));
-               return none();
-             }),
-    function("take_observations",
-             [](PyObject*) {
-               const std::lock_guard lock(mutex);
-               std::string lines;
-               for (const std::string& line : std::exchange(observations, {})) lines += line + "\n";
-               return text(lines);
-             }),
-    PyMethodDef{},
-};
-
-PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._survey", nullptr, -1, methods.data()};
+void define_survey(nb::module_& module) {
+  module.def("start", [] {
+    at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
+                              .needsInputs(true)
+                              .scopes({at::RecordScope::FUNCTION}));
+  });
+  module.def("take_observations", [] {
+    const std::lock_guard lock(mutex);
+    std::string lines;
+    for (const std::string& line : std::exchange(observations, {})) lines += line + "\n";
+    return lines;
+  });
+}
 
 }  // namespace
 }  // namespace streamsan::python
 
-PyMODINIT_FUNC PyInit__survey() { return PyModule_Create(&streamsan::python::module); }
+NB_MODULE(_survey, module) {
+  using namespace streamsan::python;
+  define_module<define_survey>(module);
+}

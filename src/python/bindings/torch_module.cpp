@@ -1,10 +1,10 @@
 // streamsan._torch: the parts that are built against one version of PyTorch.
 
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 #include <torch/csrc/autograd/python_variable.h>
 
-#include <array>
-
-#include "python/bindings/binding.h"
+#include "python/bindings/module.h"
 #include "python/interpreter/method_hooks.h"
 #include "streamsan/nvtx.h"
 #include "torch/internals/hidden_ops.h"
@@ -16,62 +16,41 @@
 namespace streamsan::python {
 namespace {
 
-std::array methods{
-    function("start_observing",
-             [](PyObject*) {
-               hook_torch_methods();
-               pytorch::start_observing();
-               return none();
-             }),
-    function("stop_observing",
-             [](PyObject*) {
-               pytorch::stop_observing();
-               return none();
-             }),
-    function("show_all_ops",
-             [](PyObject*) {
-               pytorch::show_ops(true);
-               return none();
-             }),
-    function("watch_device_allocator",
-             [](PyObject*) {
-               pytorch::watch_device_allocator();
-               return none();
-             }),
-    function("serve_sync_modes",
-             [](PyObject*) {
-               hook_torch_methods();
-               streamsan_serve_sync_modes();
-               return none();
-             }),
-    // The ranges go on for as long as the result lives.
-    function("open_nvtx_ranges",
-             [](PyObject* arguments) {
-               int shapes = 0;
-               PyObject* scopes = nullptr;
-               parse(arguments, "pO", &shapes, &scopes);
-               NvtxOptions options{shapes != 0};
-               for_each_item(scopes, [&](PyObject* scope) {
-                 options.scopes.insert(static_cast<at::RecordScope>(PyLong_AsLong(scope)));
-               });
-               return capsule(std::make_unique<NvtxRanges>(std::move(options)));
-             }),
-    function("forget_producer",
-             [](PyObject* arguments) {
-               PyObject* tensor = nullptr;
-               parse(arguments, "O", &tensor);
-               if (PyObject_HasAttrString(tensor, "_cdata") != 0)
-                 pytorch::forget_producer(*THPVariable_Unpack(tensor).unsafeGetTensorImpl());
-               return none();
-             }),
-    function("producers_kept",
-             [](PyObject*) { return PyLong_FromSize_t(pytorch::producers_kept()); }),
-    PyMethodDef{},
-};
+using namespace nb::literals;
 
-PyModuleDef module{PyModuleDef_HEAD_INIT, "streamsan._torch", nullptr, -1, methods.data()};
+std::unique_ptr<NvtxRanges> open_nvtx_ranges(bool shapes, const std::vector<int>& scopes) {
+  NvtxOptions options{shapes};
+  for (const int scope : scopes) options.scopes.insert(static_cast<at::RecordScope>(scope));
+  return std::make_unique<NvtxRanges>(std::move(options));
+}
+
+void forget_producer_of(nb::handle tensor) {
+  if (nb::hasattr(tensor, "_cdata"))
+    pytorch::forget_producer(*THPVariable_Unpack(tensor.ptr()).unsafeGetTensorImpl());
+}
+
+void define_torch(nb::module_& module) {
+  module.def("start_observing", [] {
+    hook_torch_methods();
+    pytorch::start_observing();
+  });
+  module.def("stop_observing", &pytorch::stop_observing);
+  module.def("show_all_ops", [] { pytorch::show_ops(true); });
+  module.def("watch_device_allocator", &pytorch::watch_device_allocator);
+  module.def("serve_sync_modes", [] {
+    hook_torch_methods();
+    streamsan_serve_sync_modes();
+  });
+  const nb::class_<NvtxRanges> ranges(module, "NvtxRanges", "They go on for as long as it lives.");
+  module.def("open_nvtx_ranges", &open_nvtx_ranges, "shapes"_a, "scopes"_a);
+  module.def("forget_producer", &forget_producer_of, "tensor"_a.none());
+  module.def("producers_kept", &pytorch::producers_kept);
+}
 
 }  // namespace
 }  // namespace streamsan::python
 
-PyMODINIT_FUNC PyInit__torch() { return PyModule_Create(&streamsan::python::module); }
+NB_MODULE(_torch, module) {
+  using namespace streamsan::python;
+  define_module<define_torch>(module);
+}

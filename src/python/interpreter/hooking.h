@@ -2,19 +2,18 @@
 
 // Puts hooks on PyTorch's built-in methods. They stay the same Python objects.
 
+#include <nanobind/nanobind.h>
+
 #include "base/error.h"
 #include "capture/control.h"
 #include "capture/inputs/gaps.h"
-#include "python/bindings/binding.h"
 
 namespace streamsan::python {
 
-inline Owned attribute(PyObject* object, const char* name) {
-  return own(PyObject_GetAttrString(object, name));
-}
+namespace nb = nanobind;
 
-inline Owned imported(const char* module, const char* name) {
-  return attribute(own(PyImport_ImportModule(module)).get(), name);
+inline nb::object imported(const char* module, const char* name) {
+  return nb::module_::import_(module).attr(name);
 }
 
 // Our failures never reach the program.
@@ -54,10 +53,10 @@ void hook_definition(PyMethodDef*& definition, Hook /*hook*/) {
 
 template <class Hook>
 void hook_method(const char* type, const char* name, Hook hook) {
-  const Owned method = attribute(imported("torch._C", type).get(), name);
-  if (Py_TYPE(method.get()) != &PyMethodDescr_Type)
+  const nb::object method = imported("torch._C", type).attr(name);
+  if (Py_TYPE(method.ptr()) != &PyMethodDescr_Type)
     throw Error(std::string(name) + " is not built in");
-  hook_definition(reinterpret_cast<PyMethodDescrObject*>(method.get())->d_method, hook);
+  hook_definition(reinterpret_cast<PyMethodDescrObject*>(method.ptr())->d_method, hook);
 }
 
 // Calls `Hook{}(self, arguments, keywords)` after the method has succeeded.

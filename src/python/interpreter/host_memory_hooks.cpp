@@ -51,11 +51,10 @@ void hook_raw_storage_method() {
 // The function has checked by then that it was given a tensor.
 template <const char* kName>
 void hook_dlpack_export() {
-  const Owned module = own(PyImport_ImportModule("torch._C"));
-  if (PyObject_HasAttrString(module.get(), kName) == 0) return;
-  const Owned function = attribute(module.get(), kName);
-  if (!PyCFunction_Check(function.get())) throw Error(std::string(kName) + " is not built in");
-  hook_definition(reinterpret_cast<PyCFunctionObject*>(function.get())->m_ml,
+  const nb::object function = nb::getattr(nb::module_::import_("torch._C"), kName, nb::none());
+  if (function.is_none()) return;
+  if (!PyCFunction_Check(function.ptr())) throw Error(std::string(kName) + " is not built in");
+  hook_definition(reinterpret_cast<PyCFunctionObject*>(function.ptr())->m_ml,
                   [](auto original, PyObject*, PyObject* arguments, PyObject* keywords) {
                     PyObject* capsule = original();
                     PyObject* tensor = first_argument(arguments, keywords, "data");

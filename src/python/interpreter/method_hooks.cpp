@@ -10,14 +10,12 @@
 namespace streamsan::python {
 namespace {
 
-std::int64_t number_attribute(PyObject* object, const char* name) {
-  const std::int64_t value = PyLong_AsLongLong(attribute(object, name).get());
-  if (PyErr_Occurred() != nullptr) throw PythonError{};
-  return value;
+std::int64_t number_attribute(nb::handle object, const char* name) {
+  return nb::cast<std::int64_t>(object.attr(name));
 }
 
 // Nothing for a stream of another type of device.
-std::optional<StreamHandle> handle_of(PyObject* stream) {
+std::optional<StreamHandle> handle_of(nb::handle stream) {
   const auto type = static_cast<c10::DeviceType>(number_attribute(stream, "device_type"));
   if (type != c10::kCUDA) return std::nullopt;
   const auto device = static_cast<c10::DeviceIndex>(number_attribute(stream, "device_index"));
@@ -27,14 +25,12 @@ std::optional<StreamHandle> handle_of(PyObject* stream) {
 
 void note_wait(PyObject* event, const char* handle_attribute, PyObject* stream) {
   if (number_attribute(event, handle_attribute) != 0) return;
-  Owned current;
+  nb::object waiter = nb::borrow(stream);
   if (stream == nullptr) {
-    if (PyObject_IsTrue(
-            own(PyObject_CallNoArgs(imported("torch.cuda", "is_initialized").get())).get()) == 0)
-      return;
-    current = own(PyObject_CallNoArgs(imported("torch.cuda", "current_stream").get()));
+    if (!nb::cast<bool>(imported("torch.cuda", "is_initialized")())) return;
+    waiter = imported("torch.cuda", "current_stream")();
   }
-  if (const auto handle = handle_of(stream != nullptr ? stream : current.get())) {
+  if (const auto handle = handle_of(waiter)) {
     framework::uncreated_event_waited(*handle);
   }
 }
@@ -42,7 +38,7 @@ void note_wait(PyObject* event, const char* handle_attribute, PyObject* stream) 
 template <const char* kType>
 void hook_stream_constructor() {
   static newfunc original;
-  auto* type = reinterpret_cast<PyTypeObject*>(imported("torch._C", kType).get());
+  auto* type = reinterpret_cast<PyTypeObject*>(imported("torch._C", kType).ptr());
   original = type->tp_new;
   type->tp_new = [](PyTypeObject* subtype, PyObject* arguments, PyObject* keywords) {
     PyObject* stream = original(subtype, arguments, keywords);
@@ -80,7 +76,7 @@ void hook_torch_methods() {
   });
   after_method("Stream", "wait_event", [](PyObject* self, PyObject* arguments, PyObject* keywords) {
     PyObject* event = first_argument(arguments, keywords, "event");
-    if (PyObject_HasAttrString(event, "cuda_event") == 0) note_wait(event, "event_id", self);
+    if (!nb::hasattr(event, "cuda_event")) note_wait(event, "event_id", self);
   });
   hook_stream_constructor<kCudaStream>();
   hook_stream_constructor<kAnyStream>();

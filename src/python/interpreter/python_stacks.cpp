@@ -11,13 +11,14 @@
 #include <internal/pycore_frame.h>
 #endif
 
+#include <nanobind/nanobind.h>
+
 #include <atomic>
 #include <utility>
 
 #include "base/hash_map.h"
 #include "capture/stacks/stacks.h"
 #include "capture/sync_mode/sync_modes.h"
-#include "python/bindings/binding.h"
 #include "python/interpreter/line_table.h"
 
 namespace streamsan::python {
@@ -180,15 +181,12 @@ class PythonStacks final : public StackProvider {
 }  // namespace
 
 void use_python_stacks() {
-  static PyMethodDef stop = function("stop_reading_other_stacks", [](PyObject*) {
+  if (has_python()) return;
+  nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function([] {
     ends_interpreter = true;
     is_exiting = true;
     set_sync_notifier(nullptr);  // it needs a whole interpreter
-    return none();
-  });
-  if (has_python()) return;
-  own(PyObject_CallMethod(own(PyImport_ImportModule("atexit")).get(), "register", "N",
-                          PyCFunction_New(&stop, nullptr)));
+  }));
   Py_AtExit([] {
     ends_interpreter = false;
     set_stack_provider(Language::python, nullptr);
