@@ -4,7 +4,7 @@ import os
 import pathlib
 from collections.abc import Iterator
 
-from streamsan import _environment, _libc_hooks, _native, _output_paths
+from streamsan import _environment, _hand_offs, _libc_hooks, _native, _output_paths
 from streamsan._errors import RaceError, StreamsanError
 from streamsan._report import Report
 
@@ -82,6 +82,7 @@ def _session(
         except RuntimeError as error:
             raise StreamsanError(str(error)) from None
         stack.callback(_native.end_session)
+        _hand_offs.follow()
         _libc_hooks.prepare()
         _environment.observe_driver()
         stack.callback(_native.stop_observing_driver)

@@ -7,7 +7,7 @@ import sys
 from types import ModuleType
 from typing import NoReturn
 
-from streamsan import _environment, _libc_hooks, _native, _nvtx
+from streamsan import _environment, _hand_offs, _libc_hooks, _native, _nvtx
 from streamsan._import_hooks import after_import
 from streamsan._native import Options
 from streamsan._sync_mode import set_sync_mode
@@ -24,6 +24,7 @@ def start() -> None:
 def _check(options: Options) -> None:
     _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.start_session(options)
+    _hand_offs.follow()
     _native.conclude_after_interpreter()  # finalizers can still launch work
     _conclude_before_raw_exit()
     if options.guards:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from streamsan import _environment, _native
+from streamsan import _environment, _hand_offs, _native
 
 _environment.require_matching_torch(torch.__version__)
 
@@ -25,6 +25,7 @@ def start() -> None:
     _prepare_once()
     prepare_for_producers()
     _dispatch_custom_ops_natively()
+    _hand_offs.follow_torch()
     _torch.start_observing()
     torch.cuda._lazy_call(_torch.watch_device_allocator)
 

@@ -25,6 +25,7 @@ void define_native(nb::module_& module) {
   module.attr("VERSION") = STREAMSAN_VERSION;
   module.attr("TORCH_VERSION") = STREAMSAN_TORCH_VERSION;
   module.attr("CUDA_MAJOR") = STREAMSAN_CUDA_MAJOR;
+  bind_hand_offs(module);
   bind_options(module);
   bind_report(module);
   bind_runs(module);

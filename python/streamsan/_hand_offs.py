@@ -1,0 +1,82 @@
+"""Follows the hand-offs between threads. Those that pass through a lock are hooked natively."""
+
+import functools
+import sys
+from types import ModuleType
+from typing import Any
+
+from streamsan import _native
+from streamsan._import_hooks import after_import
+
+
+@functools.cache
+def follow() -> None:
+    _native.hook_standard_hand_offs(_running_threads())
+    after_import("threading", _follow_threading)
+    after_import("asyncio.base_events", lambda module: _follow_loop(module.BaseEventLoop))
+    after_import("uvloop", lambda module: _follow_loop(module.Loop))
+
+
+@functools.cache
+def follow_torch() -> None:
+    _native.hook_torch_hand_offs()
+
+
+def _running_threads() -> list[int]:
+    """Without those that native code started, whose hand-offs are not seen."""
+    threading = sys.modules.get("threading")
+    if threading is None:
+        import _thread
+
+        return [_thread.get_native_id()]
+    own = [each for each in threading.enumerate() if not isinstance(each, threading._DummyThread)]
+    return [each.native_id for each in own if each.native_id is not None]
+
+
+def _follow_threading(threading: ModuleType) -> None:
+    thread, event = threading.Thread, threading.Event
+    join, is_alive, set_event, is_set = thread.join, thread.is_alive, event.set, event.is_set
+    # A finalizer may find no globals.
+    release, acquire = _native.release_hand_off, _native.acquire_hand_off
+
+    @functools.wraps(join)
+    def join_and_acquire(self: Any, timeout: float | None = None) -> None:
+        join(self, timeout)
+        is_alive_or_acquire(self)
+
+    @functools.wraps(is_alive)
+    def is_alive_or_acquire(self: Any) -> Any:
+        alive = is_alive(self)
+        if not alive and self.ident is not None:
+            acquire(self.ident)
+        return alive
+
+    # The flag is read without the event's lock, and so it may be seen before that is released.
+    @functools.wraps(set_event)
+    def release_and_set(self: Any) -> None:
+        release(id(self._cond._lock))
+        set_event(self)
+
+    @functools.wraps(is_set)
+    def is_set_and_acquire(self: Any) -> Any:
+        flag = is_set(self)
+        if flag:
+            acquire(id(self._cond._lock))
+        return flag
+
+    thread.join, thread.is_alive = join_and_acquire, is_alive_or_acquire
+    event.set, event.is_set = release_and_set, is_set_and_acquire
+
+
+def _follow_loop(loop: Any) -> None:
+    """The rest of asyncio crosses threads by this call and by concurrent.futures."""
+    call_soon = loop.call_soon_threadsafe
+    release, acquire = _native.release_hand_off, _native.acquire_hand_off
+
+    @functools.wraps(call_soon)
+    def release_and_call_soon(self: Any, callback: Any, *args: Any, context: Any = None) -> Any:
+        if release(id(self)):
+            call_soon(self, acquire, id(self))  # a loop runs its callbacks in order
+        return call_soon(self, callback, *args, context=context)
+
+    loop.call_soon_threadsafe = release_and_call_soon

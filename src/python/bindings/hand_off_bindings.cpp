@@ -1,0 +1,29 @@
+// Hand-offs between threads.
+
+#include <nanobind/stl/vector.h>
+
+#include "capture/inputs/hand_offs.h"
+#include "python/bindings/native_module.h"
+#include "python/interpreter/hand_off_hooks.h"
+
+namespace streamsan::python {
+
+void bind_hand_offs(nb::module_& module) {
+  using namespace nb::literals;
+  module.def("hook_standard_hand_offs", &hook_standard_hand_offs, "running_threads"_a);
+  module.def("hook_torch_hand_offs", &hook_torch_hand_offs);
+  module.def(
+      "release_hand_off",
+      [](std::uint64_t key) {
+        const HandOffId object = hand_off_id(HandOffKind::object, key);
+        const bool has_news = has_news_for(object);
+        if (has_news) hand_off_released(object);
+        return has_news;
+      },
+      "key"_a, "Returns whether the thread had anything new to hand off.");
+  module.def(
+      "acquire_hand_off",
+      [](std::uint64_t key) { hand_off_acquired(hand_off_id(HandOffKind::object, key)); }, "key"_a);
+}
+
+}  // namespace streamsan::python
