@@ -133,10 +133,19 @@ constexpr char kStartThread[] =
     "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
 constexpr char kMakeFutureResult[] = "_ZNSt13__future_base12_Result_baseC2Ev";
 
+// std::thread::_State is private from GCC 13 on, but an explicit instantiation may name it.
+auto* std_thread_state();
+template <class State>
+struct NamesStdThreadState {
+  friend auto* std_thread_state() { return static_cast<State*>(nullptr); }
+};
+template struct NamesStdThreadState<std::thread::_State>;
+using StdThreadState = std::remove_pointer_t<decltype(std_thread_state())>;
+
 // NOLINTBEGIN(readability-identifier-naming)
-class FollowedState final : public std::thread::_State {
+class FollowedState final : public StdThreadState {
  public:
-  FollowedState(std::thread::_State_ptr state, ThreadStart start)
+  FollowedState(std::unique_ptr<StdThreadState> state, ThreadStart start)
       : state_(std::move(state)), start_(start) {}
   void _M_run() override {
     const RunningThread running(start_);
@@ -144,16 +153,16 @@ class FollowedState final : public std::thread::_State {
   }
 
  private:
-  std::thread::_State_ptr state_;
+  std::unique_ptr<StdThreadState> state_;
   ThreadStart start_;
 };
 // NOLINTEND(readability-identifier-naming)
 
 // Looked up in advance, as that takes the loader's lock.
-void (*libstdcxx_start_thread)(std::thread*, std::thread::_State_ptr, void (*)()) = nullptr;
+void (*libstdcxx_start_thread)(std::thread*, std::unique_ptr<StdThreadState>, void (*)()) = nullptr;
 void (*libstdcxx_make_future_result)(void*) = nullptr;
 
-void start_std_thread(std::thread* thread, std::thread::_State_ptr state, void (*dependency)()) {
+void start_std_thread(std::thread* thread, std::unique_ptr<StdThreadState> state, void (*dependency)()) {
   const ThreadStart start;
   try {
     libstdcxx_start_thread(thread, std::make_unique<FollowedState>(std::move(state), start), dependency);
