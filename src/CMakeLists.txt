@@ -65,6 +65,17 @@ if(TORCH_DIR)
   add_part(streamsan cuda)
   target_link_libraries(streamsan PRIVATE streamsan_cuda_headers)
 
+  # Every process under `streamsan run` loads it, so it uses libc alone. Without it, CUPTI is used.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_library(streamsan_preload SHARED cuda/interposer/preload.c)
+    target_include_directories(streamsan_preload PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_compile_options(streamsan_preload PRIVATE -fno-sanitize=all)
+    target_link_options(streamsan_preload PRIVATE -fno-sanitize=all)
+    target_link_libraries(streamsan_preload PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(streamsan_preload PROPERTIES INSTALL_RPATH "")
+    install(TARGETS streamsan_preload LIBRARY DESTINATION streamsan)
+  endif()
+
   add_library(streamsan_torch SHARED)
   add_part(streamsan_torch torch)
   target_link_libraries(streamsan_torch PUBLIC streamsan streamsan_pytorch)

@@ -94,7 +94,7 @@ def require_cupti() -> None:
     if holder and Path(holder).name != LIBRARY.name:
         raise StreamsanError(
             f"a profiler holds CUPTI, which serves one tool at a time ({INJECTION_VARIABLE} is "
-            f"{holder}): run without it"
+            f"{holder}): run without it, or under a plain streamsan run, which needs no CUPTI"
         )
     observe_driver()
     _native.stop_observing_driver()

@@ -7,7 +7,7 @@ import sys
 from types import ModuleType
 from typing import NoReturn
 
-from streamsan import _environment, _hand_offs, _libc_hooks, _native, _nvtx
+from streamsan import _environment, _hand_offs, _interposer, _libc_hooks, _native, _nvtx
 from streamsan._import_hooks import after_import
 from streamsan._native import Options
 from streamsan._sync_mode import set_sync_mode
@@ -34,9 +34,19 @@ def _check(options: Options) -> None:
         from streamsan.virtual import _runtime
 
         _runtime.load()
+    elif not _interposer.will_see_driver():
+        atexit.register(_report_unseen_driver)
     after_import("torch", functools.partial(_attach, is_virtual))
     if options.sync_mode:
         set_sync_mode(options.sync_mode, allow_explicit=options.allow_explicit_syncs)
+
+
+def _report_unseen_driver() -> None:
+    if _interposer.is_loaded("libcuda.so.1"):
+        _native.add_problem(
+            "a process loaded the driver unobserved, since its environment had lost streamsan's "
+            f"LD_PRELOAD and {_environment.INJECTION_VARIABLE}: pass them on to it"
+        )
 
 
 def _annotate(options: Options, _torch: ModuleType) -> None:

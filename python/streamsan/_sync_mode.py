@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import os
 import sys
 import threading
 import warnings
@@ -11,7 +10,7 @@ from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any, TypeVar, cast
 
-from streamsan import _environment, _native
+from streamsan import _environment, _interposer, _native
 from streamsan._errors import StreamsanError, SyncError, SyncWarning
 from streamsan._import_hooks import after_import
 from streamsan.virtual import is_active as is_virtual
@@ -78,9 +77,8 @@ def _prepared(policy: Policy) -> Policy:
 
 @functools.cache
 def _observe() -> None:
-    # The injection waits for the driver, which must not start in a process that will fork.
-    is_injected = os.environ.get(_environment.INJECTION_VARIABLE) == str(_environment.LIBRARY)
-    if not is_virtual() and not is_injected:
+    # A run waits for the driver, which must not start in a process that will fork.
+    if not is_virtual() and not _interposer.will_see_driver():
         _environment.observe_blocking_calls()
     _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.deliver_sync_notes_by(_deliver)

@@ -9,15 +9,15 @@ from typing import Any
 
 import torch
 
-from streamsan import _environment, _hand_offs, _native
+from streamsan import _environment, _hand_offs, _interposer, _native
 
 _environment.require_matching_torch(torch.__version__)
 
 from streamsan import _torch  # noqa: E402
 
 _PROFILER_NOTE = (
-    "torch.profiler gets no CUDA events while streamsan observes the program, "
-    "because CUPTI serves one tool at a time"
+    "torch.profiler gets no CUDA events, because CUPTI serves one tool at a time: only a "
+    "streamsan run on a GPU, without --cupti, --timeline or --html, leaves it free"
 )
 
 
@@ -92,7 +92,7 @@ def _keep_profiler_off_cupti() -> None:
     def prepare_without_cuda(config: Any, activities: set[Any], *more: Any, **named: Any) -> None:
         activity = torch.profiler.ProfilerActivity
         holds_cupti = _native.session_is_active() or _environment.users_of_cupti
-        if holds_cupti and activity.CUDA in activities:
+        if holds_cupti and activity.CUDA in activities and not _interposer.is_loaded():
             activities.remove(activity.CUDA)
             activities.add(activity.CPU)
             _native.add_note(_PROFILER_NOTE)

@@ -30,6 +30,8 @@ STREAMSAN_OPTION(Switch, guard_host, false, .flag = "--guard-host",
 STREAMSAN_OPTION(Switch, guards, true, .flag = "--no-guards",
                  .help = "protect no pages: count raw accesses to pinned memory as unchecked "
                          "instead")
+STREAMSAN_OPTION(Switch, cupti, false, .flag = "--cupti",
+                 .help = "see the driver's calls through CUPTI, and preload nothing")
 STREAMSAN_OPTION(Choice, syncs, {}, .flag = "--syncs", .group = OptionGroup::verdict,
                  .choices = {"report", "warn", "error"},
                  .help = "find the calls that block the host: rank their lines, or warn or raise "

@@ -140,7 +140,7 @@ def test_the_profiler_is_told_why_it_gets_no_cuda_events(run):
         print({"aten::view", "aten::neg"} <= {event.name for event in profile.events()})
         torch.cuda.synchronize()
     """
-    outcome = run(run.script(program, RACE))
+    outcome = run("--cupti", run.script(program, RACE))
     assert (outcome.status, outcome.stdout) == (66, "True\n")
     assert "torch.profiler gets no CUDA events" in outcome.stderr
 
@@ -155,7 +155,8 @@ def test_cupti_held_by_the_profiler(gpu):
     failed = subprocess.run([STREAMSAN[0], gpu.script(program)], capture_output=True, text=True)
     assert "StreamsanError: CUPTI serves one tool at a time" in failed.stderr
     assert_refused(
-        gpu("program.py", CUDA_INJECTION64_PATH="/other/tool.so"), "a profiler holds CUPTI"
+        gpu("--cupti", "program.py", CUDA_INJECTION64_PATH="/other/tool.so"),
+        "a profiler holds CUPTI",
     )
 
 

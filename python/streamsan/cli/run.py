@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from streamsan import _environment, _native
+from streamsan import _environment, _interposer, _native
 from streamsan._errors import StreamsanError
 from streamsan._native import Options, Report
 from streamsan.cli import outcome, outputs, process, settings
@@ -40,7 +40,7 @@ def _only_annotate(options: Options, command: list[str]) -> tuple[int, int]:
 def _check(options: Options, command: list[str]) -> tuple[int, int]:
     outputs.require_writable(options, command)
     with process.signals_held():
-        _check_machine(options.virtual_devices)
+        _check_machine(options)
     if options.record is not None:
         _native.write_empty_recording(options.record)
     with run_directory() as folder:
@@ -65,10 +65,11 @@ def _note_ending(report: Report, status: int) -> None:
         report.incomplete = [ending, *report.incomplete]
 
 
-def _check_machine(virtual_devices: int) -> None:
+def _check_machine(options: Options) -> None:
     # A native program needs no PyTorch.
-    if virtual_devices or _environment.torch_folder() is not None:
+    if options.virtual_devices or _environment.torch_folder() is not None:
         _environment.require_torch()
-    if not virtual_devices:
+    if not options.virtual_devices:
         _environment.require_gpu()
-        _environment.require_cupti()
+        if _interposer.uses_cupti(options):
+            _environment.require_cupti()

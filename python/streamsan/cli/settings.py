@@ -2,7 +2,7 @@
 
 import os
 
-from streamsan import _environment, _output_paths
+from streamsan import _environment, _interposer, _output_paths
 from streamsan._native import Options
 
 
@@ -23,8 +23,7 @@ def variables_for(options: Options) -> dict[str, str]:
         _environment.OPTIONS_VARIABLE: options.to_json(),
         "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
     }
-    if options.checks and not options.virtual_devices:
-        variables[_environment.INJECTION_VARIABLE] = str(_environment.LIBRARY)
+    variables |= _interposer.variables(options)
     if options.halt_on_error:
         variables["PYTHONUNBUFFERED"] = "1"  # halting flushes nothing
     return variables

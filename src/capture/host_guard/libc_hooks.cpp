@@ -177,12 +177,6 @@ void* find_symbol(void* library, const char* name) {
   return libcs != nullptr && found == libcs ? hook->second : found;
 }
 
-// Elsewhere, what dlsym finds can depend on who calls it. Python may have ctypes built in.
-bool calls_foreign_functions(std::string_view object) {
-  return object.empty() || object.starts_with("libpython") || object.starts_with("_ctypes") ||
-         object.starts_with("_cffi_backend");
-}
-
 ImportReplacer& lookup_hooks() {
   static auto* const kHooks = new ImportReplacer({{"dlsym", reinterpret_cast<void*>(&find_symbol)}},
                                                  &calls_foreign_functions);
@@ -192,6 +186,12 @@ ImportReplacer& lookup_hooks() {
 std::atomic<bool> hooks_io{false};
 
 }  // namespace
+
+// Elsewhere, what dlsym finds can depend on who calls it. Python may have ctypes built in.
+bool calls_foreign_functions(std::string_view object) {
+  return object.empty() || object.starts_with("libpython") || object.starts_with("_ctypes") ||
+         object.starts_with("_cffi_backend");
+}
 
 void hook_libc() noexcept {
   when_active([](ThreadState&) {

@@ -24,6 +24,12 @@ Contexts& contexts() {
 
 std::atomic<bool> has_other_contexts{false};
 
+struct CurrentDevice {
+  CUdevice device = 0;
+  bool is_known = false;
+};
+thread_local CurrentDevice threads_device;
+
 void add_context(Handle handle, CUdevice device, bool is_green) {
   const std::lock_guard lock(contexts().mutex);
   contexts().by_handle[handle] = {{contexts().ids.next(), is_green}, device};
@@ -47,6 +53,7 @@ void remove_context(Handle handle) {
 }
 
 void follow_current_context() {
+  forget_current_device();
   if (!has_other_contexts) return;
   CUcontext current = nullptr;
   driver_api().cuCtxGetCurrent(&current);
@@ -62,6 +69,15 @@ KnownContext context_of(Handle handle) {
   return known != nullptr ? *known : KnownContext{};
 }
 
+DeviceIndex current_device() {
+  CurrentDevice& current = threads_device;
+  if (!current.is_known)
+    current.is_known = driver_api().cuCtxGetDevice(&current.device) == CUDA_SUCCESS;
+  return current.device;
+}
+
+void forget_current_device() { threads_device.is_known = false; }
+
 DeviceIndex device_of(Handle context) {
   CUdevice device = 0;
   driver_api().cuCtxGetDevice_v2(&device, reinterpret_cast<CUcontext>(context));
@@ -69,20 +85,22 @@ DeviceIndex device_of(Handle context) {
 }
 
 void add_context_hooks(Hooks& hooks) {
+  // Wrapped so that the checking starts with the driver.
+  hooks.after([](auto*, const Call&) { forget_current_device(); }, DRIVER_CALL(cuInit));
   hooks.after(
       [](auto* p, const Call&) {
         add_context(handle_of(*p->pctx), p->dev, false);
         follow_current_context();
       },
-      DRIVER_FUNCTION(cuCtxCreate_v2), DRIVER_FUNCTION(cuCtxCreate_v3),
-      DRIVER_FUNCTION(cuCtxCreate_v4));
+      DRIVER_FUNCTION(cuCtxCreate), DRIVER_FUNCTION(cuCtxCreate_v2),
+      DRIVER_FUNCTION(cuCtxCreate_v3), DRIVER_FUNCTION(cuCtxCreate_v4));
   hooks.after([](auto* p, const Call&) { add_context(handle_of(*p->phCtx), p->dev, true); },
               DRIVER_FUNCTION(cuGreenCtxCreate));
   hooks.after([](auto* p, const Call&) { add_alias(handle_of(*p->pContext), handle_of(p->hCtx)); },
               DRIVER_FUNCTION(cuCtxFromGreenCtx));
 
   hooks.before([](auto* p, const Call&) { remove_context(handle_of(p->ctx)); },
-               DRIVER_FUNCTION(cuCtxDestroy_v2));
+               DRIVER_FUNCTION(cuCtxDestroy), DRIVER_FUNCTION(cuCtxDestroy_v2));
   hooks.before([](auto* p, const Call&) { remove_context(handle_of(p->hCtx)); },
                DRIVER_FUNCTION(cuGreenCtxDestroy));
   hooks.after([](auto*, const Call&) { forget_signatures(); },
@@ -91,7 +109,15 @@ void add_context_hooks(Hooks& hooks) {
 
   hooks.after([](auto*, const Call&) { follow_current_context(); }, DRIVER_CALL(cuCtxSetCurrent),
               DRIVER_CALL(cuCtxPushCurrent_v2), DRIVER_CALL(cuCtxPopCurrent_v2),
-              DRIVER_CALL(cuCtxDestroy_v2));
+              DRIVER_CALL(cuCtxPushCurrent), DRIVER_CALL(cuCtxPopCurrent),
+              DRIVER_CALL(cuCtxDestroy), DRIVER_CALL(cuCtxDestroy_v2));
+  // This destroys the context if nobody else is attached to it.
+  hooks.after(
+      [](auto*, const Call&) {
+        forget_signatures();
+        follow_current_context();
+      },
+      DRIVER_CALL(cuCtxDetach));
 }
 
 }  // namespace streamsan::cuda

@@ -11,6 +11,9 @@ struct KnownContext {
 
 // For a CUcontext or a CUgreenCtx. One that was not seen being made counts as a primary context.
 KnownContext context_of(Handle handle);
+// That of the thread's current context. Asks the driver only after that has changed.
+DeviceIndex current_device();
+void forget_current_device();
 // Asks the driver.
 DeviceIndex device_of(Handle context);
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cuda.h>
-
 #include "base/shared_library.h"
+#include "cuda/calls/driver_declarations.h"
 
 namespace streamsan::cuda {
 
-// The driver functions that the observer calls itself. None of them is observed.
+// The driver functions that the observer calls itself. All but cuInit are harmless, and so are
+// never wrapped or hooked.
 struct DriverApi {
   SharedLibrary library{"libcuda.so.1"};
 

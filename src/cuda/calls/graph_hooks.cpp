@@ -8,7 +8,7 @@ namespace {
 
 void add_capture_hooks(Hooks& hooks) {
   hooks.after([](auto* p, const Call& call) { begin_capture(call.stream(p->hStream), nullptr); },
-              STREAM_FUNCTION(cuStreamBeginCapture_v2));
+              STREAM_FUNCTION(cuStreamBeginCapture), STREAM_FUNCTION(cuStreamBeginCapture_v2));
   hooks.after([](auto* p, const Call& call) { begin_capture(call.stream(p->hStream), p->hGraph); },
               STREAM_FUNCTION(cuStreamBeginCaptureToGraph));
   hooks.after_any_result(
@@ -59,7 +59,10 @@ void add_editing_hooks(Hooks& hooks) {
       DRIVER_FUNCTION(cuGraphMemcpyNodeSetParams), DRIVER_FUNCTION(cuGraphMemsetNodeSetParams),
       DRIVER_FUNCTION(cuGraphHostNodeSetParams), DRIVER_FUNCTION(cuGraphEventRecordNodeSetEvent),
       DRIVER_FUNCTION(cuGraphEventWaitNodeSetEvent),
-      DRIVER_FUNCTION(cuGraphBatchMemOpNodeSetParams), DRIVER_FUNCTION(cuGraphNodeSetParams));
+      DRIVER_FUNCTION(cuGraphBatchMemOpNodeSetParams),
+      DRIVER_FUNCTION(cuGraphExternalSemaphoresSignalNodeSetParams),
+      DRIVER_FUNCTION(cuGraphExternalSemaphoresWaitNodeSetParams),
+      DRIVER_FUNCTION(cuGraphNodeSetParams));
   hooks.before([](auto* p, const Call&) { remove_node(p->hNode); },
                DRIVER_FUNCTION(cuGraphDestroyNode));
   hooks.after([](auto* p, const Call&) { edit_edges(p->hGraph); },
@@ -106,7 +109,10 @@ void add_update_hooks(Hooks& hooks) {
   add_update_hook(
       hooks, [](auto*, DeviceIndex) { return Work{}; },
       DRIVER_FUNCTION(cuGraphExecKernelNodeSetParams),
-      DRIVER_FUNCTION(cuGraphExecChildGraphNodeSetParams));
+      DRIVER_FUNCTION(cuGraphExecChildGraphNodeSetParams),
+      DRIVER_FUNCTION(cuGraphExecBatchMemOpNodeSetParams),
+      DRIVER_FUNCTION(cuGraphExecExternalSemaphoresSignalNodeSetParams),
+      DRIVER_FUNCTION(cuGraphExecExternalSemaphoresWaitNodeSetParams));
   hooks.after([](auto* p, const Call&) { enable_node(p->hGraphExec, p->hNode, p->isEnabled != 0); },
               DRIVER_FUNCTION(cuGraphNodeSetEnabled));
   hooks.after(
@@ -123,10 +129,10 @@ void add_executable_hooks(Hooks& hooks) {
         if constexpr (requires { p->instantiateParams; }) flags = p->instantiateParams->flags;
         // Kernels can then launch it, unseen.
         if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0)
-          note_gap(Gap::changed_graph, call.data.functionName);
+          note_gap(Gap::changed_graph, call.hook.name);
       },
-      DRIVER_FUNCTION(cuGraphInstantiate_v2), DRIVER_FUNCTION(cuGraphInstantiateWithFlags),
-      STREAM_FUNCTION(cuGraphInstantiateWithParams));
+      DRIVER_FUNCTION(cuGraphInstantiate), DRIVER_FUNCTION(cuGraphInstantiate_v2),
+      DRIVER_FUNCTION(cuGraphInstantiateWithFlags), STREAM_FUNCTION(cuGraphInstantiateWithParams));
   hooks.before([](auto* p, const Call&) { destroy_executable(p->hGraphExec); },
                DRIVER_FUNCTION(cuGraphExecDestroy));
   hooks.after(

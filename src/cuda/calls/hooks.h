@@ -1,31 +1,52 @@
 #pragma once
 
-// The table of driver calls that are observed. Only these cost anything.
-
-#include <cupti.h>
+// What each modelled function of functions.inc reports, however its call is seen.
 
 #include <array>
-#include <string_view>
+#include <span>
 
 #include "capture/handles.h"
+#include "cuda/calls/contexts.h"
+#include "cuda/calls/driver_declarations.h"
+#include "cuda/calls/function_table.h"
+#include "cuda/calls/wrappers.h"
 
 namespace streamsan::cuda {
 
+struct Call;
+
+struct Hook {
+  const char* name = nullptr;  // null if the function has no hook
+  void (*on_entry)(const Call&) = nullptr;
+  void (*on_exit)(const Call&) = nullptr;
+  void* wrapper = nullptr;
+  bool per_thread = false;  // the caller was compiled for per-thread default streams
+  bool may_block = false;   // so a sync mode needs it too
+};
+
 // One call into the driver.
 struct Call {
-  const CUpti_CallbackData& data;
-  bool per_thread;                   // the caller was compiled for per-thread default streams
+  const Hook& hook;
+  const void* parameters = nullptr;
+  CUresult result = CUDA_SUCCESS;
+  std::uint32_t correlation = 0;     // CUPTI's number for it
   mutable StreamHandle last_stream;  // that a handler asked for
 
-  [[nodiscard]] DeviceIndex device() const;
-  [[nodiscard]] bool succeeded() const {
-    return *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
-  }
+  [[nodiscard]] DeviceIndex device() const { return current_device(); }
+  [[nodiscard]] bool succeeded() const { return result == CUDA_SUCCESS; }
   [[nodiscard]] StreamHandle stream(CUstream stream = nullptr) const {
     const auto handle = reinterpret_cast<Handle>(stream);
-    return last_stream = {handle == 0 && per_thread ? kPerThreadStream : handle, device()};
+    return last_stream = {handle == 0 && hook.per_thread ? kPerThreadStream : handle, device()};
   }
 };
+
+// By HookId.
+std::span<const Hook> all_hooks();
+// Each runs the hook's handler, which must not be null.
+void report_entry(const Call& call) noexcept;
+void report_exit(const Call& call) noexcept;
+// For a function that is unchecked, or newer than the table.
+void report_unmodelled_call(const char* name) noexcept;
 
 template <class Pointee>
 Handle handle_of(Pointee* pointer) {
@@ -34,28 +55,25 @@ Handle handle_of(Pointee* pointer) {
 
 template <class Parameters>
 struct Function {
-  CUpti_CallbackId id;
-  std::string_view name;
+  HookId id;
+  const char* name;
+  void* wrapper;
 };
 
-#define DRIVER_FUNCTION(name) \
-  ::streamsan::cuda::Function<name##_params> { CUPTI_DRIVER_TRACE_CBID_##name, #name }
+#define DRIVER_FUNCTION_WITH(name, Parameters)                                     \
+  ::streamsan::cuda::Function<Parameters> {                                        \
+    CUPTI_DRIVER_TRACE_CBID_##name, #name,                                         \
+        wrapper_of<CUPTI_DRIVER_TRACE_CBID_##name, decltype(::name), Parameters>() \
+  }
+#define DRIVER_FUNCTION(name) DRIVER_FUNCTION_WITH(name, name##_params)
 // For a handler that reads no parameters.
-#define DRIVER_CALL(name) \
-  ::streamsan::cuda::Function<void> { CUPTI_DRIVER_TRACE_CBID_##name, #name }
+#define DRIVER_CALL(name) DRIVER_FUNCTION_WITH(name, void)
 // With the twin that code compiled for per-thread default streams calls instead.
 #define STREAM_FUNCTION(name) DRIVER_FUNCTION(name), DRIVER_FUNCTION(name##_ptsz)
 #define DEFAULT_STREAM_FUNCTION(name) DRIVER_FUNCTION(name), DRIVER_FUNCTION(name##_ptds)
 
 class Hooks {
  public:
-  struct Hook {
-    void (*on_entry)(const Call&) = nullptr;
-    void (*on_exit)(const Call&) = nullptr;
-    bool per_thread = false;
-    bool may_block = false;  // so a sync mode needs it too
-  };
-
   // A handler is a lambda without captures that takes the function's parameters and the call.
   template <class Handler, class... Parameters>
   void before(Handler /*handler*/, Function<Parameters>... functions) {
@@ -75,12 +93,12 @@ class Hooks {
     ((at(functions).may_block = true), ...);
   }
 
-  [[nodiscard]] const auto& all() const { return hooks_; }
+  [[nodiscard]] std::span<const Hook> all() const { return hooks_; }
 
  private:
   template <class Handler, class Parameters>
   static void invoke(const Call& call) {
-    Handler{}(static_cast<const Parameters*>(call.data.functionParams), call);
+    Handler{}(static_cast<const Parameters*>(call.parameters), call);
   }
   template <class Handler, class Parameters>
   static void invoke_on_success(const Call& call) {
@@ -89,10 +107,9 @@ class Hooks {
 
   template <class Parameters>
   Hook& at(Function<Parameters> function) {
-    Hook& hook = hooks_.at(function.id);
-    hook.per_thread = function.name.ends_with("_ptsz") || function.name.ends_with("_ptds");
-    return hook;
+    return at(function.id, function.name, function.wrapper);
   }
+  Hook& at(HookId id, const char* name, void* wrapper);
 
   std::array<Hook, CUPTI_DRIVER_TRACE_CBID_SIZE> hooks_{};
 };
@@ -104,6 +121,6 @@ void add_transfer_hooks(Hooks& hooks);
 void add_memory_hooks(Hooks& hooks);
 void add_graph_hooks(Hooks& hooks);
 void add_host_function_hooks(Hooks& hooks);
-void add_unmodelled_hooks(Hooks& hooks);
+void add_sharing_hooks(Hooks& hooks);
 
 }  // namespace streamsan::cuda

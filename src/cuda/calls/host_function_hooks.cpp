@@ -37,7 +37,7 @@ bool is_being_captured(StreamHandle stream) {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-// CUPTI lets an entry callback change the call's parameters. A library's own host functions tell
+// An entry hook may change the call's parameters. A library's own host functions tell
 // the program nothing, and a graph's outlive any wrapper.
 template <class Function>
 void wrap(const Function& function, void* const& data, Function wrapper, StreamHandle stream) {
@@ -49,22 +49,30 @@ void wrap(const Function& function, void* const& data, Function wrapper, StreamH
   const_cast<Function&>(function) = wrapper;
 }
 
-}  // namespace
-
-void add_host_function_hooks(Hooks& hooks) {
+template <class... Functions>
+void add_function_hook(Hooks& hooks, Functions... functions) {
   hooks.before(
       [](auto* p, const Call& call) {
         wrap<CUhostFn>(p->fn, p->userData, &run_host_function, call.stream(p->hStream));
       },
-      STREAM_FUNCTION(cuLaunchHostFunc));
+      functions...);
+  // In a capture it has made a node, which is named by its stream.
+  hooks.after([](auto* p, const Call& call) { call.last_stream = call.stream(p->hStream); },
+              functions...);
+}
+
+}  // namespace
+
+void add_host_function_hooks(Hooks& hooks) {
+  add_function_hook(hooks, STREAM_FUNCTION(cuLaunchHostFunc));
+#if CUDA_VERSION >= 13020
+  add_function_hook(hooks, STREAM_FUNCTION(cuLaunchHostFunc_v2));
+#endif
   hooks.before(
       [](auto* p, const Call& call) {
         wrap<CUstreamCallback>(p->callback, p->userData, &run_callback, call.stream(p->hStream));
       },
       STREAM_FUNCTION(cuStreamAddCallback));
-  // In a capture it has made a node, which is named by its stream.
-  hooks.after([](auto* p, const Call& call) { call.last_stream = call.stream(p->hStream); },
-              STREAM_FUNCTION(cuLaunchHostFunc));
 }
 
 }  // namespace streamsan::cuda

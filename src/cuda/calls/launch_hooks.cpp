@@ -39,25 +39,24 @@ void report_configured_launch(const Call& call, const CUlaunchConfig& config, Ke
 void add_kernel_hooks(Hooks& hooks) {
   hooks.after(
       [](auto* p, const Call& call) {
-        report_launch(call, p->hStream, {p->f, call.data.symbolName, p->kernelParams, p->extra});
+        report_launch(call, p->hStream, {p->f, p->kernelParams, p->extra});
       },
       STREAM_FUNCTION(cuLaunchKernel));
   hooks.after(
       [](auto* p, const Call& call) {
-        report_configured_launch(call, *p->config,
-                                 {p->f, call.data.symbolName, p->kernelParams, p->extra});
+        report_configured_launch(call, *p->config, {p->f, p->kernelParams, p->extra});
       },
       STREAM_FUNCTION(cuLaunchKernelEx));
   hooks.after(
-      [](auto* p, const Call& call) {
-        report_launch(call, p->hStream, {p->f, call.data.symbolName, p->kernelParams});
-      },
+      [](auto* p, const Call& call) { report_launch(call, p->hStream, {p->f, p->kernelParams}); },
       STREAM_FUNCTION(cuLaunchCooperativeKernel));
 }
 
 void add_module_hooks(Hooks& hooks) {
   hooks.after([](auto* p, const Call&) { module_loaded(handle_of(*p->module), p->image); },
               DRIVER_FUNCTION(cuModuleLoadData), DRIVER_FUNCTION(cuModuleLoadDataEx));
+  hooks.after([](auto* p, const Call&) { module_loaded(handle_of(*p->module), p->fatCubin); },
+              DRIVER_FUNCTION(cuModuleLoadFatBinary));
   hooks.after([](auto* p, const Call&) { module_file_loaded(handle_of(*p->module), p->fname); },
               DRIVER_FUNCTION(cuModuleLoad));
   hooks.after([](auto* p, const Call&) { module_loaded(handle_of(*p->library), p->code); },

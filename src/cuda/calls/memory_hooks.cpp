@@ -42,7 +42,7 @@ void add_memory_hooks(Hooks& hooks) {
   hooks.after(
       [](auto* p, const Call& call) {
         map(*p->dptr, p->bytesize);
-        note_gap(Gap::managed_memory, call.data.functionName);
+        note_gap(Gap::managed_memory, call.hook.name);
       },
       DRIVER_FUNCTION(cuMemAllocManaged));
   hooks.after([](auto* p, const Call&) { map(*p->dptr, *p->pPitch * p->Height); },
@@ -51,7 +51,7 @@ void add_memory_hooks(Hooks& hooks) {
   hooks.after([](auto* p, const Call&) { pin(*p->pp, p->bytesize, false); },
               DRIVER_FUNCTION(cuMemAllocHost_v2), DRIVER_FUNCTION(cuMemHostAlloc));
   hooks.after([](auto* p, const Call&) { pin(p->p, p->bytesize, true); },
-              DRIVER_FUNCTION(cuMemHostRegister_v2));
+              DRIVER_FUNCTION(cuMemHostRegister), DRIVER_FUNCTION(cuMemHostRegister_v2));
 
   add_free_hook(
       hooks, [](auto* p) { return p->dptr; }, DRIVER_FUNCTION(cuMemFree_v2),

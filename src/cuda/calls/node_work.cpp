@@ -55,7 +55,7 @@ Work kernel_work(const CUDA_KERNEL_NODE_PARAMS& parameters, DeviceIndex device) 
   auto* function =
       parameters.func != nullptr ? parameters.func : reinterpret_cast<CUfunction>(parameters.kern);
   return capture_alone(device, [&](StreamHandle stream) {
-    report_bare_kernel(stream, {function, nullptr, parameters.kernelParams, parameters.extra});
+    report_bare_kernel(stream, {function, parameters.kernelParams, parameters.extra});
   });
 }
 

@@ -2,12 +2,11 @@
 
 // Tells the recorder what a graph's node does, by capturing it alone.
 
-#include <cuda.h>
-
 #include <functional>
 #include <memory>
 
 #include "capture/handles.h"
+#include "cuda/calls/driver_declarations.h"
 
 namespace streamsan::cuda {
 

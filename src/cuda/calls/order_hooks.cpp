@@ -37,7 +37,7 @@ void add_stream_hooks(Hooks& hooks) {
       },
       DRIVER_FUNCTION(cuGreenCtxStreamCreate));
   hooks.before([](auto* p, const Call&) { driver::stream_destroyed(handle_of(p->hStream)); },
-               DRIVER_FUNCTION(cuStreamDestroy_v2));
+               DRIVER_FUNCTION(cuStreamDestroy), DRIVER_FUNCTION(cuStreamDestroy_v2));
 }
 
 void add_event_hooks(Hooks& hooks) {
@@ -49,7 +49,7 @@ void add_event_hooks(Hooks& hooks) {
   hooks.after([](auto* p, const Call&) { driver::event_created(handle_of(*p->phEvent), true); },
               DRIVER_FUNCTION(cuIpcOpenEventHandle));
   hooks.before([](auto* p, const Call&) { driver::event_destroyed(handle_of(p->hEvent)); },
-               DRIVER_FUNCTION(cuEventDestroy_v2));
+               DRIVER_FUNCTION(cuEventDestroy), DRIVER_FUNCTION(cuEventDestroy_v2));
   hooks.after(
       [](auto* p, const Call& call) {
         driver::event_recorded(handle_of(p->hEvent), call.stream(p->hStream));
@@ -113,18 +113,20 @@ void add_value_hooks(Hooks& hooks) {
       [](auto* p, const Call& call) {
         driver::value_written(p->addr, p->value, call.stream(p->stream));
       },
-      STREAM_FUNCTION(cuStreamWriteValue32_v2), STREAM_FUNCTION(cuStreamWriteValue64_v2));
+      STREAM_FUNCTION(cuStreamWriteValue32), STREAM_FUNCTION(cuStreamWriteValue32_v2),
+      STREAM_FUNCTION(cuStreamWriteValue64), STREAM_FUNCTION(cuStreamWriteValue64_v2));
   hooks.after(
       [](auto* p, const Call& call) {
         report_wait(p->addr, p->value, p->flags, sizeof p->value == 8, call.stream(p->stream));
       },
-      STREAM_FUNCTION(cuStreamWaitValue32_v2), STREAM_FUNCTION(cuStreamWaitValue64_v2));
+      STREAM_FUNCTION(cuStreamWaitValue32), STREAM_FUNCTION(cuStreamWaitValue32_v2),
+      STREAM_FUNCTION(cuStreamWaitValue64), STREAM_FUNCTION(cuStreamWaitValue64_v2));
   hooks.after(
       [](auto* p, const Call& call) {
         for (const CUstreamBatchMemOpParams& op : std::span(p->paramArray, p->count))
           report_memory_op(op, call.stream(p->stream));
       },
-      STREAM_FUNCTION(cuStreamBatchMemOp_v2));
+      STREAM_FUNCTION(cuStreamBatchMemOp), STREAM_FUNCTION(cuStreamBatchMemOp_v2));
   hooks.after([](auto* p, const Call& call) { driver::value_waited({}, call.stream(p->stream)); },
               STREAM_FUNCTION(cuWaitExternalSemaphoresAsync));
 }

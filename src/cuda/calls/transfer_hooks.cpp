@@ -30,16 +30,19 @@ void report_linear_copy(const auto* p, const Call& call, auto to, auto from) {
   report_copy(p, call, {box(address(to), p->ByteCount), box(address(from), p->ByteCount)});
 }
 
+driver::SourceRead source_read(const CUmemcpyAttributes& attributes) {
+  const CUmemcpySrcAccessOrder order = attributes.srcAccessOrder;
+  return order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL ? driver::SourceRead::during_call
+         : order == CU_MEMCPY_SRC_ACCESS_ORDER_ANY           ? driver::SourceRead::at_any_time
+                                                             : driver::SourceRead::in_stream_order;
+}
+
 // Each set of attributes holds from its index up to the next set's.
 void report_batch(const auto* p, const Call& call) {
   auto read = driver::SourceRead::in_stream_order;
   for (std::size_t i = 0, next_set = 0; i < p->count; ++i) {
-    for (; next_set < p->numAttrs && p->attrsIdxs[next_set] <= i; ++next_set) {
-      const CUmemcpySrcAccessOrder order = p->attrs[next_set].srcAccessOrder;
-      read = order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL ? driver::SourceRead::during_call
-             : order == CU_MEMCPY_SRC_ACCESS_ORDER_ANY ? driver::SourceRead::at_any_time
-                                                       : driver::SourceRead::in_stream_order;
-    }
+    for (; next_set < p->numAttrs && p->attrsIdxs[next_set] <= i; ++next_set)
+      read = source_read(p->attrs[next_set]);
     driver::copied(call.stream(p->hStream), box(p->dsts[i], p->sizes[i]),
                    box(p->srcs[i], p->sizes[i]), driver::Form::async, read);
   }
@@ -107,12 +110,22 @@ void add_transfer_hooks(Hooks& hooks) {
   add_copy_hook(
       hooks, [](auto* p, const Call& call) { report_batch(p, call); },
       STREAM_FUNCTION(cuMemcpyBatchAsync), STREAM_FUNCTION(cuMemcpyBatchAsync_v2));
-  hooks.after(
+  const auto report_unknown_copy = [](auto* p, const Call& call) {
+    driver::bare_kernel_launched(call.stream(p->hStream), {intern_name(call.hook.name)});
+  };
+  hooks.after(report_unknown_copy, STREAM_FUNCTION(cuMemcpy3DBatchAsync),
+              STREAM_FUNCTION(cuMemcpy3DBatchAsync_v2));
+#if CUDA_VERSION >= 13020
+  hooks.after(report_unknown_copy, STREAM_FUNCTION(cuMemcpy3DWithAttributesAsync));
+  add_copy_hook(
+      hooks,
       [](auto* p, const Call& call) {
-        driver::bare_kernel_launched(call.stream(p->hStream),
-                                     {intern_name(call.data.functionName)});
+        driver::copied(call.stream(p->hStream), box(p->dst, p->size), box(p->src, p->size),
+                       driver::Form::async,
+                       p->attr != nullptr ? source_read(*p->attr) : driver::SourceRead{});
       },
-      STREAM_FUNCTION(cuMemcpy3DBatchAsync), STREAM_FUNCTION(cuMemcpy3DBatchAsync_v2));
+      STREAM_FUNCTION(cuMemcpyWithAttributesAsync));
+#endif
   add_transfer_hook(
       hooks, [](auto* p, const Call& call) { report_fill(p, call); },
       DEFAULT_STREAM_FUNCTION(cuMemsetD8_v2), DEFAULT_STREAM_FUNCTION(cuMemsetD16_v2),

@@ -2,10 +2,9 @@
 
 // The bytes of the driver's copies and memsets, for calls and graph nodes alike.
 
-#include <cuda.h>
-
 #include <tuple>
 
+#include "cuda/calls/driver_declarations.h"
 #include "events/footprint.h"
 
 namespace streamsan::cuda {

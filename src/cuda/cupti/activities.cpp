@@ -1,12 +1,11 @@
 #include "cuda/cupti/activities.h"
 
-#include <cupti.h>
-
 #include <cstdlib>
 
 #include "base/demangle.h"
 #include "capture/emit.h"
 #include "capture/stacks/names.h"
+#include "cuda/calls/driver_declarations.h"
 
 namespace streamsan::cuda {
 namespace {

@@ -5,8 +5,8 @@
 
 namespace streamsan::cuda {
 
-// Subscribes to the driver's calls, unless that is done. `cupti_path` is where to load CUPTI from
-// if the process has no copy yet. Throws Error with the cause.
+// Subscribes to the driver's calls, unless that is done or the interposer sees them. `cupti_path`
+// is where to load CUPTI from if the process has no copy yet. Throws Error with the cause.
 void start_observing(const std::string& cupti_path);
 void stop_observing();
 // Keeps the few calls that can block observed from now on, whatever else starts and stops.

@@ -1,5 +1,8 @@
 #include "cuda/kernels/kernels.h"
 
+#include <pthread.h>
+
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <mutex>
@@ -34,15 +37,45 @@ struct Signature {
   std::vector<Parameter> parameters;
 };
 
+using Signatures = HashMap<CUfunction, std::shared_ptr<const Signature>>;
+
+// Changes whenever a kernel's handle may have come to mean another.
+std::atomic<std::uint64_t> signature_version{0};
+
 struct Registry {
+  void forget_signatures() {
+    signatures.clear();
+    ++signature_version;
+  }
+
   std::mutex mutex;
   HashMap<Handle, PtxKernels> modules;
-  HashMap<CUfunction, std::shared_ptr<const Signature>> signatures;
+  Signatures signatures;
 };
 
 Registry& registry() {
   static auto* const kRegistry = new Registry;
   return *kRegistry;
+}
+
+// With this, a launch of a known kernel takes no lock and allocates nothing.
+struct ThreadCache {
+  std::uint64_t version = 0;
+  Signatures signatures;
+  std::vector<driver::Pointer> pointers;
+};
+
+// Not a thread_local object, which would be destroyed before the exit handlers that still launch.
+ThreadCache& thread_cache() {
+  static const pthread_key_t kKey = [] {
+    pthread_key_t key = 0;
+    if (pthread_key_create(&key, [](void* cache) { delete static_cast<ThreadCache*>(cache); }) != 0)
+      throw Error("the process has no key left for thread-specific data");
+    return key;
+  }();
+  auto* cache = static_cast<ThreadCache*>(pthread_getspecific(kKey));
+  if (cache == nullptr) pthread_setspecific(kKey, cache = new ThreadCache);
+  return *cache;
 }
 
 template <class KernelHandle, class Query>
@@ -54,7 +87,7 @@ bool read_layout(KernelHandle kernel, Query query, std::vector<Parameter>& param
   }
 }
 
-// Gives the module or library that the kernel comes from, if the driver tells.
+// Returns the module or library that the kernel comes from, if the driver tells.
 Handle read_layout(CUfunction function, Signature& signature) {
   const DriverApi& api = driver_api();
   if (read_layout(function, api.cuFuncGetParamInfo, signature.parameters)) {
@@ -72,13 +105,13 @@ Handle read_layout(CUfunction function, Signature& signature) {
 }
 
 std::string symbol_of(const KernelLaunch& launch) {
-  const char* symbol = launch.symbol;
-  if (symbol == nullptr && driver_api().cuFuncGetName(&symbol, launch.function) != CUDA_SUCCESS)
+  const char* symbol = nullptr;
+  if (driver_api().cuFuncGetName(&symbol, launch.function) != CUDA_SUCCESS)
     driver_api().cuKernelGetName(&symbol, reinterpret_cast<CUkernel>(launch.function));
   return symbol != nullptr ? symbol : "kernel";
 }
 
-std::shared_ptr<const Signature> signature_of(const KernelLaunch& launch) {
+std::shared_ptr<const Signature> shared_signature_of(const KernelLaunch& launch) {
   Registry& known = registry();
   if (const std::lock_guard lock(known.mutex);
       const auto* found = lookup(known.signatures, launch.function)) {
@@ -104,6 +137,13 @@ std::shared_ptr<const Signature> signature_of(const KernelLaunch& launch) {
     }
   }
   return known.signatures[launch.function] = signature;
+}
+
+const Signature& signature_of(const KernelLaunch& launch, ThreadCache& cache) {
+  const std::uint64_t version = signature_version.load(std::memory_order_acquire);
+  if (std::exchange(cache.version, version) != version) cache.signatures.clear();
+  if (const auto* found = lookup(cache.signatures, launch.function)) return **found;
+  return *(cache.signatures[launch.function] = shared_signature_of(launch));
 }
 
 const char* packed_arguments(void** extra) {
@@ -139,21 +179,22 @@ void add_module(Handle module, std::string_view ptx) {
 
 void report_kernel(StreamHandle stream, const KernelLaunch& launch,
                    void (*report)(StreamHandle, const driver::Kernel&)) {
-  const std::shared_ptr<const Signature> signature = signature_of(launch);
+  ThreadCache& cache = thread_cache();
+  const Signature& signature = signature_of(launch, cache);
   const char* packed = packed_arguments(launch.extra);
   const bool readable = launch.arguments != nullptr || packed != nullptr;
-  std::vector<driver::Pointer> pointers;
-  pointers.reserve(signature->parameters.size());
-  for (std::size_t i = 0; readable && i < signature->parameters.size(); ++i) {
-    const Parameter& parameter = signature->parameters[i];
+  std::vector<driver::Pointer>& pointers = cache.pointers;
+  pointers.clear();
+  for (std::size_t i = 0; readable && i < signature.parameters.size(); ++i) {
+    const Parameter& parameter = signature.parameters[i];
     const char* value = launch.arguments != nullptr ? static_cast<const char*>(launch.arguments[i])
                                                     : packed + parameter.offset;
     if (value != nullptr) append_pointers(parameter, value, pointers);
   }
-  const bool known = signature->known && (readable || signature->parameters.empty());
+  const bool known = signature.known && (readable || signature.parameters.empty());
   report(stream,
-         {signature->name, known, signature->is_collective, pointers, signature->code_is_known,
-          signature->reaches_other_memory, launch.may_overlap_neighbour && !signature->is_vendors});
+         {signature.name, known, signature.is_collective, pointers, signature.code_is_known,
+          signature.reaches_other_memory, launch.may_overlap_neighbour && !signature.is_vendors});
 }
 
 }  // namespace
@@ -178,18 +219,18 @@ void module_file_loaded(Handle module, const char* path) {
 void module_unloaded(Handle module) {
   const std::lock_guard lock(registry().mutex);
   registry().modules.erase(module);
-  registry().signatures.clear();
+  registry().forget_signatures();
 }
 
 void forget_signatures() {
   const std::lock_guard lock(registry().mutex);
-  registry().signatures.clear();
+  registry().forget_signatures();
 }
 
 void forget_modules() {
   const std::lock_guard lock(registry().mutex);
   registry().modules.clear();
-  registry().signatures.clear();
+  registry().forget_signatures();
 }
 
 }  // namespace streamsan::cuda

@@ -2,15 +2,13 @@
 
 // Finds the accesses of a kernel that no built-in op describes, from its arguments and its PTX.
 
-#include <cuda.h>
-
 #include "capture/handles.h"
+#include "cuda/calls/driver_declarations.h"
 
 namespace streamsan::cuda {
 
 struct KernelLaunch {
   CUfunction function = nullptr;  // or a CUkernel
-  const char* symbol = nullptr;   // null has the driver asked
   void** arguments = nullptr;
   void** extra = nullptr;
   bool may_overlap_neighbour = false;  // by programmatic dependent launch

@@ -1,0 +1,74 @@
+#include "cuda/calls/wrappers.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "cuda/calls/hooks.h"
+
+namespace streamsan::cuda {
+namespace {
+
+struct Route {
+  std::atomic<void*> driver;
+  std::atomic<void*> next;
+};
+
+std::array<Route, CUPTI_DRIVER_TRACE_CBID_SIZE> routes;
+std::atomic<Interposition> interposition_state{Interposition::absent};
+std::atomic<void (*)()> start_checking{nullptr};
+std::once_flag first_call;
+thread_local bool is_inside_driver = false;
+
+// Returns whether wrapped calls are observed from now on.
+[[gnu::noinline]] bool settle(Interposition wanted) {
+  std::call_once(first_call, [&] {
+    if (wanted == Interposition::observing) start_checking.load()();
+    interposition_state = wanted;
+  });
+  return interposition_state == Interposition::observing;
+}
+
+}  // namespace
+
+Interposition interposition() { return interposition_state.load(std::memory_order_acquire); }
+
+void await_first_call(void (*start)()) {
+  start_checking = start;
+  auto expected = Interposition::absent;
+  interposition_state.compare_exchange_strong(expected, Interposition::waiting);
+}
+
+bool replace_interposition() { return !is_inside_driver && !settle(Interposition::replaced); }
+
+void route(HookId id, void* driver, void* next) {
+  void* unset = nullptr;
+  routes.at(id).driver.compare_exchange_strong(unset, driver);
+  if (next != nullptr && next != driver) routes.at(id).next = next;
+}
+
+InsideDriver::InsideDriver() : was_inside_(std::exchange(is_inside_driver, true)) {}
+
+InsideDriver::~InsideDriver() { is_inside_driver = was_inside_; }
+
+bool InsideDriver::is_observed() const {
+  if (was_inside_) return false;
+  const Interposition state = interposition();
+  return state == Interposition::observing ||
+         (state == Interposition::waiting && settle(Interposition::observing));
+}
+
+CUresult call_with_hooks(HookId id, void* arguments, CUresult (*call)(void*, const void*)) {
+  const InsideDriver inside;
+  void* target = inside.is_outermost() ? routes[id].next.load(std::memory_order_relaxed) : nullptr;
+  if (target == nullptr) target = routes[id].driver.load(std::memory_order_relaxed);
+  if (!inside.is_observed()) return call(target, arguments);
+
+  const Hook& hook = all_hooks()[id];
+  Call observed{hook, arguments};
+  if (hook.on_entry != nullptr) report_entry(observed);
+  observed.result = call(target, arguments);
+  if (hook.on_exit != nullptr) report_exit(observed);
+  return observed.result;
+}
+
+}  // namespace streamsan::cuda

@@ -1,0 +1,96 @@
+// The two ways in which `streamsan run` gets into a program without a rebuild. The preloaded
+// library calls streamsan_interpose. The driver calls InitializeInjection as it starts, if
+// CUDA_INJECTION64_PATH names this library: that is for CUPTI, and catches a process that got
+// around the interposer.
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "base/file.h"
+#include "capture/control.h"
+#include "capture/hand_offs/pthread_hooks.h"
+#include "capture/results.h"
+#include "capture/stacks/native_stacks.h"
+#include "capture/sync_mode/sync_modes.h"
+#include "cuda/calls/driver_probe.h"
+#include "cuda/calls/wrappers.h"
+#include "cuda/cupti/libtorch.h"
+#include "cuda/cupti/observer.h"
+#include "cuda/interposer/linked_libraries.h"
+#include "cuda/interposer/lookups.h"
+#include "cuda/interposer/preload.h"
+#include "cuda/interposer/tools.h"
+
+namespace streamsan::cuda {
+namespace {
+
+std::atomic<const StreamsanPreload*> preloaded{nullptr};
+// So the driver may be started by a call that is not wrapped, and yet not the program's.
+std::atomic<bool> tools_use_driver{false};
+
+void start_process(void (*observe)(const Options&)) noexcept {
+  const char* text = std::getenv(kOptionsVariable);
+  if (text == nullptr) return;
+  try {
+    const Options options = Options::parse(text);
+    // Python starts the session itself, earlier.
+    const bool is_native = start_session(options);
+    observe(options);
+    if (!is_native) return;
+    use_native_stacks();
+    follow_native_threads();
+    call_torch_part("streamsan_attach_to_libtorch");
+    set_process_policy({static_cast<SyncMode>(options.sync_mode), options.allow_explicit_syncs});
+  } catch (const std::exception& error) {
+    write_to_stderr(fmt::format("streamsan: this process is not checked: {}\n", error.what()));
+    add_problem(error.what());
+  }
+}
+
+void cover_new_libraries() {
+  if (interposition() != Interposition::replaced) redirect_new_imports(*preloaded.load());
+}
+
+void start_with_interposer() {
+  start_process([](const Options&) {
+    use_driver_probe(nullptr);
+    cover_new_libraries();
+  });
+}
+
+void start_with_cupti() {
+  if (tools_use_driver || !replace_interposition()) return;
+  start_process([](const Options& options) { start_observing(options.cupti_path); });
+}
+
+void* wrap_for_caller(const char* name, void* function, const void* caller) {
+  if (Dl_info module{}; dladdr(caller, &module) != 0) {
+    const std::string_view path = module.dli_fname;
+    if (!is_program(path.substr(path.rfind('/') + 1))) {
+      tools_use_driver = true;
+      return function;
+    }
+  }
+  return wrap_function(name, function, function);
+}
+
+}  // namespace
+}  // namespace streamsan::cuda
+
+extern "C" const StreamsanInterposer* streamsan_interpose(const StreamsanPreload* preload) {
+  using namespace streamsan::cuda;
+  static constexpr StreamsanInterposer kInterposer{&wrap_for_caller, &wrap_function, &count_call,
+                                                   &cover_new_libraries};
+  if (preloaded == nullptr) preloaded = new StreamsanPreload(*preload);
+  use_counting_stubs(preload->counting_stub);
+  await_first_call(&start_with_interposer);
+  return &kInterposer;
+}
+
+extern "C" int InitializeInjection() {  // NOLINT(readability-identifier-naming)
+  streamsan::cuda::start_with_cupti();
+  return 1;
+}
