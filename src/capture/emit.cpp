@@ -13,19 +13,15 @@ alignas(64) std::atomic<std::uint64_t> the_order_version{1};
 
 alignas(64) Switches switches;
 
-void detail::send(ThreadState& thread, const Event& event, bool is_timed) {
-  ClockRead sender{thread.id()};
-  if (is_timed && switches.any(Switches::timeline))
-    sender = thread.driver_call.read_clock(thread.id(), nanoseconds_now());
-  const ThreadState::Busy busy(thread);
-  live_channel().send(sender, event);
+ClockRead detail::read_clock(const ThreadState& thread) {
+  return thread.driver_call.read_clock(thread.id(), nanoseconds_now());
 }
 
 void detail::advance_order_version() { the_order_version.fetch_add(1, std::memory_order_relaxed); }
 
 void detail::count_dropped_event() noexcept {
   try {
-    send(this_thread(), GapNoted{Gap::dropped_event}, false);
+    emit(this_thread(), GapNoted{Gap::dropped_event});
   } catch (...) {
     write_to_stderr("streamsan: an event was lost\n");
   }

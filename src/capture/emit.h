@@ -11,7 +11,7 @@ namespace streamsan {
 
 namespace detail {
 
-void send(ThreadState& thread, const Event& event, bool is_timed);
+ClockRead read_clock(const ThreadState& thread);
 void advance_order_version();
 void count_dropped_event() noexcept;
 
@@ -57,9 +57,20 @@ void emit(ThreadState& thread, const Concrete& event) {
     if (event.is_external) detail::advance_order_version();
   }
   thread.note(event);
-  detail::send(
-      thread, event,
-      kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, HostBlocked, OpBegan, OpEnded>);
+  constexpr bool kIsTimed =
+      kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, HostBlocked, OpBegan, OpEnded>;
+  const ClockRead sender = kIsTimed && switches.any(Switches::timeline) ? detail::read_clock(thread)
+                                                                        : ClockRead{thread.id()};
+  const ThreadState::Busy busy(thread);
+  live_channel().send(sender, event);
+}
+
+// For an allocator's hook, whose lock other threads may be waiting for. The analysis gets the event
+// with the next one that any thread emits, so it must not be one that reveals a finding by itself.
+void emit_later(ThreadState& thread, const AllocatorEvent auto& event) {
+  thread.note(event);
+  const ThreadState::Busy busy(thread);
+  live_channel().post({thread.id()}, event);
 }
 
 // For a table that holds its lock, so that an id's definition goes ahead of any thread's use of it.

@@ -97,16 +97,17 @@ Footprint Footprint::of_ranges(std::vector<Range> ranges) {
   }
   if (joined.empty()) return {};
   Footprint result(joined.front().hull(joined.back()));
-  if (joined.size() > 1) result.ranges_ = std::make_shared<std::vector<Range>>(std::move(joined));
+  if (joined.size() > 1)
+    result.pattern_ = std::make_shared<Pattern>(Pattern{.ranges = std::move(joined)});
   return result;
 }
 
 bool Footprint::ranges_cover(const Footprint& other) const {
   const auto is_covered = [&](Range range) {
-    const std::span<const Range> own = within(*ranges_, range);
+    const std::span<const Range> own = within(ranges(), range);
     return !own.empty() && own.front().contains(range);
   };
-  if (other.ranges_) return std::ranges::all_of(*other.ranges_, is_covered);
+  if (!other.ranges().empty()) return std::ranges::all_of(other.ranges(), is_covered);
   return other.range_.empty() || is_covered(other.range_);
 }
 
@@ -119,6 +120,7 @@ std::optional<Footprint> Footprint::strided(Address begin, std::uint64_t run,
   std::sort(dimensions.begin(), dimensions.end(),
             [](const Dimension& a, const Dimension& b) { return a.stride < b.stride; });
   Footprint result({begin, begin + run});
+  Pattern pattern{run};
   for (const Dimension& dimension : dimensions) {
     if (dimension.count == 1 || dimension.stride == 0) continue;
     if (dimension.count - 1 > (kAddressLimit - 1 - result.range_.end) / dimension.stride) {
@@ -126,17 +128,18 @@ std::optional<Footprint> Footprint::strided(Address begin, std::uint64_t run,
     }
     const std::uint64_t reach = (dimension.count - 1) * dimension.stride;
     result.range_.end += reach;
-    Dimension* inner = result.rank_ == 0 ? nullptr : &result.dimensions_[result.rank_ - 1];
-    if (inner == nullptr && dimension.stride <= result.run_) {
-      result.run_ += reach;
+    Dimension* inner = pattern.rank == 0 ? nullptr : &pattern.dimensions[pattern.rank - 1];
+    if (inner == nullptr && dimension.stride <= pattern.run) {
+      pattern.run += reach;
     } else if (inner != nullptr && dimension.stride == inner->stride * inner->count) {
       inner->count *= dimension.count;
-    } else if (result.rank_ < kMaxDimensions) {
-      result.dimensions_[result.rank_++] = dimension;
+    } else if (pattern.rank < kMaxDimensions) {
+      pattern.dimensions[pattern.rank++] = dimension;
     } else {
       return std::nullopt;
     }
   }
+  if (pattern.rank > 0) result.pattern_ = std::make_shared<Pattern>(std::move(pattern));
   return result;
 }
 

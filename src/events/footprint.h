@@ -35,7 +35,7 @@ struct Range {
 };
 
 // A set of bytes: one contiguous run that is repeated along up to four dimensions, or else a list
-// of ranges, which its copies share.
+// of ranges. Most are contiguous, so the others keep their pattern apart, shared by their copies.
 class Footprint {
  public:
   struct Dimension {
@@ -48,7 +48,7 @@ class Footprint {
   static constexpr Address kAddressLimit = Address{1} << 62;
 
   Footprint() = default;
-  explicit Footprint(Range range) : range_(range), run_(range.size()) {}
+  explicit Footprint(Range range) : range_(range) {}
 
   // Reorders and merges `dimensions`. Returns nothing if more than kMaxDimensions remain, or if the
   // bytes would pass kAddressLimit.
@@ -59,37 +59,42 @@ class Footprint {
 
   // From its first byte to its last.
   [[nodiscard]] Range range() const { return range_; }
-  [[nodiscard]] std::uint64_t run() const { return run_; }
-  [[nodiscard]] bool is_contiguous() const { return rank_ == 0 && !ranges_; }
+  [[nodiscard]] std::uint64_t run() const { return pattern_ ? pattern_->run : range_.size(); }
+  [[nodiscard]] bool is_contiguous() const { return !pattern_; }
   // Sorted, with gaps between them. Empty for a contiguous or strided footprint.
   [[nodiscard]] std::span<const Range> ranges() const {
-    return ranges_ ? std::span(*ranges_) : std::span<const Range>();
+    return pattern_ ? std::span(pattern_->ranges) : std::span<const Range>();
   }
   // By increasing stride.
   [[nodiscard]] std::span<const Dimension> dimensions() const {
-    return {dimensions_.data(), rank_};
+    return pattern_ ? std::span(pattern_->dimensions.data(), pattern_->rank)
+                    : std::span<const Dimension>();
   }
 
   // May say no where an intricate pattern does cover `other`; never says yes wrongly.
   [[nodiscard]] bool covers(const Footprint& other) const {
     if (is_contiguous()) return range_.contains(other.range_);
-    return ranges_ ? ranges_cover(other) : *this == other;
+    return ranges().empty() ? *this == other : ranges_cover(other);
   }
 
   bool operator==(const Footprint& other) const {
-    return range_ == other.range_ && run_ == other.run_ &&
-           std::ranges::equal(dimensions(), other.dimensions()) &&
-           (ranges_ == other.ranges_ || std::ranges::equal(ranges(), other.ranges()));
+    if (range_ != other.range_) return false;
+    return pattern_ && other.pattern_ ? *pattern_ == *other.pattern_ : pattern_ == other.pattern_;
   }
 
  private:
+  struct Pattern {
+    std::uint64_t run = 0;
+    std::size_t rank = 0;
+    std::array<Dimension, kMaxDimensions> dimensions{};
+    std::vector<Range> ranges;
+    bool operator==(const Pattern&) const = default;
+  };
+
   [[nodiscard]] bool ranges_cover(const Footprint& other) const;
 
   Range range_;
-  std::uint64_t run_ = 0;
-  std::size_t rank_ = 0;
-  std::array<Dimension, kMaxDimensions> dimensions_{};
-  std::shared_ptr<const std::vector<Range>> ranges_;
+  std::shared_ptr<const Pattern> pattern_;
 };
 
 enum class Overlap : std::uint8_t { no, yes, undecided };

@@ -9,46 +9,47 @@ namespace streamsan {
 EventChannel::EventChannel() = default;
 EventChannel::~EventChannel() = default;
 
-void EventChannel::handle(const ClockRead& sender, const Event& event) noexcept {
+void EventChannel::drain() {
   STREAMSAN_ASSERT(has_consumer_);
-  if (session_) session_->handle(sender, event);
+  queue_.drain([this](const ClockRead& sender, const auto& event) {
+    if (session_) session_->handle(sender, event);
+  });
 }
 
-// A sender writes its entry and then looks for a consumer. The consumer leaves and then looks for
-// an entry. All four steps are sequentially consistent, so one of the two sees the other.
+// A sender pushes and then looks for a consumer. The consumer leaves and then looks for a push. All
+// four steps are sequentially consistent, so one of the two sees the other.
 void EventChannel::stop_consuming() {
-  do {
-    for (; const EventQueue::Entry* entry = queue_.front(); queue_.pop())
-      handle(entry->sender, entry->event);
+  has_consumer_.store(false);
+  while (!queue_.empty() && try_start_consuming()) {
+    drain();
     has_consumer_.store(false);
-  } while (queue_.front() != nullptr && try_start_consuming());
+  }
 }
 
-void EventChannel::send(const ClockRead& sender, const Event& event) {
-  if (queue_.pushed() == queue_.popped() && try_start_consuming()) {
-    handle(sender, event);
+template <class Concrete>
+void EventChannel::send_now(const ClockRead& sender, const Concrete& event) {
+  if (try_start_consuming()) [[likely]] {
+    drain();
+    if (session_) session_->handle(sender, event);
     return stop_consuming();
   }
-  post(sender, event);
+  post<Event>(sender, event);
   if (try_start_consuming()) stop_consuming();
   if (senders_wait_.load(std::memory_order_relaxed)) flush();
 }
 
-// Waiting for the whole queue, not for one slot, lets the consumer get back to its own work.
-void EventChannel::post(const ClockRead& sender, const Event& event) {
-  while (!queue_.try_push(sender, event)) flush();
-}
+void EventChannel::send(const ClockRead& sender, const Event& event) { send_now(sender, event); }
+void EventChannel::send(const ClockRead& sender, const Launched& event) { send_now(sender, event); }
 
 void EventChannel::flush() {
   const std::uint64_t end = queue_.pushed();
-  for (Backoff backoff; queue_.popped() < end; backoff.wait()) {
-    if (try_start_consuming()) stop_consuming();
-  }
+  for (Backoff backoff; queue_.popped() < end;)
+    try_start_consuming() ? stop_consuming() : backoff.wait();
 }
 
 void EventChannel::pause() {
-  flush();
   for (Backoff backoff; !try_start_consuming();) backoff.wait();
+  drain();
 }
 
 void EventChannel::with_session(const Action& action) {

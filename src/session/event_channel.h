@@ -13,10 +13,10 @@ class Session;
 // Takes the events of all threads to the session, in one order that agrees with the program's own
 // synchronization.
 //
-// It works by combining. A sender that finds the session idle becomes the consumer: it handles its
-// own event, and then all that others have queued meanwhile. Any other sender queues its event and
-// goes on. So senders do not wait for each other, and yet no event waits for a background thread,
-// where a kill would lose it.
+// It works by combining. A sender that finds the session idle becomes the consumer: it handles what
+// is queued, its own event, and all that others queue meanwhile. Any other sender queues its event
+// and goes on. So senders do not wait for each other, and yet no event waits for a background
+// thread, where a kill would lose it.
 class EventChannel {
  public:
   using Action = std::function<void(std::unique_ptr<Session>&)>;
@@ -27,8 +27,13 @@ class EventChannel {
   // `sender` has a time only for the timeline. Waits only if the queue is full, or if the session
   // halts at a finding.
   void send(const ClockRead& sender, const Event& event);
+  void send(const ClockRead& sender, const Launched& event);
   // For a caller that holds a lock: leaves the event to the next send or flush.
-  void post(const ClockRead& sender, const Event& event);
+  template <class Concrete>
+  void post(const ClockRead& sender, const Concrete& event) {
+    // Waiting for the whole queue, not for one slot, lets the consumer get back to its own work.
+    while (!queue_.try_push(sender, event)) flush();
+  }
   // Returns once all that was sent or posted before is handled.
   void flush();
 
@@ -42,9 +47,11 @@ class EventChannel {
   const Session* resume_in_child();
 
  private:
+  template <class Concrete>
+  void send_now(const ClockRead& sender, const Concrete& event);
   bool try_start_consuming() { return !has_consumer_.load() && !has_consumer_.exchange(true); }
+  void drain();
   void stop_consuming();
-  void handle(const ClockRead& sender, const Event& event) noexcept;
 
   std::atomic<bool> has_consumer_{false};
   std::atomic<bool> senders_wait_{false};

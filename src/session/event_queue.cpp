@@ -4,37 +4,36 @@
 
 namespace streamsan {
 
-void EventQueue::store(const Event& event, Slot& slot) {
+void EventQueue::store(const Event& event, LargeEntry& entry) {
   constexpr std::size_t kAccessesKept = 64;
-  if (slot.accesses.capacity() > kAccessesKept) slot.accesses = std::vector<Access>();
-  slot.entry.event = event;
+  if (entry.accesses.capacity() > kAccessesKept) entry.accesses = std::vector<Access>();
+  entry.event = event;
   const auto own = [&](std::span<const Access>& accesses) {
-    slot.accesses.assign(accesses.begin(), accesses.end());
-    accesses = slot.accesses;
+    entry.accesses.assign(accesses.begin(), accesses.end());
+    accesses = entry.accesses;
   };
-  if (auto* launch = std::get_if<Launched>(&slot.entry.event)) own(launch->accesses);
-  if (auto* access = std::get_if<HostAccessed>(&slot.entry.event)) own(access->accesses);
+  if (auto* launch = std::get_if<Launched>(&entry.event)) own(launch->accesses);
+  if (auto* access = std::get_if<HostAccessed>(&entry.event)) own(access->accesses);
 }
 
 bool EventQueue::try_push(const ClockRead& sender, const Event& event) {
-  std::uint64_t position = pushed_.load();
-  do {
-    if (position >= popped_.load() + kCapacity) return false;
-  } while (!pushed_.compare_exchange_weak(position, position + 1));
-
-  Slot& slot = slots_[position % kCapacity];
-  slot.entry.sender = sender;
+  std::uint64_t position = 0;
+  if (!try_reserve(position)) return false;
+  LargeEntry& entry = large_entries_[position % kCapacity];
+  entry.sender = sender;
   try {
-    store(event, slot);
+    store(event, entry);
   } catch (const std::bad_alloc&) {
-    slot.entry.event = GapNoted{Gap::dropped_event};  // an unwritten slot would block the queue
+    entry.event = GapNoted{Gap::dropped_event};  // an unwritten slot would block the queue
   }
-  slot.written.store(position + 1);
+  Slot& slot = slots_[position % kCapacity];
+  slot.event = std::monostate{};
+  slot.written.store(position + 1, std::memory_order_release);
   return true;
 }
 
 void EventQueue::abandon_entries() {
-  for (; popped_ != pushed_; ++popped_) std::construct_at(&slots_[popped_ % kCapacity]);
+  for (; !empty(); ++popped_) std::construct_at(&large_entries_[popped_ % kCapacity]);
 }
 
 }  // namespace streamsan

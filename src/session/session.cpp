@@ -41,37 +41,19 @@ Session::Session(Options options, PageGuard* guard)
     emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
 }
 
-void Session::handle(const ClockRead& sender, const Event& event) noexcept {
-  try {
-    if (std::exchange(sender_, sender.thread) != sender.thread) emit(ThreadSwitched{sender_});
-    if (sender.time != 0) emit(sender);
-    emit(event);
-  } catch (...) {
-    try {
-      emit(GapNoted{Gap::dropped_event});
-    } catch (...) {
-      write_to_stderr("streamsan: an event was lost\n");
-    }
-  }
+void Session::emit(const Event& event) {
+  std::visit([this](const auto& concrete) { emit(concrete); }, event);
 }
 
-void Session::emit(const Event& event) {
-  if (writer_state_ != WriterState::off) record(event);
-  std::visit(
-      [&]<class Concrete>(const Concrete& concrete) {
-        analyses_.handle(concrete);
-        if constexpr (std::is_same_v<Concrete, Launched>) after_launch(concrete);
-        if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch(concrete.source);
-        if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched>) {
-          if (guards_pages_) guard_pages(event, concrete.source);
-        } else if constexpr (kIsOneOf<Concrete, SyncEnded, HostFunctionBegan>) {
-          if (guards_pages_) guard_pages(event, {});
-        } else if constexpr (std::is_same_v<Concrete, PointerExported>) {
-          guards_pages_ = true;
-          guard_pages(event, {.stack = concrete.stack});
-        }
-      },
-      event);
+void Session::note_sender(const ClockRead& sender) {
+  if (std::exchange(sender_, sender.thread) != sender.thread) emit(ThreadSwitched{sender_});
+  if (sender.time != 0) emit(sender);
+}
+
+void Session::count_dropped_event() noexcept try {
+  emit(GapNoted{Gap::dropped_event});
+} catch (...) {
+  write_to_stderr("streamsan: an event was lost\n");
 }
 
 void Session::guard_pages(const Event& event, const Source& source) {

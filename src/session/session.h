@@ -28,7 +28,16 @@ class Session {
   explicit Session(Options options, PageGuard* guard = nullptr);
 
   // An event that cannot be handled is counted as dropped.
-  void handle(const ClockRead& sender, const Event& event) noexcept;
+  template <class Concrete>
+  void handle(const ClockRead& sender, const Concrete& event) noexcept {
+    try {
+      if (sender.thread != sender_ || sender.time != 0) [[unlikely]]
+        note_sender(sender);
+      emit(event);
+    } catch (...) {
+      count_dropped_event();
+    }
+  }
 
   void add_note(const std::string& note);
   void add_problem(const std::string& problem);
@@ -55,7 +64,26 @@ class Session {
  private:
   enum class WriterState : std::uint8_t { off, waiting, on };
 
+  template <class Concrete>
+  void emit(const Concrete& event) {
+    if (writer_state_ != WriterState::off) [[unlikely]]
+      record(event);
+    analyses_.handle(event);
+    if constexpr (std::is_same_v<Concrete, Launched>) after_launch(event);
+    if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch(event.source);
+    if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched>) {
+      if (guards_pages_) [[unlikely]]
+        guard_pages(event, event.source);
+    } else if constexpr (kIsOneOf<Concrete, SyncEnded, HostFunctionBegan>) {
+      if (guards_pages_) guard_pages(event, {});
+    } else if constexpr (std::is_same_v<Concrete, PointerExported>) {
+      guards_pages_ = true;
+      guard_pages(event, {.stack = event.stack});
+    }
+  }
   void emit(const Event& event);
+  void note_sender(const ClockRead& sender);
+  void count_dropped_event() noexcept;
   void guard_pages(const Event& event, const Source& source);
   void record(const Event& event);
   template <class Action>

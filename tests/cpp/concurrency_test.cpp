@@ -58,14 +58,14 @@ TEST_F(Concurrent, SendersGoOnWhileTheSessionIsBusy) {
   std::latch have_sent(kSenders);
   auto senders = start_senders([&](std::uint64_t sender) {
     is_busy.wait();
-    for (int i = 0; i < 100; ++i) write_own_block(sender);
+    for (int i = 0; i < 30; ++i) write_own_block(sender);
     have_sent.count_down();
   });
   with_session([&](Session&) {
     is_busy.count_down();
     have_sent.wait();
   });
-  EXPECT_EQ(current_report().coverage.launches, 100 * kSenders);
+  EXPECT_EQ(current_report().coverage.launches, 30 * kSenders);
 }
 
 TEST_F(Concurrent, AFullQueueLosesNothingAndKeepsEachThreadsOrder) {

@@ -16,7 +16,11 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
   when_active([&](ThreadState& thread) {
     const StackId stack = capture_stack(thread);
     thread.ops.note_allocation(range, stack);
-    emit(thread, Allocated{range, pool, stream_table().id_of(stream, thread), stack});
+    const Allocated event{range, pool, stream_table().id_of(stream, thread), stack};
+    // An allocation can reveal a hazard, but a kernel for an op's output follows at once.
+    const RunningOp* op = thread.ops.innermost();
+    op != nullptr && op->is_builtin && !op->is_wrapper ? emit_later(thread, event)
+                                                       : emit(thread, event);
   });
 }
 
@@ -34,13 +38,13 @@ void free_requested(Address block) noexcept {
   when_active([&](ThreadState& thread) {
     thread.allocators.begin_free(block);
     thread.ops.note_free(block);
-    emit(thread, FreeRequested{block, capture_stack(thread)});
+    emit_later(thread, FreeRequested{block, capture_stack(thread)});
   });
 }
 
 void free_completed(Address block) noexcept {
   when_active([&](ThreadState& thread) {
-    emit(thread, FreeCompleted{block, thread.allocators.complete_free(block)});
+    emit_later(thread, FreeCompleted{block, thread.allocators.complete_free(block)});
   });
 }
 

@@ -26,16 +26,12 @@ Probe::StreamFacts facts_of(StreamHandle stream) {
 }  // namespace
 
 StreamId StreamTable::id_of(StreamHandle stream, ThreadState& thread) {
-  struct Cached {
-    std::uint64_t version;
-    StreamId id;
-  };
-  thread_local DirectMappedCache<Cached, 16> cache;
   const std::uint64_t key = key_of(stream, thread.id(), thread.context().id);
   const std::uint64_t version = version_.load(std::memory_order_acquire);
-  const Cached cached = cache.find(mix(0, key));  // no two keys mix alike
-  if (cached.version == version) return cached.id;
-  return cache.put(mix(0, key), {version, discover(stream, key, thread)}).id;
+  const StreamId cached = thread.streams.find(key, version);
+  if (is_set(cached)) [[likely]]
+    return cached;
+  return thread.streams.put(key, version, discover(stream, key, thread));
 }
 
 StreamId StreamTable::discover(StreamHandle stream, std::uint64_t key, ThreadState& thread) {

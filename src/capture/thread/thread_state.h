@@ -12,12 +12,18 @@
 #include "capture/thread/hand_off_tracker.h"
 #include "capture/thread/op_stack.h"
 #include "capture/thread/stack_cache.h"
+#include "capture/thread/stream_cache.h"
 #include "capture/thread/work_counts.h"
 
 namespace streamsan {
 
 // Holds the trackers of one thread. Only that thread touches them, so they need no lock.
 class ThreadState {
+  ThreadId id_;
+  Context context_;
+  int busy_depth_ = 0;
+  std::vector<Access> accesses_;
+
  public:
   class Busy {
    public:
@@ -30,7 +36,7 @@ class ThreadState {
     ThreadState& thread_;
   };
 
-  explicit ThreadState(ThreadId id) : ops(id), id_(id) {}
+  explicit ThreadState(ThreadId id) : id_(id), ops(id) {}
 
   [[nodiscard]] ThreadId id() const { return id_; }
   // Unlike a library's watchdog.
@@ -67,22 +73,18 @@ class ThreadState {
     return accesses_;
   }
 
+  // What every op touches comes first, so that it shares a few cache lines.
   OpStack ops;
   AllocatorTracker allocators;
   BackwardScope backward;
   WorkCounts counts;
   CollectiveGroup group;
+  HandOffTracker hand_offs;
+  StreamCache streams;
   BlockingTracker blocking;
   DriverCall driver_call;
-  HandOffTracker hand_offs;
   ThreadSyncMode sync_mode;
   StackCache stacks;
-
- private:
-  ThreadId id_;
-  Context context_;
-  int busy_depth_ = 0;
-  std::vector<Access> accesses_;
 };
 
 ThreadState& this_thread();

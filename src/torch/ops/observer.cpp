@@ -7,6 +7,7 @@
 #include "capture/emit.h"
 #include "capture/inputs/framework.h"
 #include "capture/inputs/framework_facts.h"
+#include "capture/stacks/stacks.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/internals/pinned_allocator.h"
 #include "torch/ops/allocators.h"
@@ -41,6 +42,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
                                         handle_of(arguments[1].toStream()));
       }
       ops.enter(thread, &call, *digest, arguments);
+      // TorchScript's frames are slow to read, so do that before the op takes the allocator's lock.
+      if (is_running_script() && !digest->is_needless) capture_stack(thread);
     } else {
       enter_range(thread, call);
     }

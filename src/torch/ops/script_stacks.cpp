@@ -42,6 +42,8 @@ class ScriptStacks final : public StackProvider {
 
 }  // namespace
 
+bool is_running_script() { return torch::jit::in_torchscript_runtime(); }
+
 void use_script_stacks() {
   static auto* const kStacks = new ScriptStacks;
   set_stack_provider(Language::torchscript, kStacks);

@@ -50,20 +50,22 @@ void append_strided(const c10::TensorImpl& tensor, Address storage, std::int64_t
   for (; rank > 0 && (sizes[rank - 1] == 1 || strides[rank - 1] * item == run); --rank) {
     run *= sizes[rank - 1];
   }
-  std::optional<Footprint> bytes = Footprint({begin, begin + run});
-  if (rank > 0) {
-    c10::SmallVector<Footprint::Dimension, 8> dimensions;
-    for (std::size_t i = 0; i < rank; ++i) {
-      dimensions.push_back({static_cast<std::uint64_t>(sizes[i]), strides[i] * item});
-    }
-    bytes = Footprint::strided(begin, run, {dimensions.data(), dimensions.size()});
+  if (run == 0) return;
+  Access& access = accesses.emplace_back(mode, extent, Footprint({begin, begin + run}),
+                                         label_of(tensor, tensor.sizes_default()));
+  if (rank == 0) [[likely]]
+    return;
+
+  c10::SmallVector<Footprint::Dimension, 8> dimensions;
+  for (std::size_t i = 0; i < rank; ++i)
+    dimensions.push_back({static_cast<std::uint64_t>(sizes[i]), strides[i] * item});
+  if (auto bytes = Footprint::strided(begin, run, {dimensions.data(), dimensions.size()})) {
+    access.footprint = std::move(*bytes);
+  } else {
+    access.footprint = Footprint({begin, storage + tensor.unsafe_storage().nbytes()});
+    access.extent = std::max(extent, Extent::guessed);
   }
-  if (!bytes) {
-    bytes = Footprint({begin, storage + tensor.unsafe_storage().nbytes()});
-    extent = std::max(extent, Extent::guessed);
-  }
-  if (!bytes->range().empty())
-    accesses.push_back({mode, extent, *bytes, label_of(tensor, tensor.sizes_default())});
+  if (access.footprint.range().empty()) accesses.pop_back();
 }
 
 }  // namespace
