@@ -17,6 +17,12 @@ ClockRead detail::read_clock(const ThreadState& thread) {
   return thread.driver_call.read_clock(thread.id(), nanoseconds_now());
 }
 
+void detail::post_held_event(ThreadState& thread) noexcept {
+  const ThreadState::Busy busy(thread);
+  if (const auto event = thread.held.take<Allocated>()) live_channel().post({thread.id()}, *event);
+  if (const auto event = thread.held.take<FreeRequested>()) live_channel().post({thread.id()}, *event);
+}
+
 void detail::advance_order_version() { the_order_version.fetch_add(1, std::memory_order_relaxed); }
 
 void detail::count_dropped_event() noexcept {

@@ -13,6 +13,7 @@ namespace detail {
 
 ClockRead read_clock(const ThreadState& thread);
 void advance_order_version();
+void post_held_event(ThreadState& thread) noexcept;
 void count_dropped_event() noexcept;
 
 template <class Action>
@@ -43,6 +44,11 @@ void when_watching_syncs(Action&& action) noexcept {
 // Changes whenever something can come to be ordered between two launches on one stream.
 std::uint64_t order_version();
 
+// Call when an op ends, since other threads may use its outputs from then on.
+inline void release_held_event(ThreadState& thread) noexcept {
+  if (!thread.held.empty()) [[unlikely]] detail::post_held_event(thread);
+}
+
 // The analysis may run in this call, so hold none of the capture's locks.
 template <class Concrete>
 void emit(ThreadState& thread, const Concrete& event) {
@@ -61,16 +67,32 @@ void emit(ThreadState& thread, const Concrete& event) {
       kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, HostBlocked, OpBegan, OpEnded>;
   const ClockRead sender = kIsTimed && switches.any(Switches::timeline) ? detail::read_clock(thread)
                                                                         : ClockRead{thread.id()};
-  const ThreadState::Busy busy(thread);
-  live_channel().send(sender, event);
+  if constexpr (std::is_same_v<Concrete, Launched>) {
+    const std::optional<Allocated> output = thread.held.take<Allocated>();
+    release_held_event(thread);
+    const ThreadState::Busy busy(thread);
+    live_channel().send(sender, output, event);
+  } else {
+    release_held_event(thread);
+    const ThreadState::Busy busy(thread);
+    live_channel().send(sender, event);
+  }
 }
 
 // For an allocator's hook, whose lock other threads may be waiting for. The analysis gets the event
 // with the next one that any thread emits, so it must not be one that reveals a finding by itself.
 void emit_later(ThreadState& thread, const AllocatorEvent auto& event) {
+  release_held_event(thread);
   thread.note(event);
   const ThreadState::Busy busy(thread);
   live_channel().post({thread.id()}, event);
+}
+
+// The same, and it even waits for this thread's next event. See HeldEvent.
+void emit_with_next(ThreadState& thread, const AllocatorEvent auto& event) {
+  release_held_event(thread);
+  thread.note(event);
+  thread.held.hold(event);
 }
 
 // For a table that holds its lock, so that an id's definition goes ahead of any thread's use of it.

@@ -27,19 +27,22 @@ void EventChannel::stop_consuming() {
 }
 
 template <class Concrete>
-void EventChannel::send_now(const ClockRead& sender, const Concrete& event) {
+void EventChannel::send_now(const ClockRead& sender, const std::optional<Allocated>& output, const Concrete& event) {
   if (try_start_consuming()) [[likely]] {
     drain();
+    if (session_ && output) session_->handle({sender.thread}, *output);
     if (session_) session_->handle(sender, event);
     return stop_consuming();
   }
+  if (output) post(sender, *output);
   post<Event>(sender, event);
   if (try_start_consuming()) stop_consuming();
   if (senders_wait_.load(std::memory_order_relaxed)) flush();
 }
 
-void EventChannel::send(const ClockRead& sender, const Event& event) { send_now(sender, event); }
-void EventChannel::send(const ClockRead& sender, const Launched& event) { send_now(sender, event); }
+void EventChannel::send(const ClockRead& sender, const Event& event) { send_now(sender, {}, event); }
+
+void EventChannel::send(const ClockRead& sender, const std::optional<Allocated>& output, const Launched& event) { send_now(sender, output, event); }
 
 void EventChannel::flush() {
   const std::uint64_t end = queue_.pushed();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "session/event_queue.h"
 
@@ -27,7 +28,8 @@ class EventChannel {
   // `sender` has a time only for the timeline. Waits only if the queue is full, or if the session
   // halts at a finding.
   void send(const ClockRead& sender, const Event& event);
-  void send(const ClockRead& sender, const Launched& event);
+  // `output` goes first, if there is one.
+  void send(const ClockRead& sender, const std::optional<Allocated>& output, const Launched& event);
   // For a caller that holds a lock: leaves the event to the next send or flush.
   template <class Concrete>
   void post(const ClockRead& sender, const Concrete& event) {
@@ -48,8 +50,8 @@ class EventChannel {
 
  private:
   template <class Concrete>
-  void send_now(const ClockRead& sender, const Concrete& event);
-  bool try_start_consuming() { return !has_consumer_.load() && !has_consumer_.exchange(true); }
+  void send_now(const ClockRead& sender, const std::optional<Allocated>& output, const Concrete& event);
+  bool try_start_consuming() { return !has_consumer_.exchange(true); }
   void drain();
   void stop_consuming();
 

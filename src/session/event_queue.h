@@ -10,9 +10,15 @@
 
 namespace streamsan {
 
+// Two events that nearly always come together.
+struct WholeFree {
+  FreeRequested request;
+  FreeCompleted completion;
+};
+
 // The allocator's events are most of what is queued, and each fits into one cache line.
 template <class Concrete>
-concept AllocatorEvent = kIsOneOf<Concrete, Allocated, FreeRequested, FreeCompleted>;
+concept AllocatorEvent = kIsOneOf<Concrete, Allocated, FreeRequested, FreeCompleted, WholeFree>;
 
 // A bounded queue, first in, first out, that any thread may push to without a lock. Only one thread
 // at a time may take from it.
@@ -43,7 +49,10 @@ class EventQueue {
         backoff.wait();
       std::visit(
           [&]<class Concrete>(const Concrete& event) {
-            if constexpr (AllocatorEvent<Concrete>) {
+            if constexpr (std::is_same_v<Concrete, WholeFree>) {
+              take(ClockRead{slot.thread}, event.request);
+              take(ClockRead{slot.thread}, event.completion);
+            } else if constexpr (AllocatorEvent<Concrete>) {
               take(ClockRead{slot.thread}, event);
             } else {
               const LargeEntry& entry = large_entries_[position % kCapacity];
@@ -70,7 +79,7 @@ class EventQueue {
     std::atomic<std::uint64_t> written{0};  // the position of its entry, plus one
     ThreadId thread{};
     // Any other event is in the large entry at the same place.
-    std::variant<std::monostate, Allocated, FreeRequested, FreeCompleted> event;
+    std::variant<std::monostate, Allocated, FreeRequested, FreeCompleted, WholeFree> event;
   };
   static_assert(sizeof(Slot) == kCacheLineBytes);
 

@@ -5,6 +5,7 @@
 #include "capture/host_guard/pinned_guards.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/stacks/stacks.h"
+#include "capture/tables/graph_table.h"
 #include "capture/tables/memory_table.h"
 #include "capture/tables/stream_table.h"
 
@@ -19,7 +20,7 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
     const Allocated event{range, pool, stream_table().id_of(stream, thread), stack};
     // An allocation can reveal a hazard, but a kernel for an op's output follows at once.
     const RunningOp* op = thread.ops.innermost();
-    op != nullptr && op->is_builtin && !op->is_wrapper ? emit_later(thread, event)
+    op != nullptr && op->is_builtin && !op->is_wrapper ? emit_with_next(thread, event)
                                                        : emit(thread, event);
   });
 }
@@ -38,13 +39,17 @@ void free_requested(Address block) noexcept {
   when_active([&](ThreadState& thread) {
     thread.allocators.begin_free(block);
     thread.ops.note_free(block);
-    emit_later(thread, FreeRequested{block, capture_stack(thread)});
+    const FreeRequested event{block, capture_stack(thread)};
+    // Its completion or its guards follow at once, unless a capture makes the allocator put them off.
+    graph_table().has_open_capture() ? emit_later(thread, event) : emit_with_next(thread, event);
   });
 }
 
 void free_completed(Address block) noexcept {
   when_active([&](ThreadState& thread) {
-    emit_later(thread, FreeCompleted{block, thread.allocators.complete_free(block)});
+    const FreeCompleted event{block, thread.allocators.complete_free(block)};
+    const std::optional<FreeRequested> request = thread.held.take<FreeRequested>();
+    request ? emit_later(thread, WholeFree{*request, event}) : emit_later(thread, event);
   });
 }
 

@@ -9,12 +9,15 @@ namespace streamsan {
 
 GraphId GraphTable::begin_capture(StreamId origin) {
   const std::lock_guard lock(lock_);
+  has_open_capture_ = true;
   return captures_[origin] = next_id_.next();
 }
 
 GraphId GraphTable::end_capture(StreamId origin) {
   const std::lock_guard lock(lock_);
-  return take(captures_, origin);
+  const GraphId id = take(captures_, origin);
+  has_open_capture_ = !captures_.empty();
+  return id;
 }
 
 GraphId GraphTable::id_of(Handle graph) {
@@ -37,6 +40,7 @@ GraphId GraphTable::remove(Handle graph) {
 void GraphTable::reset() {
   const std::lock_guard lock(lock_);
   captures_.clear();
+  has_open_capture_ = false;
   graphs_.clear();
   next_id_ = {};
 }

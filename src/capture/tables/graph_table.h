@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "base/hash_map.h"
 #include "capture/handles.h"
 #include "capture/table_lock.h"
@@ -12,6 +14,8 @@ class GraphTable {
   GraphId begin_capture(StreamId origin);
   // None if its beginning was not seen.
   GraphId end_capture(StreamId origin);
+  // Takes no lock.
+  [[nodiscard]] bool has_open_capture() const { return has_open_capture_; }
 
   // Adds the graph if it is new.
   GraphId id_of(Handle graph);
@@ -24,6 +28,7 @@ class GraphTable {
   TableLock& lock_for_fork() { return lock_; }
 
  private:
+  std::atomic<bool> has_open_capture_{false};
   TableLock lock_;
   HashMap<StreamId, GraphId> captures_;
   HashMap<Handle, GraphId> graphs_;

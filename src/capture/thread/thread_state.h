@@ -10,6 +10,7 @@
 #include "capture/thread/collective_group.h"
 #include "capture/thread/driver_call.h"
 #include "capture/thread/hand_off_tracker.h"
+#include "capture/thread/held_event.h"
 #include "capture/thread/op_stack.h"
 #include "capture/thread/stack_cache.h"
 #include "capture/thread/stream_cache.h"
@@ -76,6 +77,7 @@ class ThreadState {
   // What every op touches comes first, so that it shares a few cache lines.
   OpStack ops;
   AllocatorTracker allocators;
+  HeldEvent held;
   BackwardScope backward;
   WorkCounts counts;
   CollectiveGroup group;

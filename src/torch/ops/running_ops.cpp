@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "capture/emit.h"
 #include "capture/inputs/framework.h"
 #include "torch/internals/collectives.h"
 #include "torch/internals/hidden_ops.h"
@@ -62,6 +63,7 @@ void RunningOps::leave(ThreadState& thread, const void* call) {
   while (parts_.size() > op.first_part) parts_.pop_back();
   ops_.pop_back();
   thread.ops.leave();
+  release_held_event(thread);
 }
 
 void RunningOps::add(Op& op, const c10::IValue& value, Use use) {
