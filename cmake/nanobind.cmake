@@ -8,7 +8,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE installed OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind ${version} CONFIG QUIET HINTS ${installed})
 if(NOT nanobind_FOUND)
-  # pip knows the user's mirror, so it is asked first. CMake unpacks a wheel only by the name .zip.
+  # pip knows the user's mirror. CMake unpacks a wheel only by the name .zip.
   set(source ${CMAKE_BINARY_DIR}/${wheel}.zip)
   if(NOT EXISTS ${source})
     execute_process(COMMAND ${Python_EXECUTABLE} -m pip download --no-deps --only-binary :all:
@@ -16,7 +16,7 @@ if(NOT nanobind_FOUND)
     file(RENAME ${CMAKE_BINARY_DIR}/${wheel} ${source} RESULT ignored)
   endif()
   if(NOT EXISTS ${source})
-    set(source https://files.pythonhosted.org/packages/py3/n/nanobind/${wheel})
+    message(FATAL_ERROR "nanobind is missing, and pip cannot download it. Install nanobind==${version}, and build again.")
   endif()
   download(nanobind_wheel ${source} URL_HASH SHA256=${wheel_hash} DOWNLOAD_NAME ${wheel}.zip)
   find_package(nanobind ${version} CONFIG REQUIRED

@@ -13,6 +13,9 @@ using Slice = Timeline::Slice;
 constexpr std::array kCategories{"op", "launch", "gpu", "sync", "sync", "host_access"};
 constexpr std::array kDetails{"inputs", "detail", "kernel", "remedy", "remedy", "detail"};
 constexpr std::array kLinks{"launch", "wait", "race"};
+static_assert(kCategories.size() == number(Timeline::Role::host_access) + 1);
+static_assert(kDetails.size() == kCategories.size());
+static_assert(kLinks.size() == number(Timeline::Link::race) + 1);
 
 // Exact, unlike a division.
 std::string microseconds(std::int64_t nanoseconds) {

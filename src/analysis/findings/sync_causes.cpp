@@ -95,14 +95,15 @@ bool is_blocking_copy(std::string_view cause) {
 }
 
 std::string_view name_of(Blocker blocker) {
-  constexpr std::array<std::string_view, 8> kNames{"cudaStreamSynchronize",
-                                                   "cudaEventSynchronize",
-                                                   "cudaDeviceSynchronize",
-                                                   "cudaMemcpy",
-                                                   "cudaMemcpy",
-                                                   "cudaMemcpyAsync",
-                                                   "cudaMemcpyAsync",
-                                                   "cudaFree"};
+  constexpr std::array kNames{"cudaStreamSynchronize",
+                              "cudaEventSynchronize",
+                              "cudaDeviceSynchronize",
+                              "cudaMemcpy",
+                              "cudaMemcpy",
+                              "cudaMemcpyAsync",
+                              "cudaMemcpyAsync",
+                              "cudaFree"};
+  static_assert(kNames.size() == number(Blocker::free) + 1);
   return kNames.at(number(blocker));
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/order/ordering.h"
 
+#include "base/assert.h"
+
 namespace streamsan {
 
 namespace {
@@ -121,6 +123,7 @@ Ordering::Stream& Ordering::act_on(Stream& stream) {
 }
 
 Ordering::Stream& Ordering::advance(Stream& stream) {
+  STREAMSAN_ASSERT(slots_[number(stream.last_launch.slot)].get() == &stream);
   act_on(stream);
   ++stream.last_launch.time;
   for_each_clock(stream, [&](VectorClock& each) { each.set(stream.last_launch); });

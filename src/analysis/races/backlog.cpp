@@ -1,5 +1,7 @@
 #include "analysis/races/backlog.h"
 
+#include "base/assert.h"
+
 namespace streamsan {
 
 void Backlog::keep_net_effect() {
@@ -24,7 +26,8 @@ void Backlog::keep_net_effect() {
 }
 
 void Backlog::drain_into(RaceChecker& checker, StreamId stream) {
-  if (checker.ordering().host_clocks().every_thread.includes(last_launch_)) keep_net_effect();
+  const bool is_finished = checker.ordering().host_clocks().every_thread.includes(last_launch_);
+  if (is_finished) keep_net_effect();
   const VectorClock& clock = checker.ordering().clock_of(stream);
   std::span<const Access> accesses = accesses_;
   for (const Step& step : steps_) {
@@ -39,6 +42,7 @@ void Backlog::drain_into(RaceChecker& checker, StreamId stream) {
       checker.apply(*free);
     }
   }
+  STREAMSAN_ASSERT(accesses.empty() || is_finished);
   steps_.clear();
   accesses_.clear();
 }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/assert.h"
+
 namespace streamsan {
 
 Region& ShadowMemory::allocate(Range range, const Owner& owner, const VectorClock& forgotten) {
@@ -102,6 +104,8 @@ ShadowMemory::Node ShadowMemory::make_node(Range range) {
 
 ShadowMemory::Regions::iterator ShadowMemory::insert(Node node, Regions::iterator next) {
   const auto inserted = regions_.insert(next, std::move(node));
+  STREAMSAN_ASSERT(inserted->first == inserted->second.range.begin);
+  STREAMSAN_ASSERT(next == regions_.end() || inserted->second.range.end <= next->first);
   return by_begin_[inserted->first] = inserted;
 }
 

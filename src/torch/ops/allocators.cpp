@@ -11,12 +11,14 @@
 #include "capture/inputs/framework_facts.h"
 #include "capture/inputs/gaps.h"
 #include "torch/internals/collectives.h"
+#include "torch/internals/private_names.h"
 
 namespace streamsan::pytorch {
 namespace {
 
 namespace caching = c10::cuda::CUDACachingAllocator;
 using caching::TraceEntry;
+using torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator;
 
 std::atomic<bool> blocks_reported{false};
 
@@ -70,27 +72,25 @@ bool is_caching_off() {
 
 // A pluggable allocator may hand out blocks with no driver call at all, so its functions are
 // wrapped.
-struct Pluggable : torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator {
-  static void watch(CUDAPluggableAllocator& allocator) {
-    auto& allocate = allocator.*&Pluggable::alloc_fn_;
-    allocate = [real = allocate](std::size_t bytes, int device, cudaStream_t stream) {
-      const framework::PluggableAllocation allocation;
-      void* block = real(bytes, device, stream);
-      const auto begin = reinterpret_cast<Address>(block);
-      if (block != nullptr) {
-        allocation.report({begin, begin + bytes},
-                          handle_on_device(stream, static_cast<c10::DeviceIndex>(device)));
-      }
-      return block;
-    };
-    auto& free = allocator.*&Pluggable::free_fn_;
-    free = [real = free](void* block, std::size_t bytes, int device, cudaStream_t stream) {
-      framework::free_requested(reinterpret_cast<Address>(block));
-      framework::free_completed(reinterpret_cast<Address>(block));
-      real(block, bytes, device, stream);
-    };
-  }
-};
+void watch_pluggable(CUDAPluggableAllocator& allocator) {
+  auto& allocate = PluggableFunctions::allocate_of(allocator);
+  allocate = [real = allocate](std::size_t bytes, int device, cudaStream_t stream) {
+    const framework::PluggableAllocation allocation;
+    void* block = real(bytes, device, stream);
+    const auto begin = reinterpret_cast<Address>(block);
+    if (block != nullptr) {
+      allocation.report({begin, begin + bytes},
+                        handle_on_device(stream, static_cast<c10::DeviceIndex>(device)));
+    }
+    return block;
+  };
+  auto& free = PluggableFunctions::free_of(allocator);
+  free = [real = free](void* block, std::size_t bytes, int device, cudaStream_t stream) {
+    framework::free_requested(reinterpret_cast<Address>(block));
+    framework::free_completed(reinterpret_cast<Address>(block));
+    real(block, bytes, device, stream);
+  };
+}
 
 }  // namespace
 
@@ -107,9 +107,8 @@ void watch_device_allocator() {
     std::call_once(once, [] { caching::attachAllocatorTraceTracker(&on_trace); });
     report_live_blocks();
   } else if (backend == "pluggable") {
-    using torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator;
     std::call_once(once,
-                   [] { Pluggable::watch(*static_cast<CUDAPluggableAllocator*>(caching::get())); });
+                   [] { watch_pluggable(*static_cast<CUDAPluggableAllocator*>(caching::get())); });
   } else if (backend != "cudaMallocAsync") {  // whose blocks the driver reports
     note_gap(Gap::unknown_allocator, backend);
   }

@@ -7,13 +7,10 @@
 #include "base/hash_map.h"
 #include "capture/emit.h"
 #include "capture/stacks/stacks.h"
+#include "torch/internals/private_names.h"
 
 namespace streamsan::pytorch {
 namespace {
-
-// The engine carries this to its threads. PyTorch has no slot for tools, and leaves this one
-// unused.
-const auto& kCallerSlot = c10::DebugInfoKind::TEST_INFO_2;
 
 // The engine's threads and the callers of backward() hand off to each other through its queues,
 // which are not seen. So for the length of a call they share all that they know.
@@ -70,7 +67,7 @@ BackwardCall::BackwardCall() {
         thread.hand_offs.role() == HandOffTracker::Role::followed && !thread.hand_offs.is_in_pool();
     if (has_entered_pool_) enter_pool(thread, kEngine);
     caller->is_in_pool = thread.hand_offs.is_in_pool();
-    guard_ = std::make_unique<c10::DebugInfoGuard>(kCallerSlot, std::move(caller));
+    guard_ = std::make_unique<c10::DebugInfoGuard>(kBackwardCallerSlot, std::move(caller));
   });
   when_watching_syncs([&](ThreadState&) { sync_context_ = carry_sync_context(); });
 }
@@ -80,13 +77,14 @@ BackwardCall::~BackwardCall() {
 }
 
 void enter_range(ThreadState& thread, const at::RecordFunction& range) {
-  if (!std::string_view(range.name()).starts_with("autograd::engine::evaluate_function")) return;
+  if (!is_backward_node(range)) return;
   if (const auto node = torch::autograd::get_current_node()) {
     thread.backward.enter(
         &range,
         forward_lines.get(node->thread_id(), static_cast<std::int64_t>(node->sequence_nr())));
   }
-  const auto* caller = dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kCallerSlot));
+  const auto* caller =
+      dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kBackwardCallerSlot));
   if (thread.hand_offs.role() != HandOffTracker::Role::followed)
     caller != nullptr && caller->is_in_pool ? enter_pool(thread, kEngine) : leave_pool(thread);
   // The calling thread has those frames on its own stack.

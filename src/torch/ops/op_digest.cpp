@@ -12,6 +12,7 @@
 #include "base/spin_lock.h"
 #include "base/text.h"
 #include "capture/stacks/names.h"
+#include "torch/internals/private_names.h"
 #include "torch/ops/schema_corrections.h"
 
 namespace streamsan::pytorch {
@@ -151,8 +152,7 @@ const OpDigest* DigestCache::digest_of(const at::RecordFunction& call) {
     digests_.clear();
     ops_removed_ = removed;
   }
-  // All ranges that are not ops share one empty overload name.
-  const char* key = call.overload_name();
+  const char* key = identity_of(call);
   if (const OpDigest** known = lookup(digests_, key)) return *known;
   return digests_[key] = shared_digest(call, key, ops_removed_);
 }

@@ -3,13 +3,11 @@
 #include <c10/util/ThreadLocalDebugInfo.h>
 
 #include "capture/sync_mode/sync_modes.h"
+#include "torch/internals/private_names.h"
 #include "torch/ops/op_names.h"
 
 namespace streamsan::pytorch {
 namespace {
-
-// Autograd carries this to its threads. PyTorch leaves the slot unused.
-const auto& kSlot = c10::DebugInfoKind::TEST_INFO;
 
 struct Carried final : c10::DebugInfoBase {
   SyncContext context;
@@ -22,11 +20,12 @@ class Framework final : public SyncFramework {
   std::shared_ptr<void> carry(SyncContext context) override {
     auto carried = std::make_shared<Carried>();
     carried->context = std::move(context);
-    return std::make_shared<c10::DebugInfoGuard>(kSlot, std::move(carried));
+    return std::make_shared<c10::DebugInfoGuard>(kSyncContextSlot, std::move(carried));
   }
 
   const SyncContext* carried() override {
-    const auto* carried = dynamic_cast<const Carried*>(c10::ThreadLocalDebugInfo::get(kSlot));
+    const auto* carried =
+        dynamic_cast<const Carried*>(c10::ThreadLocalDebugInfo::get(kSyncContextSlot));
     return carried != nullptr ? &carried->context : nullptr;
   }
 };
