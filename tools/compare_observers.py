@@ -5,7 +5,8 @@
 The programs are the corpus, the library tests and the native programs. Two runs are `same` if their
 events are, in order, once ids and addresses are numbered as they first appear. Threads and polling
 make some programs differ from run to run. Such runs are `equivalent` if they have the same events,
-as often each, apart from ids, addresses and what depends on timing.
+as often each, apart from ids, addresses and what depends on timing. A program that uses
+torch.compile is compared again if it differs, since only its first run compiles and autotunes.
 """
 
 import argparse
@@ -68,7 +69,9 @@ def events(command: Command, flags: list[str], recording: Path, printer: Future[
 
 
 def without_timing(lines: list[str]) -> Counter[str]:
-    return Counter(re.sub(r"#\d+", "", line) for line in lines if not line.startswith(BY_TIMING))
+    """A shared tensor is freed by whichever thread lets go last, so a free loses its stack."""
+    kept = (line for line in lines if not line.startswith(BY_TIMING))
+    return Counter(re.sub(r"#\d+|(?<=^FreeRequested).*", "", line) for line in kept)
 
 
 def compare(first: list[str], second: list[str]) -> str:
@@ -103,17 +106,21 @@ def main() -> int:
         kept = options.keep or Path(scratch)
         kept.mkdir(exist_ok=True)
         printer = pool.submit(build_printer, Path(scratch))
-        runs = {
-            name: [
-                pool.submit(events, command, flags, kept / f"{name}.{way}.rec", printer)
+        commands = programs(options.only, Path(scratch), pool)
+
+        def start(name: str) -> list[Future[list[str]]]:
+            return [
+                pool.submit(events, commands[name], flags, kept / f"{name}.{way}.rec", printer)
                 for way, flags in WAYS.items()
             ]
-            for name, command in programs(options.only, Path(scratch), pool).items()
-        }
+
+        runs = {name: start(name) for name in commands}
         if not runs:
             parser.error("no program matches")
         for name, pair in runs.items():
             result = verdict(pair)
+            if result.startswith("FAIL different") and "compile" in name:
+                result = verdict(start(name))
             totals[result.split()[0]] += 1
             print(f"{name}: {result}", flush=True)
     print(", ".join(f"{count} {result}" for result, count in totals.most_common()))
