@@ -16,7 +16,6 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,40 +30,40 @@ from test_native_programs import PROGRAMS  # noqa: E402
 WAYS = {"interposer": [], "cupti": ["--cupti"]}
 # Where threads take turns, and how often a pool of CUDA events is found empty.
 BY_TIMING = ("ThreadSwitched", "HandOff", "EventCreated", "EventDestroyed")
-# Returns a program's command line, and may wait for it to be built.
-Command = Callable[[], list[str | Path]]
+# A native program is a future, until it is built.
+Command = list[str | Path | Future[Path]]
 
 
 def build_printer(folder: Path) -> Path:
-    command = ["g++", "-std=c++20", f"-I{ROOT}/src", ROOT / "tools" / "print_events.cpp"]
-    command += [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}", "-lstreamsan", "-o", folder / "print"]
-    subprocess.run(command, check=True)
+    command = ["g++", "-std=c++20", f"-I{ROOT}/src", f"{ROOT}/tools/print_events.cpp"]
+    command += [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}", "-lstreamsan"]
+    subprocess.run([*command, "-o", folder / "print"], check=True)
     return folder / "print"
 
 
 def programs(only: tuple[str, ...], folder: Path, pool: ThreadPoolExecutor) -> dict[str, Command]:
     found: dict[str, Command] = {}
     for usage in [*USAGES, "generate_offloaded"]:
-        found[f"libraries.{usage}"] = lambda usage=usage: [LIBRARIES / "usages.py", usage]
+        found[f"libraries.{usage}"] = [LIBRARIES / "usages.py", usage]
     for path in sorted((ROOT / "tests" / "corpus").glob("*/*.py")):
         for variant in ["bug", "fixed"] if path.parent.name == "races" else ["clean"]:
-            found[f"corpus.{path.stem}.{variant}"] = lambda p=path, v=variant: [p, v]
+            found[f"corpus.{path.stem}.{variant}"] = [path, variant]
     for source in PROGRAMS:
         name = f"native.{Path(source).stem}"
-        if name.startswith(only):
+        variants = [each for each in ("bug", "fixed") if f"{name}.{each}".startswith(only)]
+        if variants:
             (folder / name).mkdir(exist_ok=True)
             libraries = ["streamsan"] if source.startswith("declared") else []
             built = pool.submit(building.build, source, folder / name, *libraries)
-            for variant in "bug", "fixed":
-                found[f"{name}.{variant}"] = lambda b=built, v=variant: ["--", b.result(), v]
+            for variant in variants:
+                found[f"{name}.{variant}"] = ["--", built, variant]
     return {name: command for name, command in found.items() if name.startswith(only)}
 
 
 def events(command: Command, flags: list[str], recording: Path, printer: Future[Path]) -> list[str]:
-    run = [sys.executable, "-m", "streamsan", "run", "--fail-on", "none", "--record", recording]
-    subprocess.run(
-        ["timeout", "-k5", "150", *run, *flags, *command()], capture_output=True, check=True
-    )
+    program = [word.result() if isinstance(word, Future) else word for word in command]
+    run = ["timeout", "-k5", "150", sys.executable, "-m", "streamsan", "run", "--fail-on", "none"]
+    subprocess.run([*run, "--record", recording, *flags, *program], capture_output=True, check=True)
     return subprocess.check_output([printer.result(), recording], text=True).splitlines()
 
 
@@ -82,8 +81,8 @@ def compare(first: list[str], second: list[str]) -> str:
     counts = without_timing(first), without_timing(second)
     if counts[0] == counts[1]:
         return f"equivalent ({len(first)} events)"
-    listed = ([f"{n} x {line[:200]}" for line, n in sorted(each.items())] for each in counts)
-    difference = list(difflib.unified_diff(*listed, *WAYS, lineterm="", n=0))
+    old, new = ([f"{n} x {line[:200]}" for line, n in sorted(each.items())] for each in counts)
+    difference = list(difflib.unified_diff(old, new, "interposer", "cupti", lineterm="", n=0))
     return "\n".join(["FAIL different events", *difference[:12]])
 
 

@@ -17,6 +17,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+// NOLINTBEGIN(readability-implicit-bool-conversion): in C, a comparison is an int
+
 #define CALLED_BY_ASSEMBLY __attribute__((used, visibility("hidden")))
 
 typedef void* (*Dlsym)(void*, const char*);  // NOLINT(modernize-use-using)
@@ -235,3 +237,5 @@ __attribute__((constructor)) static void make_room_for_profiler(void) {
 const char* __asan_default_options(void) {  // NOLINT(readability-identifier-naming)
   return "verify_asan_link_order=0";
 }
+
+// NOLINTEND(readability-implicit-bool-conversion)

@@ -31,7 +31,7 @@ std::atomic<const StreamsanPreload*> preloaded{nullptr};
 // So the driver may be started by a call that is not wrapped, and yet not the program's.
 std::atomic<bool> tools_use_driver{false};
 
-void start_process(void (*observe)(const Options&)) noexcept {
+void start_process(void (*observe)(const Options&)) {
   const char* text = std::getenv(kOptionsVariable);
   if (text == nullptr) return;
   try {
