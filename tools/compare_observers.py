@@ -22,10 +22,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests" / "python"))
 
-import building  # noqa: E402
+import building  # type: ignore[import-not-found]  # noqa: E402
 from streamsan._environment import PACKAGE  # noqa: E402
-from test_libraries import LIBRARIES, USAGES  # noqa: E402
-from test_native_programs import PROGRAMS  # noqa: E402
+from test_libraries import LIBRARIES, USAGES  # type: ignore[import-not-found]  # noqa: E402
+from test_native_programs import PROGRAMS  # type: ignore[import-not-found]  # noqa: E402
 
 WAYS = {"interposer": [], "cupti": ["--cupti"]}
 # Where threads take turns, and how often a pool of CUDA events is found empty.
