@@ -1,4 +1,4 @@
-// 50 million events through the recorder, from 16 threads on 64 streams, with syncs sought and a
+// 50 million events through the capture, from 16 threads on 64 streams, with syncs sought and a
 // race in every round. Prints the heap as it goes, and fails if that grows.
 
 #include <malloc.h>

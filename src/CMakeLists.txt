@@ -35,7 +35,7 @@ function(add_stand_in target folder soname)
   ship(${target} ${CMAKE_CURRENT_SOURCE_DIR}/virtual/exports.map)
 endfunction()
 
-# The only recorder of a process. It links neither PyTorch, Python nor CUDA.
+# Holds the only session of a process. It links neither PyTorch, Python nor CUDA.
 add_library(streamsan SHARED)
 foreach(folder base events event_file analysis report session capture ptx)
   add_part(streamsan ${folder})

@@ -243,10 +243,7 @@ def test_a_logger_hides_no_missing_wait(own_sync, side):
 @pytest.mark.parametrize("fixed", [False, True])
 def test_a_lock_around_a_graph_covers_its_launches_but_not_its_work(fixed):
     static_in, graph = rand(), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        static_out = static_in * 2
     lock, released, served = threading.Lock(), torch.cuda.Event(), []
-    released.record()
 
     def serve(turn, request):
         poll(lambda: len(served) == turn)
@@ -262,6 +259,10 @@ def test_a_lock_around_a_graph_covers_its_launches_but_not_its_work(fixed):
 
     requests = rand(2, 1024)
     with watched() as report:
+        with torch.cuda.graph(graph):
+            static_out = static_in * 2
+        torch.cuda.synchronize()
+        released.record()
         threads = [threading.Thread(target=serve, args=each) for each in enumerate(requests)]
         for thread in threads:
             thread.start()

@@ -66,7 +66,8 @@ bool hands_off(const pthread_rwlock_t* /*lock*/) { return true; }
 template <auto kCall, class Lock, class... Rest>
 int take_lock(Lock* lock, Rest... rest) {
   const int result = kCall(lock, rest...);
-  if ((result == 0 || result == EOWNERDEAD) && hands_off(lock)) hand_off_acquired(hand_off_at(lock));
+  if ((result == 0 || result == EOWNERDEAD) && hands_off(lock))
+    hand_off_acquired(hand_off_at(lock));
   return result;
 }
 
@@ -162,10 +163,12 @@ class FollowedState final : public StdThreadState {
 void (*libstdcxx_start_thread)(std::thread*, std::unique_ptr<StdThreadState>, void (*)()) = nullptr;
 void (*libstdcxx_make_future_result)(void*) = nullptr;
 
-void start_std_thread(std::thread* thread, std::unique_ptr<StdThreadState> state, void (*dependency)()) {
+void start_std_thread(std::thread* thread, std::unique_ptr<StdThreadState> state,
+                      void (*dependency)()) {
   const ThreadStart start;
   try {
-    libstdcxx_start_thread(thread, std::make_unique<FollowedState>(std::move(state), start), dependency);
+    libstdcxx_start_thread(thread, std::make_unique<FollowedState>(std::move(state), start),
+                           dependency);
   } catch (...) {
     start.cancel();
     throw;
@@ -178,7 +181,8 @@ void join_std_thread(std::thread* thread) {
   hand_off_acquired(end_of_thread(handle));
 }
 
-void wait_for_std_condition(std::condition_variable* condition, std::unique_lock<std::mutex>& lock) {
+void wait_for_std_condition(std::condition_variable* condition,
+                            std::unique_lock<std::mutex>& lock) {
   hand_off_released(hand_off_at(lock.mutex()));
   condition->wait(lock);
   hand_off_acquired(hand_off_at(lock.mutex()));
@@ -189,7 +193,9 @@ void make_future_result(void* result) {
   static std::atomic_flag is_noted;
   stop_following_threads();
   if (!is_noted.test_and_set())
-    add_note("the program uses std::future, whose hand-offs are not seen, so its threads share one host clock");
+    add_note(
+        "the program uses std::future, whose hand-offs are not seen, so its threads share one host "
+        "clock");
   libstdcxx_make_future_result(result);
 }
 
@@ -211,6 +217,10 @@ void add_libstdcxx_hooks(ImportReplacer::Replacements& /*hooks*/) {}
 bool is_in_executable(const void* function) {
   Dl_info info{};
   link_map* object = nullptr;
+  // An executable that is not position-independent has an address for some imports too.
+  Elf64_Sym* symbol = nullptr;
+  dladdr1(function, &info, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT);
+  if (symbol != nullptr && symbol->st_shndx == SHN_UNDEF) return false;
   return dladdr1(function, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0 &&
          object->l_name[0] == '\0';
 }
@@ -232,7 +242,9 @@ void follow_interpreter_threads(const void* interpreter, std::vector<std::uint64
 void follow_native_threads() {
   // The hooks allocate, so they must not run inside an allocator that is part of the executable.
   if (is_in_executable(dlsym(RTLD_DEFAULT, "malloc"))) {
-    return add_note("the executable has an allocator of its own, so its mutexes are not hooked, and its threads share one host clock");
+    return add_note(
+        "the executable has an allocator of its own, so its mutexes are not hooked, and its "
+        "threads share one host clock");
   }
   ImportReplacer::Replacements hooks;
   add_pthread_hooks(hooks);

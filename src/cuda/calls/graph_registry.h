@@ -1,7 +1,7 @@
 #pragma once
 
 // Keeps what each node of the driver's graphs and executables does. A graph that is one capture and
-// nothing more is known to the recorder as it is. Any other is read anew when it is instantiated.
+// nothing more is known to the analysis as it is. Any other is read anew when it is instantiated.
 
 #include <span>
 

@@ -18,7 +18,7 @@ namespace {
 
 std::atomic<std::uint64_t> works_named{0};
 
-// On a stream that only the recorder knows of.
+// On a stream that only the analysis knows of.
 template <class Report>
 Work capture_alone(DeviceIndex device, Report&& report) {
   const Handle place = 0;

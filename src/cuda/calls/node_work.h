@@ -1,6 +1,6 @@
 #pragma once
 
-// Tells the recorder what a graph's node does, by capturing it alone.
+// Tells the analysis what a graph's node does, by capturing it alone.
 
 #include <functional>
 #include <memory>
@@ -10,7 +10,7 @@
 
 namespace streamsan::cuda {
 
-// The recorder knows the work by its id for as long as this lives.
+// The analysis knows the work by its id for as long as this lives.
 struct NamedWork {
   NamedWork();
   NamedWork(const NamedWork&) = delete;
