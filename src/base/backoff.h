@@ -9,8 +9,11 @@ namespace streamsan {
 // microsecond, which is less than a system call takes.
 class Backoff {
  public:
+  // Whether wait() still makes no system call. That lasts for some microseconds.
+  [[nodiscard]] bool is_spinning() const { return rounds_ < kSpins; }
+
   void wait() {
-    if (rounds_ < kSpins) {
+    if (is_spinning()) {
 #if defined(__x86_64__)
       __builtin_ia32_pause();
 #endif

@@ -20,7 +20,8 @@ ClockRead detail::read_clock(const ThreadState& thread) {
 void detail::post_held_event(ThreadState& thread) noexcept {
   const ThreadState::Busy busy(thread);
   if (const auto event = thread.held.take<Allocated>()) live_channel().post({thread.id()}, *event);
-  if (const auto event = thread.held.take<FreeRequested>()) live_channel().post({thread.id()}, *event);
+  if (const auto event = thread.held.take<FreeRequested>())
+    live_channel().post({thread.id()}, *event);
 }
 
 void detail::advance_order_version() { the_order_version.fetch_add(1, std::memory_order_relaxed); }

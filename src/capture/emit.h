@@ -46,7 +46,8 @@ std::uint64_t order_version();
 
 // Call when an op ends, since other threads may use its outputs from then on.
 inline void release_held_event(ThreadState& thread) noexcept {
-  if (!thread.held.empty()) [[unlikely]] detail::post_held_event(thread);
+  if (!thread.held.empty()) [[unlikely]]
+    detail::post_held_event(thread);
 }
 
 // The analysis may run in this call, so hold none of the capture's locks.

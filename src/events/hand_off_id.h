@@ -12,7 +12,7 @@ enum class HandOffKind : std::uint8_t {
   attach,        // a running thread, which counts as having acquired all that has happened
   enter_pool,    // the thread shares what it knows with the object of the same number, both ways
   leave_pool,
-  serve,  // the thread's input is unseen, and others take its results from that object
+  serve,   // the thread's input is unseen, and others take its results from that object
   detach,  // its hand-offs are no longer all seen
 };
 

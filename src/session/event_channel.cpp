@@ -26,9 +26,18 @@ void EventChannel::stop_consuming() {
   }
 }
 
+// One event takes about as long as handing it to another core would.
+bool EventChannel::start_consuming_soon() {
+  for (Backoff backoff; backoff.is_spinning(); backoff.wait()) {
+    if (!has_consumer_.load(std::memory_order_relaxed) && try_start_consuming()) return true;
+  }
+  return false;
+}
+
 template <class Concrete>
-void EventChannel::send_now(const ClockRead& sender, const std::optional<Allocated>& output, const Concrete& event) {
-  if (try_start_consuming()) [[likely]] {
+void EventChannel::send_now(const ClockRead& sender, const std::optional<Allocated>& output,
+                            const Concrete& event) {
+  if (try_start_consuming() || start_consuming_soon()) [[likely]] {
     drain();
     if (session_ && output) session_->handle({sender.thread}, *output);
     if (session_) session_->handle(sender, event);
@@ -40,9 +49,14 @@ void EventChannel::send_now(const ClockRead& sender, const std::optional<Allocat
   if (senders_wait_.load(std::memory_order_relaxed)) flush();
 }
 
-void EventChannel::send(const ClockRead& sender, const Event& event) { send_now(sender, {}, event); }
+void EventChannel::send(const ClockRead& sender, const Event& event) {
+  send_now(sender, {}, event);
+}
 
-void EventChannel::send(const ClockRead& sender, const std::optional<Allocated>& output, const Launched& event) { send_now(sender, output, event); }
+void EventChannel::send(const ClockRead& sender, const std::optional<Allocated>& output,
+                        const Launched& event) {
+  send_now(sender, output, event);
+}
 
 void EventChannel::flush() {
   const std::uint64_t end = queue_.pushed();

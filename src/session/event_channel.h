@@ -14,10 +14,10 @@ class Session;
 // Takes the events of all threads to the session, in one order that agrees with the program's own
 // synchronization.
 //
-// It works by combining. A sender that finds the session idle becomes the consumer: it handles what
-// is queued, its own event, and all that others queue meanwhile. Any other sender queues its event
-// and goes on. So senders do not wait for each other, and yet no event waits for a background
-// thread, where a kill would lose it.
+// It works by combining. A sender that finds the session idle, at once or within microseconds,
+// becomes the consumer: it handles what is queued, its own event, and all that others queue
+// meanwhile. Any other sender queues its event and goes on. So a slow consumer holds nobody up, and
+// yet no event waits for a background thread, where a kill would lose it.
 class EventChannel {
  public:
   using Action = std::function<void(std::unique_ptr<Session>&)>;
@@ -50,8 +50,10 @@ class EventChannel {
 
  private:
   template <class Concrete>
-  void send_now(const ClockRead& sender, const std::optional<Allocated>& output, const Concrete& event);
+  void send_now(const ClockRead& sender, const std::optional<Allocated>& output,
+                const Concrete& event);
   bool try_start_consuming() { return !has_consumer_.exchange(true); }
+  bool start_consuming_soon();
   void drain();
   void stop_consuming();
 

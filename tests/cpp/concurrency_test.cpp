@@ -1,6 +1,8 @@
 // The capture and its channel under many threads. CI also runs these under ThreadSanitizer.
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,10 +11,13 @@
 
 #include "capture/control.h"
 #include "capture/emit.h"
+#include "capture/hand_offs/thread_roles.h"
+#include "capture/host_guard/pages.h"
 #include "capture/inputs/driver_memory.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/inputs/framework.h"
+#include "capture/inputs/hand_offs.h"
 #include "capture/inputs/stream_names.h"
 #include "capture/results.h"
 #include "capture/stacks/names.h"
@@ -145,9 +150,34 @@ TEST_F(Concurrent, EveryIdIsDefinedBeforeItIsUsed) {
   EXPECT_EQ(streams.size(), 100U);
 }
 
+// A system call fails on a guarded page, and needs no signal handler for that.
+TEST_F(Concurrent, AGuardIsUpAfterTheLaunchAndDownAfterTheSync) {
+  end_session();
+  start_session({.print_findings = false, .guard_host = true});
+  driver::mapped({kShared, MemoryKind::device});
+  start_senders([](std::uint64_t sender) {
+    void* memory =
+        mmap(nullptr, page_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const auto begin = reinterpret_cast<Address>(memory);
+    const auto is_open = [&] { return syscall(SYS_getcwd, memory, page_bytes()) > 0; };
+    driver::mapped({{begin, begin + page_bytes()}, MemoryKind::pinned});
+    for (int round = 0; round < 100; ++round) {
+      driver::copied(stream_of_sender(sender), Footprint({begin, begin + 64}),
+                     Footprint(block_of_sender(sender)), driver::Form::async);
+      ASSERT_FALSE(is_open());
+      driver::sync_began({SyncTarget::stream, stream_of_sender(sender).handle});
+      driver::sync_ended(true);
+      ASSERT_TRUE(is_open());
+    }
+    driver::freed(begin);
+    munmap(memory, page_bytes());
+  }).clear();
+}
+
 void use_every_table(const std::stop_token& stop, std::uint64_t sender) {
   const StreamHandle stream = stream_of_sender(sender);
   const Range block = block_of_sender(sender);
+  ThreadStart().begin();
   while (!stop.stop_requested()) {
     driver::mapped({block, MemoryKind::pinned});
     driver::stream_created(stream, true);
@@ -157,6 +187,8 @@ void use_every_table(const std::stop_token& stop, std::uint64_t sender) {
     driver::event_recorded(block.begin, stream);
     driver::sync_began({SyncTarget::event, block.begin});
     driver::sync_ended(true);
+    hand_off_released(hand_off_at(&kShared));
+    hand_off_acquired(hand_off_at(&kShared));
     driver::freed(block.begin);
     driver::stream_destroyed(stream.handle);
   }

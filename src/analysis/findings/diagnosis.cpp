@@ -186,9 +186,8 @@ bool explain_wrong_stream(Finding& finding, const Actor& launch, const Actor& ot
 // "the sync at train.py:12"
 std::string describe_call(const SyncLog::Call* call, const Symbols& symbols) {
   if (call == nullptr) return "a sync or wait";
-  const std::string what = is_set(call->waiter)
-                               ? fmt::format("wait of {}", symbols.label(call->waiter).phrase)
-                               : "sync";
+  const std::string what =
+      is_set(call->waiter) ? fmt::format("wait of {}", symbols.label(call->waiter).phrase) : "sync";
   return symbols.stack(call->stack).empty()
              ? fmt::format("a {} in native code", what)
              : fmt::format("the {} at {}", what, symbols.location(call->stack));

@@ -46,7 +46,14 @@ class FindingLog final : public ConflictSink {
   [[nodiscard]] std::uint64_t known_pytorch_races() const { return known_pytorch_races_.size(); }
 
  private:
-  enum class Type : std::uint8_t { race, lucky_free, lucky_order, empty_wait, stale_replay, reused_replay };
+  enum class Type : std::uint8_t {
+    race,
+    lucky_free,
+    lucky_order,
+    empty_wait,
+    stale_replay,
+    reused_replay
+  };
   using Place = std::tuple<NameId, StackId, StackId>;
   using Identity = std::tuple<Type, bool, Place, Place>;
   static constexpr std::size_t kSuppressed = SIZE_MAX;

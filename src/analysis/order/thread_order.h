@@ -10,7 +10,8 @@
 namespace streamsan {
 
 // One host clock per thread. A thread is *followed* if its hand-offs are seen, and then it relies
-// only on its own Knowledge. Any other thread is taken to know all, and to tell all threads at once.
+// only on its own Knowledge. Any other thread is taken to know all, and to tell all threads at
+// once.
 class ThreadOrder {
  public:
   static constexpr std::size_t kThreadsKept = 4096;

@@ -22,7 +22,9 @@ class Backlog {
   void add(const Allocated& event, std::uint64_t sequence) {
     steps_.emplace_back(Allocation{event, sequence});
   }
-  void add(const FreeRequested& event, ThreadId thread) { steps_.emplace_back(Free{event, thread}); }
+  void add(const FreeRequested& event, ThreadId thread) {
+    steps_.emplace_back(Free{event, thread});
+  }
   void add(const FreeCompleted& event) { steps_.emplace_back(event); }
 
   // `stream` is the one that all the launches are on.
@@ -46,7 +48,8 @@ class Backlog {
   };
   using Step = std::variant<std::monostate, Launch, Allocation, Free, FreeCompleted>;
 
-  // For work that all threads know to be finished: keeps only the blocks that came or went for good.
+  // For work that all threads know to be finished: keeps only the blocks that came or went for
+  // good.
   void keep_net_effect();
 
   std::vector<Step> steps_;

@@ -137,7 +137,14 @@ void Graphs::replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_
                                          : ordering.advance(graph.branches[step.branch - 1]);
     clock.set(epoch);
     own_steps.set(epoch);
-    make_accesses(step, {epoch, event.stream, {.stack = event.source.stack}, call, sequence, false, ordering.threads().thread()},
+    make_accesses(step,
+                  {epoch,
+                   event.stream,
+                   {.stack = event.source.stack},
+                   call,
+                   sequence,
+                   false,
+                   ordering.threads().thread()},
                   clock);
     for (std::size_t i = 0; i < signals.size(); ++i) {
       if (step.signals[i]) signals[i].acquire(clock);

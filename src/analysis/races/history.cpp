@@ -74,7 +74,8 @@ std::size_t History::make_room(const VectorClock& finished) {
   const auto is_finished = [&](const PastAccess& past) {
     return finished.includes(past.actor.epoch);
   };
-  const auto finished_count = static_cast<std::size_t>(std::ranges::count_if(entries_, is_finished));
+  const auto finished_count =
+      static_cast<std::size_t>(std::ranges::count_if(entries_, is_finished));
   const std::size_t unfinished_count = entries_.size() - finished_count;
   if (finished_count > finished_capacity_) {
     const std::size_t left = finished_count - merge_older(kFinishedCapacity / 2, is_finished);

@@ -52,9 +52,9 @@ class History {
   [[nodiscard]] const std::vector<PastAccess>& entries() const { return entries_; }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
-  // Calls `conflict(entry, is_ordered)` for each entry of another stream whose mode conflicts, where
-  // `clock` and the host give the order. Then stores the access, in place of the entries that it
-  // makes redundant. Returns the number of unfinished entries that were merged to make room.
+  // Calls `conflict(entry, is_ordered)` for each entry of another stream whose mode conflicts,
+  // where `clock` and the host give the order. Then stores the access, in place of the entries that
+  // it makes redundant. Returns the number of unfinished entries that were merged to make room.
   template <class Conflict>
   std::size_t add(const Access& access, const Actor& actor, Range region, bool is_freed,
                   const VectorClock& clock, HostClocks host, Conflict&& conflict) {

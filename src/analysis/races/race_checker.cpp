@@ -27,15 +27,17 @@ bool is_certain(const Access& a, const Access& b, Overlap overlap) {
 
 }  // namespace
 
-void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock, const Knowledge* known) {
+void RaceChecker::access(const Access& access, const Actor& actor, const VectorClock& clock,
+                         const Knowledge* known) {
   const HostClocks host = ordering_.host_clocks();
   shadow_.cover(access.footprint.range(), [&](Region& region) {
-    merged_accesses_ += region.history.add(
-        access, actor, region.range, !region.live, clock, host,
-        [&](const PastAccess& past, bool is_ordered) {
-          if (!is_ordered) return compare(past, access, actor, region, clock);
-          if (known != nullptr) compare_ordered(past, access, actor, region, *known);
-        });
+    merged_accesses_ += region.history.add(access, actor, region.range, !region.live, clock, host,
+                                           [&](const PastAccess& past, bool is_ordered) {
+                                             if (!is_ordered)
+                                               return compare(past, access, actor, region, clock);
+                                             if (known != nullptr)
+                                               compare_ordered(past, access, actor, region, *known);
+                                           });
   });
   shadow_.prune(host.every_thread);
 }
@@ -58,7 +60,8 @@ bool RaceChecker::is_ordered_with(const Ordering::Snapshot& function, const Acto
 
 // Not stored: whatever is launched later runs after the host's access.
 void RaceChecker::apply(const HostAccessed& event, std::uint64_t sequence) {
-  const Actor actor{.source = event.source, .sequence = sequence, .thread = ordering_.threads().thread()};
+  const Actor actor{
+      .source = event.source, .sequence = sequence, .thread = ordering_.threads().thread()};
   const Knowledge* known = is_set(event.function) ? nullptr : ordering_.threads().known();
   const Ordering::Snapshot* function = ordering_.snapshot_of(event.function);
   for (const Access& access : event.accesses) {
@@ -142,7 +145,10 @@ void RaceChecker::hand_off_with_block(Region& region, ThreadId freeing_thread) {
     const Knowledge* known = threads.known_to(thread);
     region.history.mark_handed_off_if([&](const PastAccess& past) {
       if (past.by_former_owner) return false;
-      return known == nullptr || threads.orders(*known, past.actor.epoch, past.actor.stream == region.owner.stream ? StreamId{} : region.owner.stream);
+      return known == nullptr ||
+             threads.orders(
+                 *known, past.actor.epoch,
+                 past.actor.stream == region.owner.stream ? StreamId{} : region.owner.stream);
     });
   };
   hand_off(freeing_thread);

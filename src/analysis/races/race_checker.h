@@ -45,8 +45,8 @@ class RaceChecker {
     return ordering_.host().includes(epoch) || signalled_.includes(epoch);
   }
 
-  // These check and store accesses of a launch. `clock` is its stream's. `known` is its thread's, or
-  // null if the thread may rely on all of that order.
+  // These check and store accesses of a launch. `clock` is its stream's. `known` is its thread's,
+  // or null if the thread may rely on all of that order.
   void access(const Access& access, const Actor& actor, const VectorClock& clock,
               const Knowledge* known = nullptr);
   // The accesses from `first_pointer` on reach to the ends of their blocks.
@@ -67,7 +67,9 @@ class RaceChecker {
   void compare_ordered(const PastAccess& past, const Access& access, const Actor& actor,
                        const Region& region, const Knowledge& known);
   void hand_off_with_block(Region& region, ThreadId freeing_thread);
-  [[nodiscard]] const VectorClock& forgotten() const { return ordering_.host_clocks().every_thread; }
+  [[nodiscard]] const VectorClock& forgotten() const {
+    return ordering_.host_clocks().every_thread;
+  }
   bool is_repeat(const PastAccess& past, const Actor& actor, bool certain);
   [[nodiscard]] bool is_ordered_with(const Ordering::Snapshot& function, const Actor& other) const;
   void settle_unordered_frees(const Allocated& event, std::uint64_t sequence);

@@ -15,8 +15,8 @@ HandOffId end_of_thread(std::uint64_t thread);
 void follow_interpreter_threads(const void* interpreter, std::vector<std::uint64_t> running);
 
 // Follows the main thread and those that the executable itself starts from now on, through the
-// mutexes and condition variables that it uses itself. Those of libraries would order all threads by
-// accident.
+// mutexes and condition variables that it uses itself. Those of libraries would order all threads
+// by accident.
 void follow_native_threads();
 
 }  // namespace streamsan

@@ -44,7 +44,8 @@ void stop_following_threads() {
 }
 
 void assign_role(ThreadState& thread) {
-  if (const auto* ids = running_threads.load()) can_be_followed |= std::ranges::count(*ids, gettid()) > 0;
+  if (const auto* ids = running_threads.load())
+    can_be_followed |= std::ranges::count(*ids, gettid()) > 0;
   const bool was_followed = thread.hand_offs.role() == Role::followed;
   if (can_be_followed && !stopped_following) {
     thread.hand_offs.take_role(Role::followed);

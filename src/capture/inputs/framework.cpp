@@ -40,7 +40,8 @@ void free_requested(Address block) noexcept {
     thread.allocators.begin_free(block);
     thread.ops.note_free(block);
     const FreeRequested event{block, capture_stack(thread)};
-    // Its completion or its guards follow at once, unless a capture makes the allocator put them off.
+    // Its completion or its guards follow at once, unless a capture makes the allocator put them
+    // off.
     graph_table().has_open_capture() ? emit_later(thread, event) : emit_with_next(thread, event);
   });
 }
