@@ -17,7 +17,7 @@ ClockRead detail::read_clock(const ThreadState& thread) {
   return thread.driver_call.read_clock(thread.id(), nanoseconds_now());
 }
 
-void detail::post_held_event(ThreadState& thread) noexcept {
+void detail::post_held_event(ThreadState& thread) {
   const ThreadState::Busy busy(thread);
   if (const auto event = thread.held.take<Allocated>()) live_channel().post({thread.id()}, *event);
   if (const auto event = thread.held.take<FreeRequested>())

@@ -13,7 +13,7 @@ namespace detail {
 
 ClockRead read_clock(const ThreadState& thread);
 void advance_order_version();
-void post_held_event(ThreadState& thread) noexcept;
+void post_held_event(ThreadState& thread);
 void count_dropped_event() noexcept;
 
 template <class Action>
@@ -45,7 +45,7 @@ void when_watching_syncs(Action&& action) noexcept {
 std::uint64_t order_version();
 
 // Call when an op ends, since other threads may use its outputs from then on.
-inline void release_held_event(ThreadState& thread) noexcept {
+inline void release_held_event(ThreadState& thread) {
   if (!thread.held.empty()) [[unlikely]]
     detail::post_held_event(thread);
 }

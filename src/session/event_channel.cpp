@@ -70,14 +70,15 @@ void EventChannel::pause() {
 }
 
 void EventChannel::with_session(const Action& action) {
-  struct Consumer {
-    EventChannel& channel;
-    ~Consumer() { channel.resume(); }
-  };
   pause();
-  const Consumer consumer{*this};
-  action(session_);
+  try {
+    action(session_);
+  } catch (...) {
+    resume();
+    throw;
+  }
   senders_wait_ = session_ && session_->options().halt_on_error;
+  resume();
 }
 
 const Session* EventChannel::resume_in_child() {

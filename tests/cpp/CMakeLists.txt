@@ -9,9 +9,11 @@ add_test(NAME streamsan_tests COMMAND streamsan_tests)
 
 if(TARGET streamsan_pytorch)
   # The tests build these as a user would. The target only tells the linter how.
-  file(GLOB programs CONFIGURE_DEPENDS ../native/*.cpp ../../examples/cpp/*.cpp fuzzer.cpp)
+  file(GLOB programs CONFIGURE_DEPENDS ../native/*.cpp ../observers/*.cpp ../interposer/*.c
+    ../../examples/cpp/*.cpp fuzzer.cpp)
   add_library(native_programs OBJECT EXCLUDE_FROM_ALL ${programs})
   set_target_properties(native_programs PROPERTIES UNITY_BUILD OFF)
+  target_compile_definitions(native_programs PRIVATE _GNU_SOURCE FIND_BY_HANDLE=1)
   target_link_libraries(native_programs PRIVATE streamsan_dependencies streamsan_pytorch)
 endif()
 

@@ -1,4 +1,4 @@
-"""The interposer on a real driver. tools/compare_observers.py covers many more programs."""
+"""The interposer on a real driver. tests/observers/compare.py covers many more programs."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ PROFILE = """
 @pytest.mark.usefixtures("gpu")
 def test_the_same_events():
     only = "corpus.graph_input_copy.bug,corpus.triton_output_read_early.bug,native.per_thread"
-    command = [sys.executable, TESTS.parent / "tools" / "compare_observers.py", "--only", only]
+    command = [sys.executable, TESTS / "observers" / "compare.py", "--only", only]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stdout.endswith("\n4 same\n"), done.stdout + done.stderr
 

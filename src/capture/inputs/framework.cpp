@@ -104,8 +104,11 @@ void pinned_free_ended() noexcept {
 }
 
 bool is_pinned(Address address) noexcept {
-  return may_be_pinned({address, address + 1}) && switches.any(Switches::session) &&
-         memory_table().find(address).kind == MemoryKind::pinned;
+  bool pinned = false;
+  if (may_be_pinned({address, address + 1}))
+    when_active(
+        [&](ThreadState&) { pinned = memory_table().find(address).kind == MemoryKind::pinned; });
+  return pinned;
 }
 
 void host_accessed(NameId op, std::span<const Access> accesses) noexcept {

@@ -4,7 +4,6 @@
 // around the interposer.
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -45,7 +44,7 @@ void start_process(void (*observe)(const Options&)) {
     call_torch_part("streamsan_attach_to_libtorch");
     set_process_policy({static_cast<SyncMode>(options.sync_mode), options.allow_explicit_syncs});
   } catch (const std::exception& error) {
-    write_to_stderr(fmt::format("streamsan: this process is not checked: {}\n", error.what()));
+    write_to_stderr(std::string("streamsan: this process is not checked: ") + error.what() + "\n");
     add_problem(error.what());
   }
 }

@@ -1,6 +1,6 @@
 """Runs programs under the interposer and under CUPTI, on a GPU, and compares their events.
 
-    compare_observers.py [--only PREFIX,...] [--jobs N] [--keep FOLDER]
+    compare.py [--only PREFIX,...] [--jobs N] [--keep FOLDER]
 
 The programs are the corpus, the library tests and the native programs. Two runs are `same` if their
 events are, in order, once ids and addresses are numbered as they first appear. Threads and polling
@@ -19,13 +19,13 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests" / "python"))
 
-import building  # type: ignore[import-not-found]  # noqa: E402
+import building  # noqa: E402
 from streamsan._environment import PACKAGE  # noqa: E402
-from test_libraries import LIBRARIES, USAGES  # type: ignore[import-not-found]  # noqa: E402
-from test_native_programs import PROGRAMS  # type: ignore[import-not-found]  # noqa: E402
+from test_libraries import LIBRARIES, USAGES  # noqa: E402
+from test_native_programs import PROGRAMS  # noqa: E402
 
 WAYS = {"interposer": [], "cupti": ["--cupti"]}
 # Where threads take turns, and how often a pool of CUDA events is found empty.
@@ -35,7 +35,7 @@ Command = list[str | Path | Future[Path]]
 
 
 def build_printer(folder: Path) -> Path:
-    command = ["g++", "-std=c++20", f"-I{ROOT}/src", f"{ROOT}/tools/print_events.cpp"]
+    command = ["g++", "-std=c++20", f"-I{ROOT}/src", f"{ROOT}/tests/observers/print_events.cpp"]
     command += [f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}", "-lstreamsan"]
     subprocess.run([*command, "-o", folder / "print"], check=True)
     return folder / "print"

@@ -1,5 +1,5 @@
 // Prints a recording with one event a line, in a form that two runs of a program share: names and
-// stacks as text, and ids and addresses numbered as they first appear. For compare_observers.py.
+// stacks as text, and ids and addresses numbered as they first appear. For compare.py.
 
 #include <cxxabi.h>
 
@@ -44,7 +44,8 @@ class Printer {
   }
 
   template <class Concrete>
-  void operator()(Concrete event) {
+  void operator()(const Concrete& given) {
+    Concrete event = given;  // NOLINT(performance-unnecessary-copy-initialization)
     if constexpr (std::is_same_v<Concrete, HostBlocked>) event.nanoseconds = 0;
     std::cout << type_name<Concrete>();
     print(event);
