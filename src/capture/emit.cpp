@@ -41,11 +41,6 @@ void post(ThreadState& thread, const Event& event) {
   live_channel().post({thread.id()}, event);
 }
 
-void flush_events(ThreadState& thread) {
-  const ThreadState::Busy busy(thread);
-  live_channel().flush();
-}
-
 void with_session_slot(const EventChannel::Action& action) {
   ThreadState& thread = this_thread();
   if (thread.is_busy()) return;

@@ -50,6 +50,13 @@ inline void release_held_event(ThreadState& thread) {
     detail::post_held_event(thread);
 }
 
+// The thread goes on only once such an event is handled. It can reveal a finding, which must be out
+// before the program can die of it, or it moves a guard.
+template <class Concrete>
+inline constexpr bool kIsAwaited =
+    kIsOneOf<Concrete, Launched, GraphLaunched, GraphBuilt, HostAccessed, Allocated, EventWaited,
+             ValueWaited, GapNoted, HostBlocked, SyncEnded, HostFunctionBegan, PointerExported>;
+
 // The analysis may run in this call, so hold none of the capture's locks.
 template <class Concrete>
 void emit(ThreadState& thread, const Concrete& event) {
@@ -76,7 +83,7 @@ void emit(ThreadState& thread, const Concrete& event) {
   } else {
     release_held_event(thread);
     const ThreadState::Busy busy(thread);
-    live_channel().send(sender, event);
+    kIsAwaited<Concrete> ? live_channel().send(sender, event) : live_channel().offer(sender, event);
   }
 }
 
@@ -98,9 +105,6 @@ void emit_with_next(ThreadState& thread, const AllocatorEvent auto& event) {
 
 // For a table that holds its lock, so that an id's definition goes ahead of any thread's use of it.
 void post(ThreadState& thread, const Event& event);
-
-// Returns once the session has handled all that was emitted before.
-void flush_events(ThreadState& thread);
 
 // For starting and ending a session, and for the front ends' questions. Does nothing in a signal
 // handler that has interrupted a busy thread.

@@ -13,10 +13,9 @@ class Switches {
     sync_mode = 2,  // of the process or of any thread
     timeline = 4,
     real_times = 8,
-    guards = 16,      // pinned memory may be guarded
-    guard_all = 32,   // all of it is
-    guard_some = 64,  // what the program has raw pointers to is
-    cuda_used = 128,
+    guards = 16,     // pinned memory may be guarded
+    guard_all = 32,  // all of it is
+    cuda_used = 64,
   };
 
   [[nodiscard]] bool any(unsigned switches) const {

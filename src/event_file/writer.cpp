@@ -2,7 +2,9 @@
 
 #include <zstd.h>
 
+#include <csignal>
 #include <filesystem>
+#include <utility>
 
 #include "base/error.h"
 #include "event_file/child_recordings.h"
@@ -12,6 +14,22 @@
 
 namespace streamsan {
 namespace {
+
+// A thread that starts meanwhile never gets the program's signals.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &former_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &former_, nullptr); }
+
+ private:
+  sigset_t former_{};
+};
 
 File create_recording(const std::string& path) {
   if (!is_recording_or_nothing(path))
@@ -33,20 +51,33 @@ RecordingWriter::RecordingWriter(const std::string& path)
 
 void RecordingWriter::write(const Event& event) {
   encode(event, block_);
-  if (block_.size() >= kBlockBytes) flush();
+  if (block_.size() < kBlockBytes) return;
+  finish_writing();
+  const SignalsBlocked for_new_thread;
+  writing_ = std::async([this, block = std::make_shared<std::string>(std::exchange(block_, {}))] {
+    compress_and_write(*block);
+  });
+}
+
+void RecordingWriter::finish_writing() {
+  if (writing_.valid()) writing_.get();
 }
 
 void RecordingWriter::flush() {
-  if (block_.empty()) return;
-  std::string stored(ZSTD_compressBound(block_.size()), '\0');
+  finish_writing();
+  if (!block_.empty()) compress_and_write(block_);
+  block_.clear();
+}
+
+void RecordingWriter::compress_and_write(const std::string& block) {
+  std::string stored(ZSTD_compressBound(block.size()), '\0');
   const std::size_t size =
-      ZSTD_compress2(compressor_.get(), stored.data(), stored.size(), block_.data(), block_.size());
-  if (ZSTD_isError(size) != 0 || std::max(size, block_.size()) > format::kMaxBlockBytes) {
+      ZSTD_compress2(compressor_.get(), stored.data(), stored.size(), block.data(), block.size());
+  if (ZSTD_isError(size) != 0 || std::max(size, block.size()) > format::kMaxBlockBytes) {
     throw Error("cannot write " + file_.path() + ": an event is too large");
   }
   stored.resize(size);
-  write_block(stored, block_.size());
-  block_.clear();
+  write_block(stored, block.size());
 }
 
 void RecordingWriter::close() {

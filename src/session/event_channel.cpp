@@ -45,8 +45,7 @@ void EventChannel::send_now(const ClockRead& sender, const std::optional<Allocat
   }
   if (output) post(sender, *output);
   post<Event>(sender, event);
-  if (try_start_consuming()) stop_consuming();
-  if (senders_wait_.load(std::memory_order_relaxed)) flush();
+  flush();
 }
 
 void EventChannel::send(const ClockRead& sender, const Event& event) {
@@ -56,6 +55,16 @@ void EventChannel::send(const ClockRead& sender, const Event& event) {
 void EventChannel::send(const ClockRead& sender, const std::optional<Allocated>& output,
                         const Launched& event) {
   send_now(sender, output, event);
+}
+
+void EventChannel::offer(const ClockRead& sender, const Event& event) {
+  if (try_start_consuming()) {
+    drain();
+    if (session_) session_->handle(sender, event);
+    return stop_consuming();
+  }
+  post(sender, event);
+  if (try_start_consuming()) stop_consuming();
 }
 
 void EventChannel::flush() {
@@ -77,7 +86,6 @@ void EventChannel::with_session(const Action& action) {
     resume();
     throw;
   }
-  senders_wait_ = session_ && session_->options().halt_on_error;
   resume();
 }
 

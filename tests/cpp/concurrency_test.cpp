@@ -57,31 +57,34 @@ class Concurrent : public testing::Test {
   std::string path = testing::TempDir() + "concurrent" + std::to_string(getpid());
 };
 
-TEST_F(Concurrent, SendersGoOnWhileTheSessionIsBusy) {
-  note_cuda_use();
-  std::latch is_busy(1);
-  std::latch have_sent(kSenders);
-  auto senders = start_senders([&](std::uint64_t sender) {
-    is_busy.wait();
-    for (int i = 0; i < 30; ++i) write_own_block(sender);
-    have_sent.count_down();
-  });
+TEST_F(Concurrent, OnlyAnEventThatCanRevealAFindingWaitsForABusySession) {
+  write_own_block(0);
+  std::latch have_recorded(kSenders);
+  std::atomic<int> launched{0};
+  std::vector<std::jthread> senders;
   with_session([&](Session&) {
-    is_busy.count_down();
-    have_sent.wait();
+    senders = start_senders([&](std::uint64_t sender) {
+      for (int i = 0; i < 30; ++i) driver::event_recorded(0x300, stream_of_sender(sender));
+      have_recorded.count_down();
+      write_own_block(sender);
+      ++launched;
+    });
+    have_recorded.wait();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));  // time to go on wrongly
+    EXPECT_EQ(launched, 0);
   });
-  EXPECT_EQ(current_report().coverage.launches, 30 * kSenders);
+  senders.clear();
+  EXPECT_EQ(current_report().coverage.launches, 1 + kSenders);
 }
 
 TEST_F(Concurrent, AFullQueueLosesNothingAndKeepsEachThreadsOrder) {
-  constexpr std::uint64_t kLaunches = 2 * EventQueue::kCapacity;
+  constexpr std::uint64_t kWrites = 4 * EventQueue::kCapacity;
   note_cuda_use();
   std::vector<std::jthread> senders;
   with_session([&](Session&) {
     senders = start_senders([](std::uint64_t sender) {
-      const Address begin = kShared.begin + (sender << 20);
-      for (std::uint64_t i = 1; i <= kLaunches; ++i)
-        driver::filled(stream_of_sender(sender), Footprint({begin, begin + i}));
+      for (std::uint64_t i = 1; i <= kWrites; ++i)
+        driver::value_written(block_of_sender(sender).begin, i, stream_of_sender(sender));
     });
     std::this_thread::sleep_for(std::chrono::milliseconds(50));  // time to fill it
   });
@@ -89,15 +92,15 @@ TEST_F(Concurrent, AFullQueueLosesNothingAndKeepsEachThreadsOrder) {
   end_session();
 
   ThreadId thread{};
-  std::map<ThreadId, std::uint64_t> launches;
+  std::map<ThreadId, std::uint64_t> writes;
   read_recording(path, [&](const Event& event) {
     if (const auto* switched = std::get_if<ThreadSwitched>(&event)) thread = switched->thread;
-    if (const auto* launch = std::get_if<Launched>(&event)) {
-      ASSERT_EQ(launch->accesses[0].footprint.range().size(), ++launches[thread]);
+    if (const auto* write = std::get_if<ValueWritten>(&event)) {
+      ASSERT_EQ(write->value, ++writes[thread]);
     }
   });
-  ASSERT_EQ(launches.size(), kSenders);
-  for (const auto& [id, count] : launches) EXPECT_EQ(count, kLaunches);
+  ASSERT_EQ(writes.size(), kSenders);
+  for (const auto& [id, count] : writes) EXPECT_EQ(count, kWrites);
 }
 
 // The threads take turns by an atomic. If an event overtook an earlier one, the wait would come

@@ -202,3 +202,25 @@ def test_another_pytorch(has_cuda, cause, virtual):
         (virtual.folder / name).parent.mkdir(exist_ok=True)
         (virtual.folder / name).write_text(text)
     assert_refused(virtual(virtual.script("print('ran')")), cause)
+
+
+def test_a_race_survives_a_kill_while_other_threads_keep_the_analysis_busy(virtual):
+    program = """
+        import os, threading, time, torch
+        def work():
+            with torch.cuda.stream(torch.cuda.Stream()):
+                while True:
+                    torch.ones(64, device="cuda").sum().item()
+        for child in range(12):
+            if os.fork():
+                os.wait()
+                continue
+            x, side = torch.zeros(8, device="cuda"), torch.cuda.Stream()
+            torch.cuda.synchronize()
+            for _ in range(4):
+                threading.Thread(target=work, daemon=True).start()
+            time.sleep(0.02)
+            race = "x.add_(1)\\nwith torch.cuda.stream(side): x.sum(); os.kill(os.getpid(), 9)"
+            exec(compile(race, f"child{child}.py", "exec"))
+    """
+    assert len(virtual(virtual.script(program)).races) == 12

@@ -105,9 +105,7 @@ void guard_exported(Range range, ThreadState& thread) {
   if (range.empty()) return;
   hook_libc();
   if (pinned_guards().already_guards(range)) return;
-  switches.turn_on(Switches::guard_some);
   emit(thread, PointerExported{range, capture_stack(thread)});
-  flush_events(thread);
 }
 
 }  // namespace streamsan

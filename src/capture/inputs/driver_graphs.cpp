@@ -40,7 +40,6 @@ void graph_launched(Handle executable, StreamHandle stream) noexcept {
   report_launch(stream, [&](LaunchReport& launch) {
     emit(launch.thread,
          GraphLaunched{graph_table().id_of(executable), launch.event.stream, launch.event.source});
-    if (switches.any(Switches::guard_all | Switches::guard_some)) flush_events(launch.thread);
   });
 }
 

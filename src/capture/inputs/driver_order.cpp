@@ -133,7 +133,6 @@ RunningHostFunction::RunningHostFunction(EventId function) noexcept {
   if (!is_set(function)) return;
   when_active([&](ThreadState& thread) {
     emit(thread, HostFunctionBegan{host_function_on_thread = function});
-    flush_events(thread);  // which lifts the guards of the work before it
   });
 }
 

@@ -13,10 +13,8 @@ bool is_watchdog(const ThreadState& thread) {
   return framework::is_attached() && !thread.does_work() && !has_python_frames();
 }
 
-// Once a sync returns, all findings so far are out, and the guards of its work are lifted.
 void end_sync(ThreadState& thread, bool succeeded, bool hidden) {
   emit(thread, SyncEnded{thread.id(), succeeded, capture_stack(thread), hidden});
-  flush_events(thread);
 }
 
 void retire_collective(Handle event, ThreadState& thread) {
@@ -75,7 +73,6 @@ void forget_queued_work() noexcept {
       emit(thread, SyncBegan{thread.id(), SyncTarget::device, device});
       emit(thread, SyncEnded{thread.id(), true});
     }
-    flush_events(thread);
   });
 }
 

@@ -18,7 +18,6 @@ void wait_for_stream(const LaunchReport& launch, bool hidden) {
   ThreadState& thread = launch.thread;
   emit(thread, SyncBegan{thread.id(), SyncTarget::stream, number(launch.event.stream)});
   emit(thread, SyncEnded{thread.id(), true, launch.event.source.stack, hidden});
-  flush_events(thread);
 }
 
 }  // namespace
