@@ -1,5 +1,6 @@
 """Follows the hand-offs between threads. Those that pass through a lock are hooked natively."""
 
+import _thread
 import functools
 import sys
 from types import ModuleType
@@ -15,6 +16,7 @@ def follow() -> None:
     after_import("threading", _follow_threading)
     after_import("asyncio.base_events", lambda module: _follow_loop(module.BaseEventLoop))
     after_import("uvloop", lambda module: _follow_loop(module.Loop))
+    after_import("trio", lambda module: _follow_trio(module.lowlevel.TrioToken))
 
 
 @functools.cache
@@ -26,8 +28,6 @@ def _running_threads() -> list[int]:
     """Without those that native code started, whose hand-offs are not seen."""
     threading = sys.modules.get("threading")
     if threading is None:
-        import _thread
-
         return [_thread.get_native_id()]
     own = [each for each in threading.enumerate() if not isinstance(each, threading._DummyThread)]
     return [each.native_id for each in own if each.native_id is not None]
@@ -35,9 +35,19 @@ def _running_threads() -> list[int]:
 
 def _follow_threading(threading: ModuleType) -> None:
     thread, event = threading.Thread, threading.Event
-    join, is_alive, set_event, is_set = thread.join, thread.is_alive, event.set, event.is_set
+    join, is_alive, end = thread.join, thread.is_alive, thread._delete
+    set_event, is_set, new_lock = event.set, event.is_set, _thread.allocate_lock
     # A finalizer may find no globals.
     release, acquire = _native.release_hand_off, _native.acquire_hand_off
+
+    def key_of(event: Any) -> int:
+        return id(getattr(getattr(event, "_cond", event), "_lock", event))
+
+    # A thread's id soon goes to another thread. A lock's does too, but its destruction is seen.
+    @functools.wraps(end)
+    def release_and_end(self: Any) -> None:
+        release(id(vars(self).setdefault("_streamsan_end", new_lock())))
+        end(self)
 
     @functools.wraps(join)
     def join_and_acquire(self: Any, timeout: float | None = None) -> None:
@@ -47,24 +57,25 @@ def _follow_threading(threading: ModuleType) -> None:
     @functools.wraps(is_alive)
     def is_alive_or_acquire(self: Any) -> Any:
         alive = is_alive(self)
-        if not alive and self.ident is not None:
-            acquire(self.ident)
+        if not alive and "_streamsan_end" in vars(self):
+            acquire(id(self._streamsan_end))
         return alive
 
     # The flag is read without the event's lock, and so it may be seen before that is released.
     @functools.wraps(set_event)
     def release_and_set(self: Any) -> None:
-        release(id(self._cond._lock))
+        release(key_of(self))
         set_event(self)
 
     @functools.wraps(is_set)
     def is_set_and_acquire(self: Any) -> Any:
         flag = is_set(self)
         if flag:
-            acquire(id(self._cond._lock))
+            acquire(key_of(self))
         return flag
 
     thread.join, thread.is_alive = join_and_acquire, is_alive_or_acquire
+    thread._delete = release_and_end
     event.set, event.is_set = release_and_set, is_set_and_acquire
 
 
@@ -80,3 +91,17 @@ def _follow_loop(loop: Any) -> None:
         return call_soon(self, callback, *args, context=context)
 
     loop.call_soon_threadsafe = release_and_call_soon
+
+
+def _follow_trio(token: Any) -> None:
+    """All that other threads tell trio goes through this call."""
+    run_soon = token.run_sync_soon
+    release, acquire = _native.release_hand_off, _native.acquire_hand_off
+
+    @functools.wraps(run_soon)
+    def release_and_run_soon(self: Any, sync_fn: Any, *args: Any, **options: Any) -> None:
+        if release(id(self)):
+            run_soon(self, acquire, id(self))  # it runs the calls in order
+        run_soon(self, sync_fn, *args, **options)
+
+    token.run_sync_soon = release_and_run_soon

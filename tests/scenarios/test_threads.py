@@ -40,6 +40,19 @@ def by_lock():
     return lock.release, lock.acquire
 
 
+def by_polled_lock():
+    lock = threading.Lock()
+    lock.acquire()
+    return lock.release, lock.locked
+
+
+def run_helper():
+    helper = threading.Thread()
+    helper.start()
+    helper.join()
+    time.sleep(0.02)  # so that the next thread gets its id
+
+
 def by_turns(lock):
     def take_turn():
         with lock:
@@ -104,12 +117,15 @@ HAND_OFFS = {
     "semaphore": by_methods(lambda: Semaphore(0), Semaphore.release, Semaphore.acquire),
     "queue": by_methods(queue.Queue, put, get),
     "simple_queue": by_methods(queue.SimpleQueue, put, get),
+    "polled_simple_queue": by_methods(queue.SimpleQueue, put, queue.SimpleQueue.empty),
+    "polled_lock": by_polled_lock,
     "future": by_methods(concurrent.futures.Future, set_result, lambda future: future.result()),
     "torch_future": by_methods(torch.futures.Future, set_result, wait),
 }
 NO_HAND_OFFS = {
     "nothing": lambda: (int, int),
     "logging": by_logging,
+    "joining_helpers_of_their_own": lambda: (run_helper, run_helper),
     "listing_threads": lambda: (threading.enumerate, threading.enumerate),
     "waiting_for_one_event": by_methods(Event, lambda e: e.wait(0), lambda e: e.wait(0)),
 }
@@ -385,3 +401,24 @@ def test_the_hooks_change_nothing():
             copy.copy(lock)
         assert pickle.loads(pickle.dumps(threading.Thread.join)) is threading.Thread.join
         assert gc.isenabled()
+
+
+def test_trio_hands_a_threads_result_back(side):
+    trio = pytest.importorskip("trio")
+    x = rand()
+
+    async def serve():
+        await trio.to_thread.run_sync(produce, x, side)
+        x.mul_(2)
+
+    with watched() as report:
+        trio.run(serve)
+    assert verdicts(report) == []
+
+
+def test_an_event_needs_none_of_its_usual_insides():
+    event = threading.Event()
+    event._cond = None
+    assert not event.is_set()
+    event._flag = True
+    assert event.is_set()

@@ -19,13 +19,19 @@
 namespace streamsan {
 namespace {
 
+HandOffId end_of_thread(pthread_t thread) { return hand_off_id(HandOffKind::object, thread); }
+
 // Its destructor also runs for pthread_exit, which unwinds the stack.
 class RunningThread {
  public:
   explicit RunningThread(const ThreadStart& start) { start.begin(); }
   RunningThread(const RunningThread&) = delete;
   RunningThread& operator=(const RunningThread&) = delete;
-  ~RunningThread() { hand_off_released(end_of_thread(pthread_self())); }
+  ~RunningThread() {
+    hand_off_destroyed(
+        end_of_thread(pthread_self()));  // an earlier thread's, which had this handle
+    hand_off_released(end_of_thread(pthread_self()));
+  }
 };
 
 struct ThreadRoutine {
@@ -229,8 +235,6 @@ bool is_executable(std::string_view object) { return object.empty(); }
 bool is_libpython(std::string_view object) { return object.starts_with("libpython"); }
 
 }  // namespace
-
-HandOffId end_of_thread(std::uint64_t thread) { return hand_off_id(HandOffKind::object, thread); }
 
 void follow_interpreter_threads(const void* interpreter, std::vector<std::uint64_t> running) {
   ImportReplacer({{"pthread_create", reinterpret_cast<void*>(&create_thread)}},

@@ -3,12 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "events/ids.h"
-
 namespace streamsan {
-
-// What a thread releases when it ends. `thread` is its pthread_t.
-HandOffId end_of_thread(std::uint64_t thread);
 
 // Follows the threads that the interpreter starts from now on, and those with the given kernel ids.
 // Their locks must be hooked already. `interpreter` is the address of one of its functions.

@@ -6,7 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "capture/control.h"
 #include "capture/hand_offs/pthread_hooks.h"
 #include "capture/hand_offs/thread_roles.h"
 #include "capture/inputs/hand_offs.h"
@@ -31,29 +30,13 @@ class CollectorPause {
   bool was_enabled_ = PyGC_Disable() != 0;
 };
 
-// The interpreter clears a thread's dictionary before it lets join() return, which the end of the
-// native thread is too late for. Each threading.Thread releases a lock as it ends.
-void release_at_thread_end() {
-  thread_local bool is_arranged = false;
-  if (is_arranged || !session_is_active()) return;
-  is_arranged = true;
-  const CollectorPause pause;
-  PyObject* state = PyThreadState_GetDict();
-  PyObject* capsule = PyCapsule_New(&is_arranged, nullptr, [](PyObject*) {
-    hand_off_released(end_of_thread(PyThread_get_thread_ident()));
-  });
-  if (state != nullptr && capsule != nullptr) PyDict_SetItemString(state, "streamsan", capsule);
-  Py_XDECREF(capsule);
-}
-
 void release_lock(PyObject* lock) {
-  release_at_thread_end();
   if (!has_news_for(hand_off_at(lock))) return;
   const CollectorPause pause;
   if (!is_incidental_release()) hand_off_released(hand_off_at(lock));
 }
 
-enum class Effect : std::uint8_t { lock, unlock, put, get, await_future, complete_future };
+enum class Effect : std::uint8_t { lock, unlock, put, get, poll, await_future, complete_future };
 
 template <Effect kEffect>
 void before_call(PyObject* self) {
@@ -72,6 +55,8 @@ void after_call(PyObject* self, PyObject* result) {
     if (result != nullptr && result != Py_False) hand_off_acquired(hand_off_at(self));
   } else if constexpr (kEffect == Effect::get) {
     if (result != nullptr) hand_off_acquired(hand_off_at(self));
+  } else if constexpr (kEffect == Effect::poll) {
+    if (result == Py_False) hand_off_acquired(hand_off_at(self));  // not locked, or not empty
   } else if constexpr (kEffect == Effect::await_future) {
     if (result != Py_False) hand_off_acquired(kNativeFutures);
   }
@@ -92,6 +77,7 @@ constexpr std::array kMethods{
     Method{"_thread", "LockType", "release", Effect::unlock},
     Method{"_thread", "LockType", "release_lock", Effect::unlock},
     Method{"_thread", "LockType", "__exit__", Effect::unlock},
+    Method{"_thread", "LockType", "locked", Effect::poll},
     Method{"_thread", "RLock", "acquire", Effect::lock},
     Method{"_thread", "RLock", "__enter__", Effect::lock},
     Method{"_thread", "RLock", "_acquire_restore", Effect::lock},
@@ -102,6 +88,8 @@ constexpr std::array kMethods{
     Method{"_queue", "SimpleQueue", "put_nowait", Effect::put},
     Method{"_queue", "SimpleQueue", "get", Effect::get},
     Method{"_queue", "SimpleQueue", "get_nowait", Effect::get},
+    Method{"_queue", "SimpleQueue", "qsize", Effect::get},
+    Method{"_queue", "SimpleQueue", "empty", Effect::poll},
     Method{"torch._C", nullptr, "wait", Effect::await_future},
     Method{"torch._C", "Future", "wait", Effect::await_future},
     Method{"torch._C", "Future", "value", Effect::await_future},
