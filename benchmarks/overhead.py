@@ -42,7 +42,10 @@ class Worker:
 
     def milliseconds(self) -> float:
         assert self.process.stdout is not None
-        return float(self.process.stdout.readline())
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit("a worker has ended: see its error above")
+        return float(line)
 
 
 def measure(workload: str, plain: list[Worker], tools: dict[str, list[Worker]], rounds: int) -> str:
@@ -84,7 +87,9 @@ def main() -> None:
     parser.add_argument(
         "workloads", nargs="*", default=WORKLOADS + STREAM_WORKLOADS + FURTHER_WORKLOADS
     )
-    parser.add_argument("--processes", type=int, default=2, help="of each kind")
+    parser.add_argument(
+        "--processes", type=int, default=2, help="of each kind; training takes 9 GiB of GPU in each"
+    )
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=["streamsan", SLOW_PEER])
     parser.add_argument("--released", metavar="FOLDER", help="of another build, to measure too")
