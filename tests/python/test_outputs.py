@@ -176,3 +176,9 @@ def test_check_records_as_the_command_line_does(tmp_path):
     assert (tmp_path / "rules").read_text() == ""
     assert os.listdir(tmp_path / "elsewhere") == []
     assert streamsan("check", "--min-launches", 1, tmp_path / "job.rec").status == 0
+
+
+def test_an_empty_file_name_is_refused_as_that():
+    outcome = streamsan("check", "--json", "", "any.rec")
+    assert outcome.status == 2
+    assert "--json: expected a file's name, not an empty one" in outcome.stderr

@@ -50,7 +50,9 @@ def read_config() -> dict[str, Any]:
 def _convert(spec: OptionSpec, given: Any, folder: Path) -> Any:
     is_switch, is_path = spec.type is OptionType.SWITCH, spec.type is OptionType.PATH
     if is_switch != isinstance(given, bool):
-        raise ValueError("expected true or false" if is_switch else "expected a value")
+        raise ValueError(
+            "expected true or false" if is_switch else "expected a value, not true or false"
+        )
     if is_switch:  # true stands for giving the flag
         return given != flags.default_of(spec)
     if isinstance(given, list):

@@ -42,12 +42,18 @@ def reader_of(spec: OptionSpec) -> Callable[[str], Any]:
     readers: dict[OptionType, Callable[[str], Any]] = {
         OptionType.NUMBER: functools.partial(_number, spec),
         OptionType.COUNT: functools.partial(_number, spec),
-        OptionType.PATH: Path,
+        OptionType.PATH: _path,
         OptionType.CHOICE: functools.partial(_choice, spec.choices),
         OptionType.CHOICES: functools.partial(_names, spec.choices),
         OptionType.KINDS: functools.partial(_kinds, spec.choices),
     }
     return readers[spec.type]
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("expected a file's name, not an empty one")
+    return Path(text)
 
 
 def _number(spec: OptionSpec, text: str) -> int:
