@@ -325,6 +325,7 @@ def test_backward_hands_its_waits_to_a_caller_on_any_thread(side):
     assert verdicts(report) == []
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "fork"), reason="this PyTorch has no torch.jit.fork")
 def test_torchscripts_fork(side):
     script = torch.jit.CompilationUnit(
         "def total(x):\n  return float(x.add_(1).sum())\n"
