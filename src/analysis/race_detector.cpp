@@ -108,8 +108,8 @@ void RaceDetector::apply(const ThreadSwitched& event) {
   known_lone_stream_ = {};
 }
 
-void RaceDetector::apply(const HandOffAcquired& event) {
-  if (!threads().apply(event)) sink_.unchecked({Gap::thread_order});
+void RaceDetector::note_new_knowledge(bool is_exact) {
+  if (!is_exact) sink_.unchecked({Gap::thread_order});
   known_lone_stream_ = {};
 }
 

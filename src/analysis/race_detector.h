@@ -11,11 +11,6 @@
 
 namespace streamsan {
 
-// The events that give each thread a host clock of its own. Without them all threads share one.
-template <class Concrete>
-inline constexpr bool kIsHandOff = kIsOneOf<Concrete, ThreadSwitched, ThreadEnded, HandOffReleased,
-                                            HandOffAcquired, HandOffDestroyed>;
-
 // Events in, findings out. Not thread-safe. Any sequence of events is safe to give it.
 class RaceDetector {
  public:
@@ -51,7 +46,6 @@ class RaceDetector {
   // The stream's latest launch, unless that was only captured.
   std::optional<Epoch> last_launch(StreamId stream);
   bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
-  bool host_is_after(Epoch epoch) { return process_.ordering().host().includes(epoch); }
   [[nodiscard]] bool may_be_past(Epoch epoch) const { return process_.may_be_past(epoch); }
   // The accesses to the range that may still be in flight.
   std::vector<PastAccess> pending_accesses(Range range);
@@ -114,12 +108,18 @@ class RaceDetector {
   void apply(const ThreadSwitched& event);
   void apply(const ThreadEnded& event) { threads().apply(event); }
   void apply(const HandOffReleased& event) { threads().apply(event); }
-  void apply(const HandOffAcquired& event);
+  void apply(const HandOffAcquired& event) { note_new_knowledge(threads().apply(event)); }
   void apply(const HandOffDestroyed& event) { threads().apply(event); }
+  void apply(const ThreadRequested& event) { threads().apply(event); }
+  void apply(const ThreadRequestCancelled& event) { threads().apply(event); }
+  void apply(const RoleTaken& event) { note_new_knowledge(threads().apply(event)); }
+  void apply(const PoolChanged& event) { note_new_knowledge(threads().apply(event)); }
 
   // Memory is the same inside and outside a capture.
   template <class... Arguments>
   void apply_everywhere(const Arguments&... arguments);
+  // After a change to what the current thread knows.
+  void note_new_knowledge(bool is_exact);
   void count_launch(bool accesses_known, const Source& source);
   void check_for_freed_memory(const Launched& event, const Actor& actor);
   void drain_backlog() {

@@ -62,7 +62,7 @@ template <class Concrete>
 void emit(ThreadState& thread, const Concrete& event) {
   STREAMSAN_ASSERT(!thread.is_busy());
   if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched, HostAccessed, EventWaited, SyncBegan>) {
-    if (!thread.hand_offs.has_role()) assign_role(thread);
+    ensure_role(thread);
   }
   if constexpr (kIsOneOf<Concrete, EventRecorded, DeviceEventRecorded, ValueWritten, SyncBegan,
                          HostFunctionQueued, CaptureBegan, CaptureEnded>) {

@@ -29,6 +29,8 @@ template <>
 constexpr std::uint64_t kHighest<Comparison> = number(Comparison::any_bit_clear);
 template <>
 constexpr std::uint64_t kHighest<Blocker> = number(Blocker::free);
+template <>
+constexpr std::uint64_t kHighest<ThreadRole> = number(ThreadRole::server);
 
 constexpr std::size_t kMaxListItems = 1 << 18;
 

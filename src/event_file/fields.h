@@ -90,6 +90,10 @@ auto fields(Is<ThreadEnded> auto& e) { return std::tie(e.thread); }
 auto fields(Is<HandOffReleased> auto& e) { return std::tie(e.object); }
 auto fields(Is<HandOffAcquired> auto& e) { return std::tie(e.object); }
 auto fields(Is<HandOffDestroyed> auto& e) { return std::tie(e.object); }
+auto fields(Is<ThreadRequested> auto& e) { return std::tie(e.start); }
+auto fields(Is<ThreadRequestCancelled> auto& e) { return std::tie(e.start); }
+auto fields(Is<RoleTaken> auto& e) { return std::tie(e.role, e.start, e.results); }
+auto fields(Is<PoolChanged> auto& e) { return std::tie(e.pool); }
 auto fields(Is<CommunicatorCreated> auto& e) {
   return std::tie(e.communicator, e.rank, e.size, e.device, e.stack);
 }

@@ -307,6 +307,29 @@ struct HandOffDestroyed {
   HandOffId object{};
 };
 
+// A thread is about to start another, which inherits what it knows by now.
+struct ThreadRequested {
+  ThreadStartId start{};
+};
+struct ThreadRequestCancelled {
+  ThreadStartId start{};
+};
+enum class ThreadRole : std::uint8_t {
+  unfollowed,  // not all of its hand-offs are seen; every thread begins so
+  followed,    // all of them are seen
+  server,      // its input is unseen, and others take its results from one object
+};
+struct RoleTaken {
+  ThreadRole role = ThreadRole::unfollowed;
+  // Of a followed thread. Without one it was running already, and counts as knowing all so far.
+  ThreadStartId start{};
+  HandOffId results{};  // of a server
+};
+// While a thread is in a pool, it shares all that it knows with the other members, both ways.
+struct PoolChanged {
+  HandOffId pool{};  // none when it leaves
+};
+
 struct CommunicatorCreated {
   CommunicatorId communicator{};
   std::uint32_t rank = 0;
@@ -366,18 +389,17 @@ struct WorkTimed {
 };
 
 // An alternative's position is its tag in recordings: only append.
-using Event =
-    std::variant<FrameDefined, StackDefined, NameDefined, StreamCreated, StreamDescribed,
-                 StreamDestroyed, EventCreated, EventDestroyed, EventRecorded, EventWaited,
-                 DeviceEventRecorded, DeviceEventWaited, SyncBegan, SyncEnded, Allocated,
-                 RecordStreamCalled, FreeRequested, FreeGuarded, FreeCompleted, Released, Launched,
-                 HostAccessed, CaptureBegan, CaptureEnded, GraphLaunched, GraphDestroyed, GapNoted,
-                 HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed, ProcessDescribed,
-                 CollectiveRetired, ValueWritten, ValueWaited, HostFunctionQueued,
-                 HostFunctionBegan, Deallocated, GraphCopied, NodeCaptured, NodeDestroyed,
-                 CaptureRewired, GraphBuilt, NodeReplaced, PointerExported, ThreadSwitched,
-                 ThreadEnded, HandOffReleased, HandOffAcquired, HandOffDestroyed,
-                 CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched>;
+using Event = std::variant<
+    FrameDefined, StackDefined, NameDefined, StreamCreated, StreamDescribed, StreamDestroyed,
+    EventCreated, EventDestroyed, EventRecorded, EventWaited, DeviceEventRecorded,
+    DeviceEventWaited, SyncBegan, SyncEnded, Allocated, RecordStreamCalled, FreeRequested,
+    FreeGuarded, FreeCompleted, Released, Launched, HostAccessed, CaptureBegan, CaptureEnded,
+    GraphLaunched, GraphDestroyed, GapNoted, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded,
+    WorkTimed, ProcessDescribed, CollectiveRetired, ValueWritten, ValueWaited, HostFunctionQueued,
+    HostFunctionBegan, Deallocated, GraphCopied, NodeCaptured, NodeDestroyed, CaptureRewired,
+    GraphBuilt, NodeReplaced, PointerExported, ThreadSwitched, ThreadEnded, HandOffReleased,
+    HandOffAcquired, HandOffDestroyed, ThreadRequested, ThreadRequestCancelled, RoleTaken,
+    PoolChanged, CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched>;
 
 // The last tags of the released formats, 1 and 2.
 static_assert(std::is_same_v<std::variant_alternative_t<26, Event>, GapNoted>);
@@ -385,5 +407,11 @@ static_assert(std::is_same_v<std::variant_alternative_t<32, Event>, WorkTimed>);
 
 template <class Type, class... Types>
 inline constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);
+
+// The events that give each thread a host clock of its own. Without them all threads share one.
+template <class Concrete>
+inline constexpr bool kIsHandOff =
+    kIsOneOf<Concrete, ThreadSwitched, ThreadEnded, HandOffReleased, HandOffAcquired,
+             HandOffDestroyed, ThreadRequested, ThreadRequestCancelled, RoleTaken, PoolChanged>;
 
 }  // namespace streamsan

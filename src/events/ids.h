@@ -13,7 +13,8 @@ enum class GraphId : std::uint32_t {};
 enum class NodeId : std::uint64_t {};     // the work of a graph's node
 enum class ContextId : std::uint32_t {};  // none stands for a device's primary context
 enum class ThreadId : std::uint32_t {};
-enum class HandOffId : std::uint64_t {};       // a lock, queue, thread or other such object
+enum class ThreadStartId : std::uint64_t {};   // one request for a new thread
+enum class HandOffId : std::uint64_t {};       // a lock, queue, future or other such object
 enum class CommunicatorId : std::uint64_t {};  // the same in all its ranks
 enum class FrameId : std::uint32_t {};
 enum class StackId : std::uint32_t {};

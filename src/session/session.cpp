@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "events/hand_off_id.h"
 #include "report/text.h"
 
 namespace streamsan {
@@ -84,37 +83,16 @@ void Session::note_cuda_use() {
     }
     writer_.emplace(journal_.enlist_recording(path));
     writer_state_ = WriterState::on;
-    for (const Event& event : std::exchange(early_events_, {})) writer_->write(event);
-    for (const auto& [thread, roles] : std::exchange(early_roles_, {})) {
-      writer_->write(ThreadSwitched{thread});
-      for (const HandOffId role : roles) {
-        if (is_set(role)) writer_->write(HandOffAcquired{role});
-      }
-    }
-    writer_->write(ThreadSwitched{sender_});
+    for (const Event& event : early_events_.take(sender_)) writer_->write(event);
   });
 }
 
 void Session::record(const Event& event) {
   if (writer_state_ == WriterState::on) {
     try_recording([&] { writer_->write(event); });
-    return;
+  } else {
+    early_events_.add(sender_, event);
   }
-  if (const auto* ended = std::get_if<ThreadEnded>(&event)) early_roles_.erase(ended->thread);
-  const auto* acquired = std::get_if<HandOffAcquired>(&event);
-  if (acquired != nullptr && kind_of(acquired->object) != HandOffKind::object) {
-    const HandOffKind kind = kind_of(acquired->object);
-    const bool is_of_pool = kind == HandOffKind::enter_pool || kind == HandOffKind::leave_pool;
-    early_roles_[sender_][is_of_pool ? 1 : 0] = acquired->object;
-  }
-  // A process that never uses CUDA must not pile these up.
-  const bool can_go = std::visit(
-      []<class Concrete>(const Concrete&) {
-        return kIsOneOf<Concrete, HostAccessed, ClockRead, OpBegan, OpEnded, ThreadSwitched,
-                        ThreadEnded, HandOffReleased, HandOffAcquired, HandOffDestroyed>;
-      },
-      event);
-  if (!can_go) early_events_.push_back(event);
 }
 
 void Session::after_launch(const Launched& launch) {

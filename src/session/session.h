@@ -3,10 +3,10 @@
 #include <atomic>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "event_file/writer.h"
 #include "session/analyses.h"
+#include "session/early_events.h"
 #include "session/journal.h"
 #include "session/options.h"
 #include "session/page_guard.h"
@@ -105,9 +105,7 @@ class Session {
   bool guards_pages_ = options_.guard_host;
   ThreadId sender_{};  // of the latest event
   WriterState writer_state_;
-  std::vector<Event> early_events_;
-  // How each living thread is followed by then, and whether it is in a pool.
-  std::map<ThreadId, std::array<HandOffId, 2>> early_roles_;
+  EarlyEvents early_events_;
   std::optional<RecordingWriter> writer_;
   Report remarks_;  // the notes and problems
   std::uint64_t launches_ = 0;

@@ -3,7 +3,6 @@
 #include <optional>
 #include <random>
 
-#include "events/hand_off_id.h"
 #include "oracle_threads.h"
 #include "program.h"
 
@@ -55,7 +54,7 @@ class Trial {
       threads_.push_back({thread_ids_.next()});
       if (i >= shape.threads) continue;
       switch_to(i);
-      program.analysis.handle(HandOffAcquired{hand_off_id(HandOffKind::attach)});
+      program.analysis.handle(RoleTaken{ThreadRole::followed});
     }
     const double followed = shape.threads > 0 ? 1 : 0;
     for (int i = 0; i < 3; ++i) add_side_stream();
@@ -177,13 +176,14 @@ class Trial {
   // The current thread starts a new one, and another ends.
   void replace_thread() {
     const ThreadId child = thread_ids_.next();
-    const HandOffId start = hand_off_id(HandOffKind::thread_start, number(child));
-    release(start);
+    const ThreadStartId start{number(child)};
+    program.analysis.handle(ThreadRequested{start});
+    thread_oracle_.start(child);
     const std::size_t index = below(shape_.threads);
     program.analysis.handle(ThreadEnded{threads_[index].id});
     threads_[index] = {child};
     switch_to(index);
-    acquire(start);
+    program.analysis.handle(RoleTaken{ThreadRole::followed, start});
   }
 
   // A sync stays open while other threads go on.

@@ -17,6 +17,7 @@ class ThreadOracle {
 
   // All that follows is that thread's.
   void switch_to(ThreadId thread) { thread_ = thread; }
+  void start(ThreadId child) { heard_of_[child] = heard_of_[thread_]; }
   void release(HandOffId object) { add_to(objects_[object], heard_of_[thread_]); }
   void acquire(HandOffId object) { add_to(heard_of_[thread_], objects_[object]); }
   void destroy(HandOffId object) { objects_.erase(object); }

@@ -89,6 +89,10 @@ std::vector<Event> one_of_each() {
           HandOffReleased{HandOffId{8}},
           HandOffAcquired{HandOffId{8}},
           HandOffDestroyed{HandOffId{8}},
+          ThreadRequested{ThreadStartId{3}},
+          ThreadRequestCancelled{ThreadStartId{3}},
+          RoleTaken{ThreadRole::server, ThreadStartId{3}, HandOffId{8}},
+          PoolChanged{HandOffId{8}},
           ThreadEnded{ThreadId{2}},
           CommunicatorCreated{CommunicatorId{9}, 1, 2, 0, line},
           CollectiveLaunched{

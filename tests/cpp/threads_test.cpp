@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "events/hand_off_id.h"
 #include "program.h"
 
 namespace streamsan {
@@ -22,7 +21,7 @@ class Threads : public testing::Test, public Program {
   explicit Threads(Suppressions suppressions = {}) : Program(std::move(suppressions)) {
     for (const std::uint32_t id : {kOther, kMain}) {
       on(id);
-      acquire(hand_off_id(HandOffKind::attach));
+      analysis.handle(RoleTaken{ThreadRole::followed});
     }
   }
 
@@ -71,7 +70,7 @@ TEST_F(Threads, AThreadThatIsNotFollowedNeitherCausesNorSuffersAHazard) {
 
 TEST_F(Threads, AServersWaitCountsOnceItsResultsAreTaken) {
   on(kNative);
-  acquire(hand_off_id(HandOffKind::serve, number(kLock)));
+  analysis.handle(RoleTaken{.role = ThreadRole::server, .results = kLock});
   launch(first, {write(kBlock), write(kOtherBlock)});
   wait(second, first);
   on(kMain);
@@ -84,16 +83,16 @@ TEST_F(Threads, AServersWaitCountsOnceItsResultsAreTaken) {
 }
 
 TEST_F(Threads, APoolSharesBothWays) {
-  const HandOffId pool = hand_off_id(HandOffKind::enter_pool, 9);
+  const PoolChanged entry{HandOffId{9}};
   launch(first, {write(kBlock)});
   sync(first);
-  acquire(pool);
+  analysis.handle(entry);
   on(kNative);
-  acquire(pool);
+  analysis.handle(entry);
   launch(second, {write(kBlock)});
   wait(first, second);
   on(kMain);
-  acquire(hand_off_id(HandOffKind::leave_pool));
+  analysis.handle(PoolChanged{});
   launch(first, {write(kBlock)});
   EXPECT_EQ(verdicts(), Verdicts{});
   sync_on(kOther, first);
@@ -158,13 +157,13 @@ TEST_F(Threads, AReplayNeedsItsOwnThreadsSync) {
 }
 
 TEST_F(Threads, AThreadThatIsAboutToStartMissesItsParentsLaterSync) {
-  const HandOffId start = hand_off_id(HandOffKind::thread_start, 1);
+  const ThreadStartId start{1};
   analysis.handle(ThreadEnded{ThreadId{kOther}});
   launch(first, {write(kBlock)});
-  release(start);
+  analysis.handle(ThreadRequested{start});
   sync(first);
   on(4);
-  acquire(start);
+  analysis.handle(RoleTaken{ThreadRole::followed, start});
   launch(second, {read(kBlock)});
   EXPECT_EQ(verdicts(), kLucky);
 }
@@ -188,10 +187,10 @@ TEST_F(Threads, FinishedAccessesPastTheCapAreCountedAndBlurNoRace) {
 
 TEST_F(Threads, ThreadsAndStreamsThatComeAndGoLeaveNothingBesideAnIdleThread) {
   for (std::uint32_t id = 10; id < 2000; ++id) {
-    const HandOffId start = hand_off_id(HandOffKind::thread_start, id);
-    release(start);
+    const ThreadStartId start{id};
+    analysis.handle(ThreadRequested{start});
     on(id);
-    acquire(start);
+    analysis.handle(RoleTaken{ThreadRole::followed, start});
     const StreamId own = stream();
     launch(own, {write(kBlock)});
     sync(own);

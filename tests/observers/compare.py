@@ -28,8 +28,9 @@ from test_libraries import LIBRARIES, USAGES  # noqa: E402
 from test_native_programs import PROGRAMS  # noqa: E402
 
 WAYS = {"interposer": [], "cupti": ["--cupti"]}
+HAND_OFFS = ("ThreadSwitched", "ThreadRequest", "HandOff", "RoleTaken", "PoolChanged")
 # Where threads take turns, and how often a pool of CUDA events is found empty.
-BY_TIMING = ("ThreadSwitched", "HandOff", "EventCreated", "EventDestroyed")
+BY_TIMING = (*HAND_OFFS, "EventCreated", "EventDestroyed")
 # A native program is a future, until it is built.
 Command = list[str | Path | Future[Path]]
 

@@ -1,7 +1,5 @@
 #include "analysis/order/thread_order.h"
 
-#include "events/hand_off_id.h"
-
 namespace streamsan {
 
 void ThreadOrder::apply(const ThreadSwitched& event) {
@@ -11,7 +9,7 @@ void ThreadOrder::apply(const ThreadSwitched& event) {
 
 void ThreadOrder::select_thread() {
   const Thread* thread = lookup(threads_, thread_);
-  known_ = thread == nullptr ? nullptr : (thread->pool ? thread->pool : thread->own).get();
+  known_ = thread == nullptr ? nullptr : thread->known();
   learner_ = known_ != nullptr ? known_ : &common_;
   if (known_ == nullptr && thread != nullptr && thread->served) learner_ = thread->served.get();
   is_work_noted_ = thread == nullptr || thread->works;
@@ -19,7 +17,7 @@ void ThreadOrder::select_thread() {
 
 const Knowledge* ThreadOrder::known_to(ThreadId id) const {
   const Thread* thread = lookup(threads_, id);
-  return thread == nullptr ? nullptr : (thread->pool ? thread->pool : thread->own).get();
+  return thread == nullptr ? nullptr : thread->known();
 }
 
 void ThreadOrder::apply(const ThreadEnded& event) {
@@ -56,77 +54,70 @@ void ThreadOrder::evict_older_objects() {
 }
 
 void ThreadOrder::apply(const HandOffReleased& event) {
-  if (kind_of(event.object) == HandOffKind::object) {
-    Knowledge& target = *object(event.object);
-    known_ != nullptr ? target.acquire(*known_) : target.acquire(everything_());
-  } else if (kind_of(event.object) == HandOffKind::thread_start && starts_.size() < kThreadsKept) {
-    is_active_ = true;
-    starts_[event.object] = known_ != nullptr ? *known_ : everything_();
-    update_finished_for_all(reader_count() == 1);
-  }
+  Knowledge& target = *object(event.object);
+  known_ != nullptr ? target.acquire(*known_) : target.acquire(everything_());
 }
 
-bool ThreadOrder::acquire_object(HandOffId id) {
+bool ThreadOrder::apply(const HandOffAcquired& event) {
   if (known_ == nullptr) return true;
-  if (const Object* object = lookup(objects_, id)) known_->acquire(*object->knowledge);
+  if (const Object* object = lookup(objects_, event.object)) known_->acquire(*object->knowledge);
   const bool is_exact = known_->includes(evicted_);
   if (!is_exact) known_->acquire(evicted_);
   update_finished_for_all(false);
   return is_exact;
 }
 
-bool ThreadOrder::apply(const HandOffAcquired& event) {
-  if (kind_of(event.object) == HandOffKind::object) return acquire_object(event.object);
-  if (threads_.size() >= kThreadsKept && !threads_.contains(thread_)) {
-    apply(HandOffDestroyed{event.object});
-    return false;
-  }
+void ThreadOrder::apply(const ThreadRequested& event) {
+  if (!is_set(event.start) || starts_.size() >= kThreadsKept) return;
   is_active_ = true;
-  change_role(threads_[thread_], event.object);
+  starts_[event.start] = known_ != nullptr ? *known_ : everything_();
+  update_finished_for_all(reader_count() == 1);
+}
+
+void ThreadOrder::apply(const ThreadRequestCancelled& event) {
+  if (starts_.erase(event.start) > 0) update_finished_for_all(false);
+}
+
+template <class Change>
+bool ThreadOrder::change_thread(Change&& change) {
+  if (threads_.size() >= kThreadsKept && !threads_.contains(thread_)) return false;
+  is_active_ = true;
+  change(threads_[thread_]);
   select_thread();
   update_finished_for_all(reader_count() == 1);
   return true;
 }
 
-void ThreadOrder::change_role(Thread& thread, HandOffId id) {
-  switch (kind_of(id)) {
-    case HandOffKind::thread_start:
-    case HandOffKind::attach: {
-      const Knowledge* inherited = lookup(starts_, id);
+bool ThreadOrder::apply(const RoleTaken& event) {
+  const bool has_room = change_thread([&](Thread& thread) {
+    if (event.role == ThreadRole::followed) {
+      const Knowledge* inherited = lookup(starts_, event.start);
       follow(thread, inherited != nullptr ? *inherited : everything_());
-      starts_.erase(id);
-      break;
-    }
-    case HandOffKind::enter_pool:
-      thread.pool = object(object_of(id));
-      if (thread.own) thread.pool->acquire(*thread.own);
-      break;
-    case HandOffKind::leave_pool:
-      if (thread.own && thread.pool) thread.own->acquire(*thread.pool);
-      thread.pool = nullptr;
-      break;
-    case HandOffKind::serve:
-      thread.served = object(object_of(id));
+      starts_.erase(event.start);
+    } else if (event.role == ThreadRole::server) {
+      thread.served = object(event.results);
       is_divided_ = true;
-      break;
-    case HandOffKind::detach:
+    } else {
       if (thread.own) --followed_;
       thread = {};
-      break;
-    default:
-      break;
-  }
+    }
+  });
+  if (!has_room) apply(ThreadRequestCancelled{event.start});
+  return has_room;
+}
+
+bool ThreadOrder::apply(const PoolChanged& event) {
+  return change_thread([&](Thread& thread) {
+    if (thread.own && thread.pool) thread.own->acquire(*thread.pool);
+    thread.pool = is_set(event.pool) ? object(event.pool) : nullptr;
+    if (thread.own && thread.pool) thread.pool->acquire(*thread.own);
+  });
 }
 
 void ThreadOrder::follow(Thread& thread, Knowledge knowledge) {
   if (thread.own) return thread.own->acquire(knowledge);
   thread.own = std::make_shared<Knowledge>(std::move(knowledge));
   ++followed_;
-}
-
-void ThreadOrder::apply(const HandOffDestroyed& event) {
-  objects_.erase(event.object);
-  if (starts_.erase(event.object) > 0) update_finished_for_all(false);
 }
 
 void ThreadOrder::apply(const StreamDestroyed& event) {

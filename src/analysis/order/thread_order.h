@@ -27,12 +27,15 @@ class ThreadOrder {
   void apply(const ThreadSwitched& event);
   void apply(const ThreadEnded& event);
   void apply(const HandOffReleased& event);
-  // Returns false if a cap has made the thread's knowledge inexact.
-  bool apply(const HandOffAcquired& event);
-  void apply(const HandOffDestroyed& event);
+  void apply(const HandOffDestroyed& event) { objects_.erase(event.object); }
+  void apply(const ThreadRequested& event);
+  void apply(const ThreadRequestCancelled& event);
   void apply(const StreamDestroyed& event);
+  // These return false if a cap has made the thread's knowledge inexact.
+  bool apply(const HandOffAcquired& event);
+  bool apply(const RoleTaken& event);
+  bool apply(const PoolChanged& event);
 
-  [[nodiscard]] bool is_active() const { return is_active_; }
   // Whether one thread's syncs and waits may ever have been unknown to another.
   [[nodiscard]] bool is_divided() const { return is_divided_; }
   [[nodiscard]] ThreadId thread() const { return thread_; }
@@ -71,6 +74,8 @@ class ThreadOrder {
  private:
   using Shared = std::shared_ptr<Knowledge>;
   struct Thread {
+    [[nodiscard]] Knowledge* known() const { return (pool ? pool : own).get(); }
+
     Shared own;
     Shared pool;    // takes the place of its own for now
     Shared served;  // gets its syncs and waits
@@ -84,15 +89,16 @@ class ThreadOrder {
   [[nodiscard]] std::size_t reader_count() const { return followed_ + starts_.size(); }
   const Shared& object(HandOffId id);
   void evict_older_objects();
-  bool acquire_object(HandOffId id);
-  void change_role(Thread& thread, HandOffId id);
+  // Calls `change(thread)` on the current one. Returns false if there is no room for it.
+  template <class Change>
+  bool change_thread(Change&& change);
   void follow(Thread& thread, Knowledge knowledge);
   void select_thread();
   void update_finished_for_all(bool at_once);
 
   std::function<Knowledge()> everything_;
   HashMap<ThreadId, Thread> threads_;
-  HashMap<HandOffId, Knowledge> starts_;  // for the threads that are about to begin
+  HashMap<ThreadStartId, Knowledge> starts_;  // for the threads that are about to begin
   HashMap<HandOffId, Object> objects_;
   Knowledge common_;
   Knowledge evicted_;  // of the objects past the cap, so any acquire takes it

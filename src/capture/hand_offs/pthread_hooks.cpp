@@ -19,7 +19,7 @@
 namespace streamsan {
 namespace {
 
-HandOffId end_of_thread(pthread_t thread) { return hand_off_id(HandOffKind::object, thread); }
+HandOffId end_of_thread(pthread_t thread) { return HandOffId{thread}; }
 
 // Its destructor also runs for pthread_exit, which unwinds the stack.
 class RunningThread {

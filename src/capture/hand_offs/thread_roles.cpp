@@ -11,8 +11,6 @@
 namespace streamsan {
 namespace {
 
-using Role = HandOffTracker::Role;
-
 std::atomic<const std::vector<std::uint64_t>*> running_threads{nullptr};
 std::atomic<const char*> server_name{nullptr};
 std::atomic<bool> saw_server{false};
@@ -25,6 +23,11 @@ bool is_server() {
   std::array<char, 16> name{};
   return wanted != nullptr && pthread_getname_np(pthread_self(), name.data(), name.size()) == 0 &&
          std::strcmp(name.data(), wanted) == 0;
+}
+
+void take_role(ThreadState& thread, const RoleTaken& event) {
+  thread.hand_offs.take_role(event.role);
+  emit(thread, event);
 }
 
 }  // namespace
@@ -43,30 +46,28 @@ void stop_following_threads() {
   if (!stopped_following.exchange(true)) HandOffTracker::begin_period();
 }
 
-void assign_role(ThreadState& thread) {
+void detail::assign_role(ThreadState& thread) {
   if (const auto* ids = running_threads.load())
     can_be_followed |= std::ranges::count(*ids, gettid()) > 0;
-  const bool was_followed = thread.hand_offs.role() == Role::followed;
   if (can_be_followed && !stopped_following) {
-    thread.hand_offs.take_role(Role::followed);
-    emit(thread, HandOffAcquired{hand_off_id(HandOffKind::attach)});
+    take_role(thread, {ThreadRole::followed});
   } else if (is_server()) {
     saw_server = true;
-    thread.hand_offs.take_role(Role::server);
-    emit(thread, HandOffAcquired{hand_off_id(HandOffKind::serve, number(kNativeFutures))});
+    take_role(thread, {.role = ThreadRole::server, .results = kNativeFutures});
+  } else if (thread.hand_offs.role() == ThreadRole::followed) {
+    take_role(thread, {ThreadRole::unfollowed});
   } else {
-    thread.hand_offs.take_role(Role::unfollowed);
-    if (was_followed) emit(thread, HandOffAcquired{hand_off_id(HandOffKind::detach)});
+    thread.hand_offs.take_role(ThreadRole::unfollowed);  // as the analysis assumes
   }
 }
 
 ThreadStart::ThreadStart() noexcept {
   when_active([&](ThreadState& thread) {
     if (stopped_following) return;
-    if (!thread.hand_offs.has_role()) assign_role(thread);
+    ensure_role(thread);
     period_ = HandOffTracker::reserve_thread();
-    id_ = hand_off_id(HandOffKind::thread_start, ++thread_starts);
-    emit(thread, HandOffReleased{id_});
+    id_ = ThreadStartId{++thread_starts};
+    emit(thread, ThreadRequested{id_});
   });
 }
 
@@ -74,30 +75,27 @@ void ThreadStart::begin() const noexcept {
   can_be_followed = true;
   if (!is_set(id_)) return;
   if (stopped_following) return cancel();
-  when_active([&](ThreadState& thread) {
-    thread.hand_offs.take_role(Role::followed);
-    emit(thread, HandOffAcquired{id_});
-  });
+  when_active([&](ThreadState& thread) { take_role(thread, {ThreadRole::followed, id_}); });
   HandOffTracker::cancel_reservation(period_);
 }
 
 void ThreadStart::cancel() const noexcept {
   if (!is_set(id_)) return;
-  when_active([&](ThreadState& thread) { emit(thread, HandOffDestroyed{id_}); });
+  when_active([&](ThreadState& thread) { emit(thread, ThreadRequestCancelled{id_}); });
   HandOffTracker::cancel_reservation(period_);
 }
 
 void enter_pool(ThreadState& thread, HandOffId pool) {
-  if (!thread.hand_offs.has_role()) assign_role(thread);
+  ensure_role(thread);
   if (thread.hand_offs.is_in_pool()) return;
   thread.hand_offs.set_in_pool(true);
-  emit(thread, HandOffAcquired{hand_off_id(HandOffKind::enter_pool, number(pool))});
+  emit(thread, PoolChanged{pool});
 }
 
 void leave_pool(ThreadState& thread) {
   if (!thread.hand_offs.has_role() || !thread.hand_offs.is_in_pool()) return;
   thread.hand_offs.set_in_pool(false);
-  emit(thread, HandOffAcquired{hand_off_id(HandOffKind::leave_pool)});
+  emit(thread, PoolChanged{});
 }
 
 }  // namespace streamsan

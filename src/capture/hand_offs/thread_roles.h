@@ -6,15 +6,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "events/hand_off_id.h"
+#include "capture/thread/thread_state.h"
 
 namespace streamsan {
 
-class ThreadState;
-
 // Where futures and collectives leave their results. Native code chains them out of sight, so they
 // all count as one object.
-inline constexpr HandOffId kNativeFutures = hand_off_id(HandOffKind::object, 1);
+inline constexpr HandOffId kNativeFutures{1};
 
 // For the threads that are running already, by the kernel's ids. Only the first call counts.
 void follow_running_threads(std::vector<std::uint64_t> ids);
@@ -24,8 +22,14 @@ void set_server_name(const char* name);
 // For a program that turns out to hand off in ways that are not seen.
 void stop_following_threads();
 
-// Before a thread's first event of a session that depends on its role.
+namespace detail {
 void assign_role(ThreadState& thread);
+}  // namespace detail
+
+// Call before anything that depends on the thread's role, which each session assigns anew.
+inline void ensure_role(ThreadState& thread) {
+  if (!thread.hand_offs.has_role()) detail::assign_role(thread);
+}
 
 // Passes what a thread knows to one that it starts.
 class ThreadStart {
@@ -38,7 +42,7 @@ class ThreadStart {
   void cancel() const noexcept;
 
  private:
-  HandOffId id_{};
+  ThreadStartId id_{};
   std::uint64_t period_ = 0;
 };
 

@@ -37,7 +37,7 @@ template <class Action>
 void with_role(Action&& action) noexcept {
   const int error = errno;
   when_active([&](ThreadState& thread) {
-    if (!thread.hand_offs.has_role()) assign_role(thread);
+    ensure_role(thread);
     action(thread);
   });
   errno = error;
@@ -46,7 +46,7 @@ void with_role(Action&& action) noexcept {
 // A thread that starts later inherits what its parent knows, so one that is alone need tell nobody.
 bool has_news_for(const ThreadState& thread, HandOffId object) {
   const HandOffTracker& tracker = thread.hand_offs;
-  const bool is_followed = tracker.role() == HandOffTracker::Role::followed;
+  const bool is_followed = tracker.role() == ThreadRole::followed;
   if (!switches.any(Switches::cuda_used) ||
       HandOffTracker::followed_threads() <= (is_followed ? 1 : 0))
     return false;
@@ -80,7 +80,7 @@ void hand_off_released(HandOffId object) noexcept {
 void hand_off_acquired(HandOffId object) noexcept {
   with_role([&](ThreadState& thread) {
     HandOffTracker& tracker = thread.hand_offs;
-    if (tracker.role() != HandOffTracker::Role::followed && !tracker.is_in_pool()) return;
+    if (tracker.role() != ThreadRole::followed && !tracker.is_in_pool()) return;
     const ObjectSlot& slot = slot_of(object);
     const bool is_served = object == kNativeFutures && has_servers();  // with no release
     if (!slot.may_hold(object) && !is_served) return;

@@ -3,12 +3,12 @@
 // How one thread of the program lets another go on. These send the events of the same names, unless
 // that would tell the analysis nothing new. They take no lock otherwise, and leave errno alone.
 
-#include "events/hand_off_id.h"
+#include "events/ids.h"
 
 namespace streamsan {
 
 inline HandOffId hand_off_at(const void* object) {
-  return hand_off_id(HandOffKind::object, reinterpret_cast<std::uintptr_t>(object));
+  return HandOffId{reinterpret_cast<std::uintptr_t>(object)};
 }
 
 // Whether a release would send an event.

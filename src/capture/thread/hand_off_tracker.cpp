@@ -10,7 +10,7 @@ std::atomic<int> followed_count{0};
 std::atomic<std::uint64_t> HandOffTracker::current_period{1};
 
 HandOffTracker::~HandOffTracker() {
-  if (role_ == Role::followed) cancel_reservation(period_);
+  if (role_ == ThreadRole::followed) cancel_reservation(period_);
 }
 
 void HandOffTracker::begin_period() {
@@ -30,8 +30,8 @@ void HandOffTracker::cancel_reservation(std::uint64_t period) {
   if (period == current_period) --followed_count;
 }
 
-void HandOffTracker::take_role(Role role) {
-  period_ = role == Role::followed ? reserve_thread() : current_period.load();
+void HandOffTracker::take_role(ThreadRole role) {
+  period_ = role == ThreadRole::followed ? reserve_thread() : current_period.load();
   role_ = role;
   is_in_pool_ = false;
   uses_ = {};

@@ -5,14 +5,13 @@
 
 #include "base/direct_mapped_cache.h"
 #include "base/hash_map.h"
-#include "events/ids.h"
+#include "events/events.h"
 
 namespace streamsan {
 
 // How a thread's hand-offs are seen, and which of them would tell the analysis nothing new.
 class HandOffTracker {
  public:
-  enum class Role : std::uint8_t { unfollowed, followed, server };
   // What the thread last did with one object.
   struct Use {
     std::uint64_t generation = 0;  // of the object's address
@@ -35,8 +34,8 @@ class HandOffTracker {
   [[nodiscard]] bool has_role() const {
     return period_ == current_period.load(std::memory_order_relaxed);
   }
-  [[nodiscard]] Role role() const { return role_; }
-  void take_role(Role role);
+  [[nodiscard]] ThreadRole role() const { return role_; }
+  void take_role(ThreadRole role);
 
   [[nodiscard]] bool is_in_pool() const { return is_in_pool_; }
   void set_in_pool(bool is_in_pool) {
@@ -57,7 +56,7 @@ class HandOffTracker {
   DirectMappedCache<Use, 64> uses_;
   std::uint64_t period_ = 0;
   std::uint64_t news_ = 1;
-  Role role_ = Role::unfollowed;
+  ThreadRole role_ = ThreadRole::unfollowed;
   bool is_in_pool_ = false;
 };
 

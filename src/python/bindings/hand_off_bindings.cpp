@@ -15,15 +15,14 @@ void bind_hand_offs(nb::module_& module) {
   module.def(
       "release_hand_off",
       [](std::uint64_t key) {
-        const HandOffId object = hand_off_id(HandOffKind::object, key);
+        const HandOffId object{key};
         const bool has_news = has_news_for(object);
         if (has_news) hand_off_released(object);
         return has_news;
       },
       "key"_a, "Returns whether the thread had anything new to hand off.");
   module.def(
-      "acquire_hand_off",
-      [](std::uint64_t key) { hand_off_acquired(hand_off_id(HandOffKind::object, key)); }, "key"_a);
+      "acquire_hand_off", [](std::uint64_t key) { hand_off_acquired(HandOffId{key}); }, "key"_a);
 }
 
 }  // namespace streamsan::python

@@ -14,7 +14,7 @@ namespace {
 
 // The engine's threads and the callers of backward() hand off to each other through its queues,
 // which are not seen. So for the length of a call they share all that they know.
-constexpr HandOffId kEngine = hand_off_id(HandOffKind::object, 2);
+constexpr HandOffId kEngine{2};
 
 struct Caller final : c10::DebugInfoBase {
   ThreadId thread{};
@@ -62,9 +62,9 @@ BackwardCall::BackwardCall() {
     auto caller = std::make_shared<Caller>();
     caller->thread = thread.id();
     caller->stack = capture_stack(thread);
-    if (!thread.hand_offs.has_role()) assign_role(thread);
+    ensure_role(thread);
     has_entered_pool_ =
-        thread.hand_offs.role() == HandOffTracker::Role::followed && !thread.hand_offs.is_in_pool();
+        thread.hand_offs.role() == ThreadRole::followed && !thread.hand_offs.is_in_pool();
     if (has_entered_pool_) enter_pool(thread, kEngine);
     caller->is_in_pool = thread.hand_offs.is_in_pool();
     guard_ = std::make_unique<c10::DebugInfoGuard>(kBackwardCallerSlot, std::move(caller));
@@ -85,7 +85,7 @@ void enter_range(ThreadState& thread, const at::RecordFunction& range) {
   }
   const auto* caller =
       dynamic_cast<const Caller*>(c10::ThreadLocalDebugInfo::get(kBackwardCallerSlot));
-  if (thread.hand_offs.role() != HandOffTracker::Role::followed)
+  if (thread.hand_offs.role() != ThreadRole::followed)
     caller != nullptr && caller->is_in_pool ? enter_pool(thread, kEngine) : leave_pool(thread);
   // The calling thread has those frames on its own stack.
   if (caller != nullptr && caller->thread != thread.id()) thread.backward.set_caller(caller->stack);
