@@ -12,8 +12,12 @@ std::vector<std::string> new_rules_for(const Report& report, Suppressions known,
       rules.insert(suppression_for(category, parties, root));
   };
   for (const Finding& finding : report.findings) {
-    if (finding.kind != Kind::sync || report.syncs_sought)
+    if (races_under_another_schedule(finding)) {
+      // Only the race's rule holds in every run.
+      if (!known.matches(finding)) accept(category_of_race(finding.certain), finding.parties);
+    } else if (finding.kind != Kind::sync || report.syncs_sought) {
       accept(category_of(finding), finding.parties);
+    }
     for (const RelatedRace& race : finding.related)
       accept(category_of_race(race.certain), race.parties);
     for (const PreventedRace& race : finding.prevented) {

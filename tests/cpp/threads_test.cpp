@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "program.h"
+#include "report/baseline.h"
 
 namespace streamsan {
 namespace {
@@ -230,6 +231,20 @@ TEST_F(SuppressedThreads, ARuleForTheRaceHoldsUnderEverySchedule) {
   launch(second, {read(kBlock)});
   EXPECT_EQ(verdicts(), Verdicts{});
   EXPECT_EQ(analysis.coverage().suppressed, 1U);
+}
+
+TEST_F(Threads, ABaselineOfTheHazardHoldsWhenItBecomesARace) {
+  launch(first, {write(kBlock)});
+  sync_on(kOther, first);
+  launch(second, {read(kBlock)});
+  const std::vector<std::string> rules = new_rules_for({.findings = analysis.findings()}, {}, "");
+  ASSERT_EQ(rules.size(), 1U);
+  Suppressions baseline = Suppressions::parse(rules[0], "baseline");
+  Finding finding = analysis.findings()[0];
+  EXPECT_TRUE(baseline.matches(finding));
+  EXPECT_TRUE(baseline.matches(Category::race, finding.parties));
+  finding.parties[1].stack[0].file = "other.py";
+  EXPECT_FALSE(baseline.matches(finding));
 }
 
 TEST(Atomics, OnlyAnAccessOfUnknownDirectionLeavesARaceInDoubt) {

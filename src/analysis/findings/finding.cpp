@@ -69,7 +69,7 @@ std::string fold_key(const Finding& finding) {
   if (finding.kind == Kind::sync && !finding.parties.empty()) {
     sites = {site_key(finding.parties[0]), finding.cause};
   } else if (finding.kind == Kind::hazard && finding.memory && !finding.parties.empty() &&
-             finding.cause != kOrderedByAnotherThread) {
+             !races_under_another_schedule(finding)) {
     // The fault is the free, whichever allocation happens to come next.
     sites = {site_key(finding.parties[0].stack, finding.parties[0].op),
              site_key(finding.memory->freed_at, "")};

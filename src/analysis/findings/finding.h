@@ -118,6 +118,11 @@ constexpr Category category_of_race(bool certain) {
   return certain ? Category::race : Category::possible;
 }
 
+// Whether it is a hazard whose two accesses race if the threads are scheduled otherwise.
+inline bool races_under_another_schedule(const Finding& finding) {
+  return finding.cause == kOrderedByAnotherThread;
+}
+
 // Equal for parties on the same line.
 std::string site_key(const AccessSite& party);
 

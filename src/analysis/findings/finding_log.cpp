@@ -6,12 +6,7 @@ namespace streamsan {
 
 bool FindingLog::is_left_out(const Finding& finding) {
   const bool known = is_known_pytorch_race(finding);
-  // Under another schedule that hazard is a race, so a rule for the race holds for both.
-  const auto matches_as_race = [&] {
-    return finding.cause == kOrderedByAnotherThread &&
-           suppressions_.matches(category_of_race(finding.certain), finding.parties);
-  };
-  if (!known && !suppressions_.matches(finding) && !matches_as_race()) return false;
+  if (!known && !suppressions_.matches(finding)) return false;
   (known ? known_pytorch_races_ : suppressed_).insert(fold_key(finding));
   return true;
 }

@@ -142,6 +142,12 @@ bool Suppressions::matches(Category category, std::span<const AccessSite> partie
   return matched;
 }
 
+bool Suppressions::matches(const Finding& finding) {
+  return matches(category_of(finding), finding.parties) ||
+         (races_under_another_schedule(finding) &&
+          matches(category_of_race(finding.certain), finding.parties));
+}
+
 bool Suppressions::matches(const Unchecked& entry) {
   return !rules_.empty() && matches(Category::unchecked, parties_of(entry));
 }

@@ -21,7 +21,8 @@ class Suppressions {
 
   // These also mark the rules that match as used.
   bool matches(Category category, std::span<const AccessSite> parties);
-  bool matches(const Finding& finding) { return matches(category_of(finding), finding.parties); }
+  // A hazard that is a race under another schedule also matches the rules for that race.
+  bool matches(const Finding& finding);
   bool matches(const Unchecked& entry);
   // By the rules for masked races, and by those for the race itself.
   bool matches(const Finding& sync, const PreventedRace& race);
