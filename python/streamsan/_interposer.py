@@ -30,11 +30,12 @@ def variables(options: Options) -> dict[str, str]:
     checks_gpu = options.checks and not options.virtual_devices
     entries = re.split(_SEPARATORS, os.environ.get("LD_PRELOAD", ""))
     preloads = [entry for entry in entries if entry and os.path.basename(entry) != PRELOAD.name]
-    if checks_gpu and not uses_cupti(options):
+    interposes = checks_gpu and not uses_cupti(options)
+    if interposes:
         preloads.append(str(PRELOAD))  # last, so that the others still see the calls first
     result = {"LD_PRELOAD": ":".join(preloads)} if preloads or any(entries) else {}
     # Beside the interposer, the injection only catches a process that gets around it.
-    if checks_gpu and (uses_cupti(options) or not _is_under_profiler()):
+    if checks_gpu and not (interposes and _is_under_profiler()):
         result[INJECTION_VARIABLE] = str(LIBRARY)
     return result
 

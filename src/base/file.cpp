@@ -12,6 +12,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/signals_blocked.h"
+
 namespace streamsan {
 namespace {
 
@@ -23,11 +25,10 @@ namespace {
 // Gives an errno value, or zero. A closed pipe or a size limit must not kill the program.
 int write_fully(int descriptor, std::string_view bytes) {
   sigset_t fatal;
-  sigset_t previous;
   sigemptyset(&fatal);
   sigaddset(&fatal, SIGPIPE);
   sigaddset(&fatal, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+  const SignalsBlocked blocked(fatal);
   int code = 0;
   while (!bytes.empty() && code == 0) {
     const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
@@ -38,7 +39,6 @@ int write_fully(int descriptor, std::string_view bytes) {
     const timespec at_once{};
     sigtimedwait(&fatal, nullptr, &at_once);
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   return code;
 }
 

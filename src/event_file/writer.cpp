@@ -2,11 +2,11 @@
 
 #include <zstd.h>
 
-#include <csignal>
 #include <filesystem>
 #include <utility>
 
 #include "base/error.h"
+#include "base/signals_blocked.h"
 #include "event_file/child_recordings.h"
 #include "event_file/codec.h"
 #include "event_file/format.h"
@@ -14,22 +14,6 @@
 
 namespace streamsan {
 namespace {
-
-// A thread that starts meanwhile never gets the program's signals.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &former_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &former_, nullptr); }
-
- private:
-  sigset_t former_{};
-};
 
 File create_recording(const std::string& path) {
   if (!is_recording_or_nothing(path))

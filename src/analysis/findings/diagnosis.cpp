@@ -38,6 +38,21 @@ Memory memory(const Owner& owner, const Access& access, std::string description,
           .freed_at = symbols.stack(owner.freed_at)};
 }
 
+std::string sync_between(const Race& race, const Symbols& symbols) {
+  const Actor& earlier = race.earlier.actor;
+  return fmt::format("synchronize {}, or an event recorded on it after {}, before {}",
+                     symbols.label(earlier.stream).phrase, symbols.location(earlier.source.stack),
+                     symbols.location(race.actor.source.stack));
+}
+
+std::string wait_between(const Race& race, const Symbols& symbols) {
+  const Actor& earlier = race.earlier.actor;
+  return fmt::format("make {} wait for {} after {} and before {}",
+                     symbols.label(race.actor.stream).phrase, symbols.label(earlier.stream).phrase,
+                     symbols.location(earlier.source.stack),
+                     symbols.location(race.actor.source.stack));
+}
+
 // For a race that no wait before the later line ends.
 std::string wait_within_line(const std::string& waiter, const std::string& target, StackId line,
                              const Symbols& symbols) {
@@ -97,11 +112,8 @@ void explain_host_access(Finding& finding, const Race& race, Proof proof, const 
   finding.cause = "missing-host-sync";
   finding.message = fmt::format("the host {}s pinned memory that the GPU has yet to {}",
                                 verb(race.access.mode), verb(race.earlier.access.mode));
-  finding.fix = fmt::format("synchronize {}, or an event recorded on it after {}, before {}",
-                            stream, symbols.location(earlier.source.stack),
-                            symbols.location(race.actor.source.stack));
-  if (!proof.wait)
-    finding.fix = wait_within_line("the host", stream, race.actor.source.stack, symbols);
+  finding.fix = proof.wait ? sync_between(race, symbols)
+                           : wait_within_line("the host", stream, race.actor.source.stack, symbols);
   if (race.owner.pool == Pool::stream_ordered) {
     finding.message = fmt::format("the host frees memory that the GPU has yet to {}",
                                   verb(race.earlier.access.mode));
@@ -136,10 +148,9 @@ void explain_missing_wait(Finding& finding, const Race& race, Proof proof, const
   const std::string first = symbols.label(earlier.stream).phrase;
   const std::string second = symbols.label(race.actor.stream).phrase;
   const std::string first_at = symbols.location(earlier.source.stack);
-  const std::string wait =
-      proof.wait ? fmt::format("make {} wait for {} after {} and before {}", second, first,
-                               first_at, symbols.location(race.actor.source.stack))
-                 : wait_within_line(second, first, race.actor.source.stack, symbols);
+  const std::string wait = proof.wait
+                               ? wait_between(race, symbols)
+                               : wait_within_line(second, first, race.actor.source.stack, symbols);
   const auto wait_since = [&](StreamId waiter, StreamId target) {
     return race.waits.latest_since(earlier.sequence, waiter,
                                    [&](StreamId candidate) { return candidate == target; });
@@ -272,21 +283,17 @@ Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols) {
   Finding finding = describe_accesses(Kind::hazard, race, symbols);
   const SyncLog::Call* call =
       race.ordering.sync_log().find(earlier.epoch, race.actor.thread, race.actor.stream);
-  const std::string first = symbols.label(earlier.stream).phrase;
-  const std::string first_at = symbols.location(earlier.source.stack);
-  const std::string second_at = symbols.location(race.actor.source.stack);
   if (!is_set(race.actor.stream)) {
-    finding.fix = fmt::format("synchronize {}, or an event recorded on it after {}, before {}",
-                              first, first_at, second_at);
+    finding.fix = sync_between(race, symbols);
   } else if (race.earlier.by_former_owner) {
     explain_early_free(finding, race.earlier.former_owner, earlier.stream, race.actor,
                        {true, !race.earlier.after_free}, symbols);
   } else if (symbols.stack(earlier.source.stack).empty()) {
     finding.fix = fmt::format("before {}, wait for the work on {}: for a collective, by its wait()",
-                              second_at, first);
+                              symbols.location(race.actor.source.stack),
+                              symbols.label(earlier.stream).phrase);
   } else {
-    finding.fix = fmt::format("make {} wait for {} after {} and before {}",
-                              symbols.label(race.actor.stream).phrase, first, first_at, second_at);
+    finding.fix = wait_between(race, symbols);
   }
   finding.cause = kOrderedByAnotherThread;
   finding.message = fmt::format("only another thread keeps a {} after a {} of {} memory",

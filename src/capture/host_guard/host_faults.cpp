@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/signals_blocked.h"
 #include "capture/host_guard/pages.h"
 #include "capture/host_guard/raw_accesses.h"
 
@@ -39,10 +40,7 @@ void admit_on_large_stack(Fault& fault) {
   void* stack = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (stack == MAP_FAILED) return;
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &previous);
+  const SignalsBlocked blocked;
   auto* const contexts = static_cast<ucontext_t*>(stack);
   ucontext_t& handler = contexts[0];
   ucontext_t& worker = contexts[1];
@@ -55,7 +53,6 @@ void admit_on_large_stack(Fault& fault) {
   swapcontext(&handler, &worker);
   current = nullptr;
   munmap(stack, kStackBytes);
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 // Gives whether the access can be tried again.

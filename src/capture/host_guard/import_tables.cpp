@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/loader_counts.h"
 #include "capture/host_guard/pages.h"
 
 namespace streamsan {
@@ -28,22 +29,6 @@ struct LoadedObject {
   Address base = 0;
   Range read_only;  // once it is relocated
 };
-
-struct LoaderCounts {
-  std::uint64_t loads = 0;
-  std::uint64_t unloads = 0;
-};
-
-LoaderCounts loader_counts() {
-  LoaderCounts counts;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* result) {
-        *static_cast<LoaderCounts*>(result) = {info->dlpi_adds, info->dlpi_subs};
-        return 1;
-      },
-      &counts);
-  return counts;
-}
 
 std::vector<LoadedObject> loaded_objects() {
   std::vector<LoadedObject> objects;

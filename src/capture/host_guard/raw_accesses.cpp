@@ -15,7 +15,7 @@ namespace streamsan {
 namespace {
 
 // The driver's own accesses to pinned memory are not the program's.
-thread_local bool is_inside_driver = false;
+thread_local bool is_drivers_access = false;
 thread_local Range opened_for_driver;
 
 // These two return whether any guard was in the way.
@@ -26,14 +26,13 @@ bool open_for_driver(Range range) {
 }
 
 bool admit(ThreadState& thread, const Access& access, const char* name) {
-  if (is_inside_driver) return open_for_driver(access.footprint.range());
+  if (is_drivers_access) return open_for_driver(access.footprint.range());
   const HostGuard::Opening opening =
       pinned_guards().open_for(access.footprint.range(), access.mode);
   if (!opening.hit_guarded_bytes && !opening.left_bytes_unguarded) return false;
   const Source source{.stack = capture_stack(thread)};
   // A built-in op reports its own accesses. A thread without Python may be working for one.
-  const RunningOp* op = thread.ops.innermost();
-  const bool is_ops = op != nullptr && op->is_builtin && !op->is_wrapper;
+  const bool is_ops = thread.ops.is_in_primitive();
   const bool is_unattributed = framework::is_attached() && !is_set(source.stack);
   if (opening.left_bytes_unguarded || is_unattributed)
     emit(thread, GapNoted{Gap::unguarded_pinned_memory, source});
@@ -85,15 +84,15 @@ SystemCallBuffer::~SystemCallBuffer() {
   errno = saved_errno;
 }
 
-void driver_access_began() noexcept { is_inside_driver = true; }
+void driver_access_began() noexcept { is_drivers_access = true; }
 
 void driver_access_ended() noexcept {
-  is_inside_driver = false;
+  is_drivers_access = false;
   const Range opened = std::exchange(opened_for_driver, {});
   if (!opened.empty()) when_active([&](ThreadState&) { pinned_guards().restore(opened); });
 }
 
-DriverAccess::DriverAccess() noexcept : is_nested_(is_inside_driver) { driver_access_began(); }
+DriverAccess::DriverAccess() noexcept : is_nested_(is_drivers_access) { driver_access_began(); }
 
 DriverAccess::DriverAccess(Range range) noexcept : DriverAccess() {
   if (may_be_pinned(range)) when_active([&](ThreadState&) { open_for_driver(range); });

@@ -19,9 +19,7 @@ void block_allocated(Range range, Pool pool, StreamHandle stream) noexcept {
     thread.ops.note_allocation(range, stack);
     const Allocated event{range, pool, stream_table().id_of(stream, thread), stack};
     // An allocation can reveal a hazard, but a kernel for an op's output follows at once.
-    const RunningOp* op = thread.ops.innermost();
-    op != nullptr && op->is_builtin && !op->is_wrapper ? emit_with_next(thread, event)
-                                                       : emit(thread, event);
+    thread.ops.is_in_primitive() ? emit_with_next(thread, event) : emit(thread, event);
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/demangle.h"
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/stacks/stacks.h"
 
 namespace streamsan {
@@ -147,9 +148,6 @@ bool is_in_internal_library(const void* function) {
                            starts_with_any(file_name(module), kInternalLibraries);
 }
 
-void use_native_stacks() {
-  static auto* const kStacks = new NativeStacks;
-  set_stack_provider(Language::native, kStacks);
-}
+void use_native_stacks() { set_stack_provider(Language::native, &immortal<NativeStacks>()); }
 
 }  // namespace streamsan

@@ -58,7 +58,7 @@ std::uint64_t stack_fingerprint(const ThreadState& thread) {
 
 StackId capture_stack(ThreadState& thread) {
   const RunningOp* op = thread.ops.innermost();
-  if (op == nullptr || !op->is_builtin || op->is_wrapper) return stack_of_fingerprint(thread);
+  if (op == nullptr || !op->is_primitive()) return stack_of_fingerprint(thread);
   // Only a Python hook can add a frame that a report shows.
   StackProvider* python = providers[number(Language::python)].load(std::memory_order_acquire);
   const std::uint64_t innermost = python != nullptr ? python->innermost_fingerprint() : 0;

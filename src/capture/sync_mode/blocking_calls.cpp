@@ -13,7 +13,7 @@ namespace {
 
 // The outermost op that the user would know the sync by. A custom op only if there is no other.
 const RunningOp* blocked_op(const ThreadState& thread) {
-  if (const RunningOp* builtin = thread.ops.outermost_builtin()) return builtin;
+  if (const RunningOp* builtin = thread.ops.outermost_primitive()) return builtin;
   const RunningOp* op = thread.ops.innermost();
   return op != nullptr && op->described != Described::by_declaration ? op : nullptr;
 }

@@ -16,9 +16,9 @@ void OpStack::leave_declaration() {
   leave();
 }
 
-const RunningOp* OpStack::outermost_builtin() const {
+const RunningOp* OpStack::outermost_primitive() const {
   for (const Scope& scope : scopes_) {
-    if (scope.op.is_builtin && !scope.op.is_wrapper) return &scope.op;
+    if (scope.op.is_primitive()) return &scope.op;
   }
   return nullptr;
 }

@@ -23,6 +23,9 @@ class Operands {
 enum class Described : std::uint8_t { by_operands, by_declaration, by_kernel_arguments };
 
 struct RunningOp {
+  // Whether it is always seen, and runs no code of the program's but hooks.
+  [[nodiscard]] bool is_primitive() const { return is_builtin && !is_wrapper; }
+
   NameId name{};
   Described described = Described::by_operands;
   bool is_builtin = false;  // so it picks its own streams, and Python runs in it only as a hook
@@ -54,8 +57,9 @@ class OpStack {
   [[nodiscard]] const RunningOp* innermost() const {
     return empty() ? nullptr : &scopes_.back().op;
   }
-  // The outermost built-in op that is no wrapper, or null.
-  [[nodiscard]] const RunningOp* outermost_builtin() const;
+  // Null if there is none.
+  [[nodiscard]] const RunningOp* outermost_primitive() const;
+  [[nodiscard]] bool is_in_primitive() const { return !empty() && innermost()->is_primitive(); }
   // How many ops have been entered.
   [[nodiscard]] std::uint64_t calls() const { return calls_; }
 

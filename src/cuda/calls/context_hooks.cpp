@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/inputs/driver_order.h"
 #include "cuda/calls/contexts.h"
 #include "cuda/calls/driver_api.h"
@@ -17,10 +18,7 @@ struct Contexts {
   IdSource<ContextId> ids;
 };
 
-Contexts& contexts() {
-  static auto* const kContexts = new Contexts;
-  return *kContexts;
-}
+Contexts& contexts() { return immortal<Contexts>(); }
 
 std::atomic<bool> has_other_contexts{false};
 

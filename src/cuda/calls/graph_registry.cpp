@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/inputs/driver_graphs.h"
 #include "capture/inputs/gaps.h"
 #include "cuda/calls/driver_api.h"
@@ -68,10 +69,7 @@ struct GraphRegistry {
 
 std::atomic<int> open_captures{0};
 
-GraphRegistry& graph_registry() {
-  static auto* const kRegistry = new GraphRegistry;
-  return *kRegistry;
-}
+GraphRegistry& graph_registry() { return immortal<GraphRegistry>(); }
 
 template <class Action>
 auto with_graphs(Action&& action) {

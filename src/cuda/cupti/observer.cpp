@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/clock.h"
+#include "base/immortal.h"
 #include "capture/control.h"
 #include "capture/emit.h"
 #include "capture/results.h"
@@ -24,10 +25,7 @@ struct Subscription {
   bool wants_blocking = false;
 };
 
-Subscription& subscription() {
-  static auto* const kSubscription = new Subscription;
-  return *kSubscription;
-}
+Subscription& subscription() { return immortal<Subscription>(); }
 
 std::atomic<bool> times_calls{false};
 

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/loader_counts.h"
 #include "capture/host_guard/import_tables.h"
 #include "capture/host_guard/libc_hooks.h"
 #include "cuda/calls/function_table.h"
@@ -18,17 +19,6 @@
 
 namespace streamsan::cuda {
 namespace {
-
-std::uint64_t libraries_loaded() {
-  std::uint64_t count = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* result) {
-        *static_cast<std::uint64_t*>(result) = info->dlpi_adds;
-        return 1;
-      },
-      &count);
-  return count;
-}
 
 // Whether the loader called us, through a library's constructor.
 bool is_inside_loader() {
@@ -97,7 +87,7 @@ void redirect_new_imports(const StreamsanPreload& preload) {
   static std::atomic<std::uint64_t> covered{0};
   static std::atomic_flag is_busy;
   static Replacers* replacers = nullptr;
-  const std::uint64_t loaded = libraries_loaded();
+  const std::uint64_t loaded = loader_counts().loads;
   if (loaded == covered || is_busy.test_and_set()) return;
   // A replacer opens each library, which inside the loader would run other constructors before
   // their turn.

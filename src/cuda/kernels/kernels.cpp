@@ -10,6 +10,7 @@
 #include "base/demangle.h"
 #include "base/file.h"
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/stacks/names.h"
 #include "capture/stacks/native_stacks.h"
@@ -53,10 +54,7 @@ struct Registry {
   Signatures signatures;
 };
 
-Registry& registry() {
-  static auto* const kRegistry = new Registry;
-  return *kRegistry;
-}
+Registry& registry() { return immortal<Registry>(); }
 
 // With this, a launch of a known kernel takes no lock and allocates nothing.
 struct ThreadCache {

@@ -1,5 +1,6 @@
 #include <ATen/core/Tensor.h>
 
+#include "base/immortal.h"
 #include "fusion/runtime/kernel_cache.h"
 #include "fusion/torch/group.h"
 
@@ -12,10 +13,7 @@ struct Registry {
   std::vector<Group*> groups;
 };
 
-Registry& registry() {
-  static auto* const kRegistry = new Registry;
-  return *kRegistry;
-}
+Registry& registry() { return immortal<Registry>(); }
 
 std::vector<Group*> all_groups() {
   const std::lock_guard lock(registry().mutex);

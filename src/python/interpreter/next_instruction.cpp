@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/immortal.h"
 #include "capture/stacks/stacks.h"
 
 namespace streamsan::python {
@@ -38,10 +39,7 @@ class Trap {
     codes_[thread] = std::move(code);
   }
 
-  static Trap& instance() {
-    static auto* const kTrap = new Trap;
-    return *kTrap;
-  }
+  static Trap& instance() { return immortal<Trap>(); }
 
  private:
   static PyObject* on_instruction(PyObject* /*module*/, PyObject* /*arguments*/) try {
@@ -101,10 +99,7 @@ class Trap {
     _PyEval_SetTrace(thread, &on_event, argument.ptr());
   }
 
-  static Trap& instance() {
-    static auto* const kTrap = new Trap;
-    return *kTrap;
-  }
+  static Trap& instance() { return immortal<Trap>(); }
 
  private:
   static constexpr const char* kOpcodes = "f_trace_opcodes";

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/stacks/stacks.h"
 #include "capture/sync_mode/sync_modes.h"
 #include "python/interpreter/line_table.h"
@@ -82,10 +83,7 @@ class CodeLifetimes {
   [[nodiscard]] std::uint64_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
   void note_use(const PyCodeObject* code) { uses_[slot_of(code)] = true; }
 
-  static CodeLifetimes& instance() {
-    static auto* const kLifetimes = new CodeLifetimes;
-    return *kLifetimes;
-  }
+  static CodeLifetimes& instance() { return immortal<CodeLifetimes>(); }
 
  private:
   static constexpr std::size_t kSlots = 1 << 16;

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/immortal.h"
+
 namespace streamsan::pytorch {
 namespace {
 
@@ -28,10 +30,7 @@ struct Hidden {
   std::vector<bool*> flags;  // of built-in ops, which are never removed
 };
 
-Hidden& hidden() {
-  static auto* const kHidden = new Hidden;
-  return *kHidden;
-}
+Hidden& hidden() { return immortal<Hidden>(); }
 
 std::atomic<bool> may_hide{true};
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/inputs/framework.h"
 
 namespace streamsan::pytorch {
@@ -53,10 +54,7 @@ class PinnedBlocks {
   HashMap<void*, Block> blocks_;
 };
 
-PinnedBlocks& pinned_blocks() {
-  static auto* const kBlocks = new PinnedBlocks;
-  return *kBlocks;
-}
+PinnedBlocks& pinned_blocks() { return immortal<PinnedBlocks>(); }
 
 // The pinned allocator has no hook, so this stands in front of it.
 class WatchedPinnedAllocator final : public at::HostAllocator {

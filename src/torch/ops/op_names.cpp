@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "base/immortal.h"
 #include "capture/emit.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/ops/running_ops.h"
@@ -19,10 +20,7 @@ struct Demand {
   std::optional<at::CallbackHandle> callback;
 };
 
-Demand& demand() {
-  static auto* const kDemand = new Demand;
-  return *kDemand;
-}
+Demand& demand() { return immortal<Demand>(); }
 
 // Under the lock, because the race checker may be starting, and must see it.
 void hide_while_alone(const OpDigest& digest) {

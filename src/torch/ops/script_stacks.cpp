@@ -3,6 +3,7 @@
 #include <torch/csrc/jit/runtime/interpreter.h>
 
 #include "base/hash_map.h"
+#include "base/immortal.h"
 #include "capture/stacks/stacks.h"
 
 namespace streamsan::pytorch {
@@ -44,9 +45,6 @@ class ScriptStacks final : public StackProvider {
 
 bool is_running_script() { return torch::jit::in_torchscript_runtime(); }
 
-void use_script_stacks() {
-  static auto* const kStacks = new ScriptStacks;
-  set_stack_provider(Language::torchscript, kStacks);
-}
+void use_script_stacks() { set_stack_provider(Language::torchscript, &immortal<ScriptStacks>()); }
 
 }  // namespace streamsan::pytorch

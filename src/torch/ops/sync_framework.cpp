@@ -2,6 +2,7 @@
 
 #include <c10/util/ThreadLocalDebugInfo.h>
 
+#include "base/immortal.h"
 #include "capture/sync_mode/sync_modes.h"
 #include "torch/internals/private_names.h"
 #include "torch/ops/op_names.h"
@@ -34,6 +35,5 @@ class Framework final : public SyncFramework {
 }  // namespace streamsan::pytorch
 
 void streamsan_serve_sync_modes() {
-  static auto* const kFramework = new streamsan::pytorch::Framework;
-  streamsan::set_sync_framework(kFramework);
+  streamsan::set_sync_framework(&streamsan::immortal<streamsan::pytorch::Framework>());
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/hash_map.h"
+#include "base/immortal.h"
 
 namespace streamsan::pytorch {
 namespace {
@@ -61,10 +62,7 @@ class Producers {
   std::size_t sweep_at_ = kSmallestSweep;
 };
 
-Producers& producers() {
-  static auto* const kProducers = new Producers;
-  return *kProducers;
-}
+Producers& producers() { return immortal<Producers>(); }
 
 }  // namespace
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/immortal.h"
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_graphs.h"
 #include "virtual/runtime/devices.h"
@@ -41,10 +42,7 @@ struct Captures {
   unsigned long long begun = 0;
 };
 
-Captures& captures() {
-  static auto* const kCaptures = new Captures;
-  return *kCaptures;
-}
+Captures& captures() { return immortal<Captures>(); }
 
 std::atomic<int> open_captures{0};
 std::atomic<int> live_graphs{0};

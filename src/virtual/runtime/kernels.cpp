@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/demangle.h"
+#include "base/immortal.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/stacks/names.h"
 #include "virtual/runtime/devices.h"
@@ -17,10 +18,7 @@ struct Kernels {
   HashMap<const void*, const char*> symbols;
 };
 
-Kernels& kernels() {
-  static auto* const kKernels = new Kernels;
-  return *kKernels;
-}
+Kernels& kernels() { return immortal<Kernels>(); }
 
 std::string name_of(const void* kernel) {
   const std::lock_guard lock(kernels().mutex);

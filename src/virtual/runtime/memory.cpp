@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/immortal.h"
 #include "capture/inputs/driver_memory.h"
 #include "capture/sync_mode/blocking_calls.h"
 #include "virtual/runtime/device_model.h"
@@ -64,10 +65,7 @@ class Allocations {
   std::map<int, std::uint64_t> used_;
 };
 
-Allocations& allocations() {
-  static auto* const kAllocations = new Allocations;
-  return *kAllocations;
-}
+Allocations& allocations() { return immortal<Allocations>(); }
 
 Range range_at(const void* begin, std::size_t bytes) {
   return {handle_of(begin), handle_of(begin) + bytes};
@@ -107,10 +105,7 @@ class FreeBlocks {
   std::map<std::pair<int, std::size_t>, std::vector<Address>> blocks_;
 };
 
-FreeBlocks& free_blocks() {
-  static auto* const kBlocks = new FreeBlocks;
-  return *kBlocks;
-}
+FreeBlocks& free_blocks() { return immortal<FreeBlocks>(); }
 
 cudaError_t allocate(void** memory, std::size_t bytes, int device) {
   *memory = bytes > 0 ? reserve(bytes) : nullptr;
