@@ -16,7 +16,7 @@ def follow() -> None:
     after_import("threading", _follow_threading)
     after_import("asyncio.base_events", lambda module: _follow_loop(module.BaseEventLoop))
     after_import("uvloop", lambda module: _follow_loop(module.Loop))
-    after_import("trio", lambda module: _follow_trio(module.lowlevel.TrioToken))
+    after_import("trio", lambda module: _follow_loop(module.lowlevel.TrioToken, "run_sync_soon"))
 
 
 @functools.cache
@@ -79,29 +79,15 @@ def _follow_threading(threading: ModuleType) -> None:
     event.set, event.is_set = release_and_set, is_set_and_acquire
 
 
-def _follow_loop(loop: Any) -> None:
-    """The rest of asyncio crosses threads by this call and by concurrent.futures."""
-    call_soon = loop.call_soon_threadsafe
+def _follow_loop(loop: type, name: str = "call_soon_threadsafe") -> None:
+    """Wraps the one method by which other threads have an event loop call something."""
+    call_soon = getattr(loop, name)
     release, acquire = _native.release_hand_off, _native.acquire_hand_off
 
     @functools.wraps(call_soon)
-    def release_and_call_soon(self: Any, callback: Any, *args: Any, context: Any = None) -> Any:
+    def release_and_call_soon(self: Any, /, *args: Any, **options: Any) -> Any:
         if release(id(self)):
             call_soon(self, acquire, id(self))  # a loop runs its callbacks in order
-        return call_soon(self, callback, *args, context=context)
+        return call_soon(self, *args, **options)
 
-    loop.call_soon_threadsafe = release_and_call_soon
-
-
-def _follow_trio(token: Any) -> None:
-    """All that other threads tell trio goes through this call."""
-    run_soon = token.run_sync_soon
-    release, acquire = _native.release_hand_off, _native.acquire_hand_off
-
-    @functools.wraps(run_soon)
-    def release_and_run_soon(self: Any, sync_fn: Any, *args: Any, **options: Any) -> None:
-        if release(id(self)):
-            run_soon(self, acquire, id(self))  # it runs the calls in order
-        run_soon(self, sync_fn, *args, **options)
-
-    token.run_sync_soon = release_and_run_soon
+    setattr(loop, name, release_and_call_soon)

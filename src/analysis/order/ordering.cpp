@@ -130,18 +130,21 @@ Ordering::Stream& Ordering::advance(Stream& stream) {
   return stream;
 }
 
-bool Ordering::is_alone(const Stream& stream) const {
+template <class Predicate>
+bool Ordering::holds_for_other_streams(const Stream& stream, Predicate&& predicate) const {
   return std::ranges::all_of(slots_, [&](const auto& other) {
-    return other.get() == &stream || other->last_launch.time == 0 ||
-           host_.includes(other->last_launch);
+    return other.get() == &stream || other->last_launch.time == 0 || predicate(other->last_launch);
   });
+}
+
+bool Ordering::is_alone(const Stream& stream) const {
+  return holds_for_other_streams(stream, [&](Epoch last) { return host_.includes(last); });
 }
 
 bool Ordering::is_known_to_be_alone(const Stream& stream) const {
   const Knowledge* known = threads_.known();
-  return known == nullptr || std::ranges::all_of(slots_, [&](const auto& other) {
-           return other.get() == &stream || other->last_launch.time == 0 ||
-                  threads_.orders(*known, other->last_launch, stream.id);
+  return known == nullptr || holds_for_other_streams(stream, [&](Epoch last) {
+           return threads_.orders(*known, last, stream.id);
          });
 }
 

@@ -142,6 +142,9 @@ class Ordering {
   std::vector<Stream*>::iterator find_idle_slot();
   template <class Visit>
   static void for_each_clock(Stream& stream, Visit&& visit);
+  // Asks `predicate` about the last launch of each other stream that has one.
+  template <class Predicate>
+  bool holds_for_other_streams(const Stream& stream, Predicate&& predicate) const;
   Stream& take_slot();
   Snapshot target_of(const SyncBegan& event);
   // Applies the implicit ordering around the legacy default stream.
