@@ -1,6 +1,5 @@
 #include <ATen/core/Tensor.h>
 
-#include "base/immortal.h"
 #include "fusion/runtime/kernel_cache.h"
 #include "fusion/torch/group.h"
 
@@ -13,7 +12,10 @@ struct Registry {
   std::vector<Group*> groups;
 };
 
-Registry& registry() { return immortal<Registry>(); }
+Registry& registry() {
+  static auto* const kRegistry = new Registry;
+  return *kRegistry;
+}
 
 std::vector<Group*> all_groups() {
   const std::lock_guard lock(registry().mutex);
