@@ -1,14 +1,12 @@
 #include "capture/thread/thread_state.h"
 
-#include <pthread.h>
-
 #include <atomic>
+
+#include "base/thread_end.h"
 
 namespace streamsan {
 namespace {
 
-// A plain pointer with a pthread destructor: the program's own thread_local destructors can still
-// free tensors, and they run before that one.
 thread_local ThreadState* current = nullptr;
 
 std::atomic<void (*)()> end_handler{nullptr};
@@ -20,14 +18,9 @@ void destroy(void* state) {
 }
 
 ThreadState& create() {
-  static const pthread_key_t kKey = [] {
-    pthread_key_t key{};
-    pthread_key_create(&key, &destroy);
-    return key;
-  }();
   static std::atomic<std::uint32_t> threads{0};
   current = new ThreadState(ThreadId{++threads});
-  pthread_setspecific(kKey, current);
+  destroy_at_thread_end<&destroy>(current);
   return *current;
 }
 

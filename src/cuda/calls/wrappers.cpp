@@ -1,6 +1,5 @@
 #include "cuda/calls/wrappers.h"
 
-#include <atomic>
 #include <mutex>
 
 #include "cuda/calls/hooks.h"
@@ -8,12 +7,7 @@
 namespace streamsan::cuda {
 namespace {
 
-struct Route {
-  std::atomic<void*> driver;
-  std::atomic<void*> next;
-};
-
-std::array<Route, CUPTI_DRIVER_TRACE_CBID_SIZE> routes;
+constinit std::array<Route, CUPTI_DRIVER_TRACE_CBID_SIZE> routes;
 std::atomic<Interposition> interposition_state{Interposition::absent};
 std::atomic<void (*)()> start_checking{nullptr};
 std::once_flag first_call;
@@ -40,11 +34,18 @@ void await_first_call(void (*start)()) {
 
 bool replace_interposition() { return !is_inside_driver && !settle(Interposition::replaced); }
 
-void route(HookId id, void* driver, void* next) {
+void Route::set(void* driver, void* next) {
   void* unset = nullptr;
-  routes.at(id).driver.compare_exchange_strong(unset, driver);
-  if (next != nullptr && next != driver) routes.at(id).next = next;
+  driver_.compare_exchange_strong(unset, driver);
+  if (next != nullptr && next != driver) next_ = next;
 }
+
+void* Route::target(const InsideDriver& inside) const {
+  void* next = inside.is_outermost() ? next_.load(std::memory_order_relaxed) : nullptr;
+  return next != nullptr ? next : driver_.load(std::memory_order_relaxed);
+}
+
+Route& route_of(HookId id) { return routes.at(id); }
 
 InsideDriver::InsideDriver() : was_inside_(std::exchange(is_inside_driver, true)) {}
 
@@ -59,8 +60,7 @@ bool InsideDriver::is_observed() const {
 
 CUresult call_with_hooks(HookId id, void* arguments, CUresult (*call)(void*, const void*)) {
   const InsideDriver inside;
-  void* target = inside.is_outermost() ? routes[id].next.load(std::memory_order_relaxed) : nullptr;
-  if (target == nullptr) target = routes[id].driver.load(std::memory_order_relaxed);
+  void* target = routes[id].target(inside);
   if (!inside.is_observed()) return call(target, arguments);
 
   const Hook& hook = all_hooks()[id];

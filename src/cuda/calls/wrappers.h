@@ -4,6 +4,7 @@
 // hands them out. They lay out the arguments as CUPTI does, so the same hooks serve both.
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
@@ -28,10 +29,6 @@ void await_first_call(void (*start)());
 // Returns false if it is too late, as a wrapped call has been made.
 bool replace_interposition();
 
-// Where a wrapper sends its calls. `next` may be another tool's wrapper of `driver`, or null. If
-// that tool calls our wrapper in turn, the call goes to `driver`.
-void route(HookId id, void* driver, void* next);
-
 // While this lives, the thread's wrapped calls come from the driver, another tool or ourselves, and
 // are not observed.
 class InsideDriver {
@@ -48,6 +45,23 @@ class InsideDriver {
  private:
   bool was_inside_;
 };
+
+// Where a wrapper sends its calls.
+class Route {
+ public:
+  // `next` may be another tool's wrapper of `driver`, or null.
+  void set(void* driver, void* next);
+
+  [[nodiscard]] bool has_other_tool() const { return next_ != nullptr; }
+  // If the other tool calls our wrapper in turn, that call goes to the driver.
+  [[nodiscard]] void* target(const InsideDriver& inside) const;
+
+ private:
+  std::atomic<void*> driver_{nullptr};
+  std::atomic<void*> next_{nullptr};
+};
+
+Route& route_of(HookId id);
 
 // Takes no lock, allocates nothing and asks the driver nothing, unless a hook does.
 CUresult call_with_hooks(HookId id, void* arguments, CUresult (*call)(void*, const void*));

@@ -63,9 +63,7 @@ template <class... Status>
 class ProcAddressWrapper {
  public:
   static void* wrap(void* function, void* next) {
-    void* unset = nullptr;
-    driver_.compare_exchange_strong(unset, function);
-    if (next != function) next_ = next;
+    route_.set(function, next);
     return reinterpret_cast<void*>(&get);
   }
 
@@ -75,11 +73,10 @@ class ProcAddressWrapper {
   static CUresult get(const char* symbol, void** function, int version, cuuint64_t flags,
                       Status... status) {
     const InsideDriver inside;
-    const bool has_next = inside.is_outermost() && next_ != nullptr;
-    const auto real = reinterpret_cast<Get>(has_next ? next_.load() : driver_.load());
+    const auto real = reinterpret_cast<Get>(route_.target(inside));
     const CUresult result = real(symbol, function, version, flags, status...);
     // Another tool's lookup for the program is wrapped when it returns to us.
-    if (!inside.is_outermost() && next_ != nullptr) return result;
+    if (!inside.is_outermost() && route_.has_other_tool()) return result;
     if (result != CUDA_SUCCESS || symbol == nullptr || function == nullptr || *function == nullptr)
       return result;
     *function = wrap_variant(symbol, *function, version, flags, [&](int other, cuuint64_t mode) {
@@ -90,8 +87,7 @@ class ProcAddressWrapper {
     return result;
   }
 
-  static inline std::atomic<void*> driver_{nullptr};
-  static inline std::atomic<void*> next_{nullptr};
+  static inline Route route_;
 };
 
 void* wrap_row(const FunctionRow& row, void* function, void* next) {
@@ -106,7 +102,7 @@ void* wrap_row(const FunctionRow& row, void* function, void* next) {
   STREAMSAN_ASSERT(hook != hooks.end());
   if (hook == hooks.end()) return counting_stub(std::string(row.name), next);
   // Another tool may hand our own wrapper back.
-  if (function != hook->wrapper) route(hook - hooks.begin(), function, next);
+  if (function != hook->wrapper) route_of(hook - hooks.begin()).set(function, next);
   return hook->wrapper;
 }
 

@@ -1,16 +1,16 @@
 #include "cuda/kernels/kernels.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "base/demangle.h"
 #include "base/file.h"
 #include "base/hash_map.h"
 #include "base/immortal.h"
+#include "base/thread_end.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/stacks/names.h"
 #include "capture/stacks/native_stacks.h"
@@ -63,17 +63,14 @@ struct ThreadCache {
   std::vector<driver::Pointer> pointers;
 };
 
-// Not a thread_local object, which would be destroyed before the exit handlers that still launch.
+thread_local ThreadCache* current_cache = nullptr;
+
+void destroy_cache(void* /*cache*/) { delete std::exchange(current_cache, nullptr); }
+
 ThreadCache& thread_cache() {
-  static const pthread_key_t kKey = [] {
-    pthread_key_t key = 0;
-    if (pthread_key_create(&key, [](void* cache) { delete static_cast<ThreadCache*>(cache); }) != 0)
-      throw Error("the process has no key left for thread-specific data");
-    return key;
-  }();
-  auto* cache = static_cast<ThreadCache*>(pthread_getspecific(kKey));
-  if (cache == nullptr) pthread_setspecific(kKey, cache = new ThreadCache);
-  return *cache;
+  if (current_cache == nullptr)
+    destroy_at_thread_end<&destroy_cache>(current_cache = new ThreadCache);
+  return *current_cache;
 }
 
 template <class KernelHandle, class Query>
