@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(streamsan VERSION 0.1.0 LANGUAGES C CXX)
 
-option(STREAMSAN_PYTHON "Build the Python package, and the PyTorch parts if it has PyTorch" ON)
+option(STREAMSAN_PYTHON "Build the Python package, and the adapter too if Python has PyTorch" ON)
 option(STREAMSAN_TESTS "Build the C++ tests and benchmarks" OFF)
 option(STREAMSAN_SURVEY "Build the module that tools/survey_blocking.py needs" OFF)
 option(CMAKE_UNITY_BUILD "Compile each folder as one file, which reads the heavy headers once" ON)
@@ -27,11 +27,13 @@ if(STREAMSAN_SANITIZE)
   add_link_options(-fsanitize=${STREAMSAN_SANITIZE})
 endif()
 
+include(cmake/downloads.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 if(STREAMSAN_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   include(cmake/nanobind.cmake)
+  include(cmake/cuda.cmake)
   include(cmake/pytorch.cmake)
 endif()
 

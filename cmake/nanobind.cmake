@@ -1,24 +1,13 @@
 # nanobind, as a static library. The environment's copy comes first, else a pinned download.
 # -Dnanobind_ROOT=FOLDER names any other copy of the Python package `nanobind`.
 set(version 3.1.0)
-set(wheel nanobind-${version}-py3-none-any.whl)
-set(wheel_hash 96984dbe8154ffb86e653b1b60aaeed6985c710c5e75ad0279eb87943c66292d)
 
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE installed OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind ${version} CONFIG QUIET HINTS ${installed})
 if(NOT nanobind_FOUND)
-  # pip knows the user's mirror. CMake unpacks a wheel only by the name .zip.
-  set(source ${CMAKE_BINARY_DIR}/${wheel}.zip)
-  if(NOT EXISTS ${source})
-    execute_process(COMMAND ${Python_EXECUTABLE} -m pip download --no-deps --only-binary :all:
-      --dest ${CMAKE_BINARY_DIR} nanobind==${version} OUTPUT_QUIET ERROR_QUIET)
-    file(RENAME ${CMAKE_BINARY_DIR}/${wheel} ${source} RESULT ignored)
-  endif()
-  if(NOT EXISTS ${source})
-    message(FATAL_ERROR "nanobind is missing, and pip cannot download it. Install nanobind==${version}, and build again.")
-  endif()
-  download(nanobind_wheel ${source} URL_HASH SHA256=${wheel_hash} DOWNLOAD_NAME ${wheel}.zip)
+  download_wheel(nanobind_wheel nanobind-${version}-py3-none-any.whl
+    96984dbe8154ffb86e653b1b60aaeed6985c710c5e75ad0279eb87943c66292d)
   find_package(nanobind ${version} CONFIG REQUIRED
     PATHS ${nanobind_wheel_SOURCE_DIR}/nanobind/cmake NO_DEFAULT_PATH)
 endif()

@@ -24,17 +24,6 @@ function(add_extension target)
   ship(${target})
 endfunction()
 
-# Once loaded, it answers to the name of the library that it stands in for.
-function(add_stand_in target folder soname)
-  add_library(${target} SHARED)
-  add_part(${target} ${folder})
-  target_link_libraries(${target} PRIVATE streamsan streamsan_cuda_headers)
-  target_compile_definitions(${target} PRIVATE STREAMSAN_CUDA_MAJOR=${CUDA_MAJOR})
-  set_target_properties(${target} PROPERTIES NO_SONAME ON)
-  target_link_options(${target} PRIVATE LINKER:-soname,${soname})
-  ship(${target} ${CMAKE_CURRENT_SOURCE_DIR}/virtual/exports.map)
-endfunction()
-
 # Holds the only session of a process. It links neither PyTorch, Python nor CUDA.
 add_library(streamsan SHARED)
 foreach(folder base events event_file analysis report session capture ptx)
@@ -61,9 +50,9 @@ configure_file(${PROJECT_SOURCE_DIR}/cmake/streamsanConfig.cmake.in package/stre
 write_basic_package_version_file(package/streamsanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/package/ DESTINATION streamsan/cmake)
 
-if(TORCH_DIR)
+if(STREAMSAN_PYTHON)
   add_part(streamsan cuda)
-  target_link_libraries(streamsan PRIVATE streamsan_cuda_headers)
+  target_link_libraries(streamsan PRIVATE streamsan_driver_headers)
 
   # Every process under `streamsan run` loads it, so it uses libc alone. Without it, CUPTI is used.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -76,49 +65,23 @@ if(TORCH_DIR)
     install(TARGETS streamsan_preload LIBRARY DESTINATION streamsan)
   endif()
 
-  add_library(streamsan_torch SHARED)
-  add_part(streamsan_torch torch)
-  target_link_libraries(streamsan_torch PUBLIC streamsan streamsan_pytorch)
-  ship(streamsan_torch)
+  include(${PROJECT_SOURCE_DIR}/cmake/adapter.cmake)
 
   add_extension(_torch python/bindings/torch_module.cpp
     python/interpreter/method_hooks.cpp python/interpreter/host_memory_hooks.cpp)
-  target_link_libraries(_torch PRIVATE streamsan_torch)
-
-  add_library(streamsan_ops SHARED)
-  add_part(streamsan_ops stream_ops)
-  target_link_libraries(streamsan_ops PRIVATE streamsan_dependencies streamsan_pytorch)
-  ship(streamsan_ops)
-
-  add_library(streamsan_fusion SHARED)
-  foreach(folder graph kernels runtime torch)
-    add_part(streamsan_fusion fusion/${folder})
-  endforeach()
-  read_source(${CMAKE_CURRENT_SOURCE_DIR}/fusion/kernels/device_library.cuh device_library)
-  write_literal("${device_library}" ${CMAKE_CURRENT_BINARY_DIR}/device_library.inc)
-  target_include_directories(streamsan_fusion PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-  target_link_libraries(streamsan_fusion PUBLIC streamsan streamsan_pytorch)
-  ship(streamsan_fusion)
-
+  link_adapter(_torch torch)
+  add_extension(_virtual python/bindings/virtual_module.cpp)
+  link_adapter(_virtual virtual_ops)
   add_extension(_fusion python/bindings/fusion_module.cpp)
-  target_link_libraries(_fusion PRIVATE streamsan_fusion ${TORCH_DIR}/lib/libtorch_python.so)
-  set_target_properties(_fusion PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  link_adapter(_fusion fusion)
   target_compile_options(_fusion PRIVATE -O1)
 
-  add_stand_in(streamsan_virtual_cuda virtual/runtime libcuda.so.1)
-  add_stand_in(streamsan_virtual_nvml virtual/nvml libnvidia-ml.so.1)
-  add_extension(_virtual python/bindings/virtual_module.cpp)
-  add_part(_virtual virtual/redirection)
-  target_link_libraries(_virtual PRIVATE streamsan streamsan_pytorch streamsan_virtual_cuda)
-
-  if(STREAMSAN_SURVEY)
+  if(STREAMSAN_SURVEY AND TORCH_DIR)
     add_extension(_survey
       python/bindings/survey_module.cpp virtual/redirection/call_traits.cpp)
-    target_link_libraries(_survey PRIVATE streamsan streamsan_pytorch)
+    target_link_libraries(_survey PRIVATE streamsan_pytorch streamsan)
   endif()
-endif()
 
-if(STREAMSAN_PYTHON)
   # Stacks are read at every launch, so this part is optimised fully.
   add_library(streamsan_interpreter OBJECT python/interpreter/python_stacks.cpp
     python/interpreter/next_instruction.cpp python/interpreter/warning_filters.c
@@ -129,9 +92,7 @@ if(STREAMSAN_PYTHON)
   add_extension(_native python/bindings/native_module.cpp ${bindings})
   target_link_libraries(_native PRIVATE streamsan streamsan_interpreter)
   target_compile_options(_native PRIVATE -O1)
-  target_compile_definitions(_native PRIVATE
-    STREAMSAN_VERSION="${PROJECT_VERSION}" STREAMSAN_TORCH_VERSION="${TORCH_VERSION}"
-    STREAMSAN_HAVE_CUDA=$<BOOL:${TORCH_DIR}> STREAMSAN_CUDA_MAJOR=$<IF:$<BOOL:${TORCH_DIR}>,${CUDA_MAJOR},0>)
+  target_compile_definitions(_native PRIVATE STREAMSAN_VERSION="${PROJECT_VERSION}")
   if(NOT SKBUILD)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/streamsan DESTINATION . PATTERN __pycache__ EXCLUDE)
     # torch.compile and pytest find streamsan by its entry points, which pip would write.

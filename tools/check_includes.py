@@ -26,7 +26,7 @@ MAY_USE = {
     "capture/host_guard": {*_CAPTURE, "analysis/order"},
     "cuda": {*_CAPTURE, "ptx", "CUDA"},
     "torch": {*_CAPTURE, "analysis/findings", "CUDA", "PyTorch"},
-    "virtual/nvml": {"virtual/runtime"},
+    "virtual/nvml": {"virtual/runtime", "CUDA"},
     "virtual/runtime": {*_CAPTURE, "CUDA"},
     "virtual/redirection": {*_CAPTURE, "virtual/runtime", "CUDA", "PyTorch"},
     "stream_ops": {"streamsan", "PyTorch"},

@@ -4,7 +4,8 @@ import os
 import pathlib
 from collections.abc import Iterator
 
-from streamsan import _environment, _hand_offs, _libc_hooks, _native, _output_paths
+from streamsan import _adapter, _environment, _hand_offs, _libc_hooks, _native, _output_paths
+from streamsan._adapter import self_test
 from streamsan._errors import RaceError, StreamsanError
 from streamsan._report import Report
 
@@ -65,8 +66,9 @@ def _start_recording(record: pathlib.Path, suppressions: Path | None) -> None:
 def _session(
     suppressions: Path | None, record: Path | None, guard_host: bool, syncs: bool
 ) -> Iterator[None]:
-    _environment.require_torch()
+    _adapter.require_torch()
     _environment.require_gpu()
+    self_test.require_pass(on_virtual_gpu=False)
     from streamsan import _torch_observer
 
     options = _native.Options()

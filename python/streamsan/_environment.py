@@ -1,10 +1,10 @@
 """What this machine has, and what would stop a run on it."""
 
-import importlib.util
 import os
 from pathlib import Path
 
 from streamsan import _native
+from streamsan._adapter import pytorch
 from streamsan._errors import StreamsanError
 
 PACKAGE = Path(__file__).parent
@@ -12,53 +12,24 @@ LIBRARY = PACKAGE / "libstreamsan.so"
 OPTIONS_VARIABLE = "STREAMSAN_OPTIONS"
 INJECTION_VARIABLE = "CUDA_INJECTION64_PATH"
 users_of_cupti: set[str] = set()  # beside a session
-_REINSTALL = "reinstall streamsan with pip's --no-build-isolation and --no-cache-dir"
 
 
 def torch_folder() -> Path | None:
-    spec = importlib.util.find_spec("torch")
-    return Path(spec.origin).parent if spec is not None and spec.origin else None
+    torch = pytorch.find()
+    return torch.folder if torch else None
 
 
 def cupti_path() -> str:
-    """The copy that PyTorch will load too. Empty leaves the search to the loader."""
-    folder = torch_folder()
-    pattern = f"nvidia/*/lib/libcupti.so.{_native.CUDA_MAJOR}"
-    return str(next(folder.parent.glob(pattern), "")) if folder else ""
-
-
-def require_matching_torch(version: str) -> None:
-    """PyTorch has no stable ABI for what we observe, so only its own release will do."""
-    if version.partition("+")[0] != _native.TORCH_VERSION.partition("+")[0]:
-        built = (
-            f"for PyTorch {_native.TORCH_VERSION}" if _native.TORCH_VERSION else "without PyTorch"
-        )
-        raise StreamsanError(
-            f"streamsan was built {built}, but {version} is installed: {_REINSTALL}"
-        )
-
-
-def require_torch() -> str:
-    """Give the version of the installed PyTorch, without importing it."""
-    from importlib import metadata
-
-    folder = torch_folder()
-    if folder is None:
-        raise StreamsanError(f"PyTorch is not installed: install it, then {_REINSTALL}")
-    if not (folder / "lib" / "libc10_cuda.so").exists():
-        raise StreamsanError(
-            "this is a CPU-only build of PyTorch, which has no streams to check: install the "
-            f"ordinary one (pip install torch), which needs no GPU either, then {_REINSTALL}"
-        )
-    version = metadata.version("torch")
-    require_matching_torch(version)
-    return version
+    """The copy that PyTorch will load too. A bare name or none leaves the search to the loader."""
+    torch = pytorch.find()
+    if torch is None or not torch.cuda:
+        return ""
+    soname = f"libcupti.so.{torch.cuda_major}"
+    return str(next(torch.folder.parent.glob(f"nvidia/*/lib/{soname}"), soname))
 
 
 def require_gpu() -> tuple[int, list[str]]:
     """Give the driver's CUDA version and its devices."""
-    if not _native.CUDA_MAJOR:
-        raise StreamsanError(f"streamsan was built without PyTorch's CUDA headers: {_REINSTALL}")
     try:
         return _native.examine_driver()
     except RuntimeError as error:
@@ -79,9 +50,7 @@ def observe_blocking_calls() -> None:
     try:
         require_gpu()
     except StreamsanError:
-        if _native.CUDA_MAJOR:
-            return
-        raise
+        return
     try:
         _native.observe_blocking_calls(cupti_path())
     except RuntimeError as error:

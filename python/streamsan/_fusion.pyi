@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 
+def set_object_layout(tensor_type: type, tensor_offset: int, storage_offset: int) -> None: ...
+
 class Unfusible(RuntimeError):
     pass
 

@@ -4,10 +4,12 @@ import atexit
 import functools
 import os
 import sys
+from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from streamsan import _environment, _hand_offs, _interposer, _libc_hooks, _native, _nvtx
+from streamsan import _adapter, _environment, _hand_offs, _interposer, _libc_hooks, _native, _nvtx
+from streamsan._adapter import pytorch, self_test
 from streamsan._import_hooks import after_import
 from streamsan._native import Options
 from streamsan._sync_mode import set_sync_mode
@@ -33,12 +35,20 @@ def _check(options: Options) -> None:
     if is_virtual:
         from streamsan.virtual import _runtime
 
-        _runtime.load()
+        _runtime.load(_adapter_of(options))
     elif not _interposer.will_see_driver():
         atexit.register(_report_unseen_driver)
     after_import("torch", functools.partial(_attach, is_virtual))
     if options.sync_mode:
         set_sync_mode(options.sync_mode, allow_explicit=options.allow_explicit_syncs)
+
+
+def _adapter_of(options: Options) -> Path:
+    """This Python may have another PyTorch than the launcher's, or none on its path yet."""
+    torch = pytorch.find()
+    if options.adapter_folder and (torch is None or torch.obstacle()):
+        return Path(options.adapter_folder)
+    return _adapter.provide(_adapter.CHECKER)
 
 
 def _report_unseen_driver() -> None:
@@ -69,6 +79,7 @@ def _conclude_before_raw_exit() -> None:
 
 def _attach(is_virtual: bool, _torch: ModuleType) -> None:
     try:
+        self_test.require_pass(is_virtual)
         from streamsan import _torch_observer
 
         if is_virtual:

@@ -9,11 +9,14 @@ from typing import Any
 
 import torch
 
-from streamsan import _environment, _hand_offs, _interposer, _native
+from streamsan import _adapter, _environment, _hand_offs, _interposer, _native
+from streamsan._adapter.objects import object_layout
 
-_environment.require_matching_torch(torch.__version__)
+_adapter.load(_adapter.provide(["torch"]), "torch")
 
 from streamsan import _torch  # noqa: E402
+
+_torch.set_object_layout(*object_layout())
 
 _PROFILER_NOTE = (
     "torch.profiler gets no CUDA events, because CUPTI serves one tool at a time: only a "
@@ -22,6 +25,8 @@ _PROFILER_NOTE = (
 
 
 def start() -> None:
+    if note := _adapter.require_torch().note():
+        _native.add_note(note)
     _prepare_once()
     prepare_for_producers()
     _dispatch_custom_ops_natively()

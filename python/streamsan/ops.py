@@ -4,11 +4,10 @@ from types import ModuleType
 
 import torch
 
-from streamsan import _environment
+from streamsan import _adapter
 from streamsan._import_hooks import after_import
 
-_environment.require_matching_torch(torch.__version__)
-torch.ops.load_library(str(_environment.PACKAGE / "libstreamsan_ops.so"))
+torch.ops.load_library(_adapter.load(_adapter.provide(["ops"]), "ops")._name)
 
 
 def _keep_out_of_compiled_graphs(dynamo: ModuleType) -> None:

@@ -14,6 +14,8 @@ STREAMSAN_OPTION(Path, suppressions, {}, .flag = "--suppressions", .group = Opti
                  .help = "leave out the findings that it lists")
 STREAMSAN_OPTION(Path, cupti_path, {},
                  .help = "the copy of CUPTI to load; none leaves the search to the loader")
+STREAMSAN_OPTION(Path, adapter_folder, {},
+                 .help = "the adapter for a libtorch program; none means beside this library")
 STREAMSAN_OPTION(Kinds, fail_on, {Category::race}, .flag = "--fail-on", .metavar = "KINDS",
                  .group = OptionGroup::verdict, .choices = FailOn::known_names(),
                  .help = "any of {choices}, or none (default: {default})")

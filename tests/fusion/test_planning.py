@@ -5,7 +5,8 @@ import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
 from tracing import eager, group_of, type_of
 
-from streamsan import _fusion, fusion
+from streamsan import fusion
+from streamsan.fusion import _fusion
 
 POINTWISE_SEEDS, ROW_SEEDS = range(200), range(110)
 

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return run.main(given.options, given.command)
         if given.subcommand == "check":
             return check.main(given.options, given.recordings)
-        return doctor.main()
+        return doctor.main(given.builds)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except RuntimeError as error:

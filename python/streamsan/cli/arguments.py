@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamsan import __version__, _environment
+from streamsan import __version__
+from streamsan._adapter import cmake
 from streamsan._native import OptionGroup, Options, OptionSpec
 from streamsan.cli import flags
 from streamsan.cli.config import read_config
@@ -35,13 +36,14 @@ class Invocation(NamedTuple):
     options: Options
     command: list[str]  # for run
     recordings: list[Path]  # for check
+    builds: str | None = None  # for doctor
 
 
-class _PrintAndExit(argparse.Action):
+class _PrintCmakeFolder(argparse.Action):
     def __call__(
         self, parser: argparse.ArgumentParser, *_details: object, **_named: object
     ) -> None:
-        print(self.const)
+        print(cmake.config_folder())
         parser.exit()
 
 
@@ -56,9 +58,8 @@ def parse(arguments: list[str]) -> Invocation:
     parser.add_argument("--version", action="version", version=f"streamsan {__version__}")
     parser.add_argument(
         "--cmake-dir",
-        action=_PrintAndExit,
+        action=_PrintCmakeFolder,
         nargs=0,
-        const=_environment.PACKAGE / "cmake",
         help="print the folder for find_package(streamsan), and exit",
     )
     commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
@@ -80,7 +81,15 @@ def parse(arguments: list[str]) -> Invocation:
     )
     check.add_argument("recordings", nargs="+", type=Path, metavar="RECORDING")
     _add_flags(check, _FLAGS_OF_CHECK, _CHANGES_FOR_CHECK)
-    commands.add_parser("doctor", help="say what was found, and what would stop a run")
+    doctor = commands.add_parser("doctor", help="say what was found, and what would stop a run")
+    doctor.add_argument(
+        "--build",
+        nargs="?",
+        const="all",
+        choices=["all", "checker"],
+        help="first build and test the adapter for the installed PyTorch; checker leaves out the "
+        "fuser and the stream ops",
+    )
 
     parsed = parser.parse_args(arguments)
     if parsed.subcommand == "check":
@@ -88,7 +97,7 @@ def parse(arguments: list[str]) -> Invocation:
     if parsed.subcommand == "run":
         parsed = parse_run_flags(arguments[1:])
         return Invocation("run", run_options_of(parsed), _command(parsed, run), [])
-    return Invocation(parsed.subcommand, Options(), [], [])
+    return Invocation(parsed.subcommand, Options(), [], [], parsed.build)
 
 
 def parse_run_flags(arguments: list[str]) -> argparse.Namespace:

@@ -1,14 +1,16 @@
 import platform
 from collections.abc import Callable
 
-from streamsan import __version__, _environment, _interposer
+from streamsan import __version__, _adapter, _environment, _interposer
+from streamsan._adapter import self_test
 from streamsan._errors import StreamsanError
 from streamsan._native import FAILURE_STATUS
 
 
-def main() -> int:
+def main(builds: str | None) -> int:
     _say("streamsan", f"{__version__} on Python {platform.python_version()}")
-    has_torch = _examine("PyTorch", _environment.require_torch)
+    has_torch = _examine("PyTorch", _describe_torch)
+    has_torch = has_torch and _examine("Adapter", lambda: _describe_adapter(builds))
     has_gpu = _examine("GPU", _describe_gpu)
     has_interposer = has_gpu and _examine("Interposer", _describe_interposer)
     has_cupti = has_gpu and _examine("CUPTI", _describe_cupti)
@@ -24,7 +26,7 @@ def main() -> int:
 
 
 def _say(subject: str, text: str) -> None:
-    print(f"{subject:<10} {text}")
+    print(f"{subject:<10} {text}", flush=True)
 
 
 def _examine(subject: str, describe: Callable[[], str]) -> bool:
@@ -34,6 +36,30 @@ def _examine(subject: str, describe: Callable[[], str]) -> bool:
         _say(subject, f"problem: {error}")
         return False
     return True
+
+
+def _describe_torch() -> str:
+    torch = _adapter.require_torch()
+    return torch.note() or torch.version
+
+
+def _describe_adapter(builds: str | None) -> str:
+    if builds:
+        _adapter.provide(_adapter.EVERYTHING if builds == "all" else _adapter.CHECKER)
+    elif _adapter.missing(_adapter.CHECKER):
+        from streamsan._adapter import compiler
+
+        compiler.require_tools(_adapter.require_torch())
+        return "will be built on first use, or now by streamsan doctor --build"
+    self_test.require_pass(on_virtual_gpu=not _has_gpu())
+    return f"{_adapter.provide(_adapter.CHECKER)} (passes its self-test)"
+
+
+def _has_gpu() -> bool:
+    try:
+        return bool(_environment.require_gpu())
+    except StreamsanError:
+        return False
 
 
 def _describe_gpu() -> str:

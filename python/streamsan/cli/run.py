@@ -4,7 +4,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from streamsan import _environment, _interposer, _native
+from streamsan import _adapter, _environment, _interposer, _native
+from streamsan._adapter import self_test
 from streamsan._errors import StreamsanError
 from streamsan._native import Options, Report
 from streamsan.cli import outcome, outputs, process, settings
@@ -32,7 +33,7 @@ def _run(options: Options, command: list[str], folder: str) -> int:
 
 
 def _only_annotate(options: Options, command: list[str]) -> tuple[int, int]:
-    _environment.require_torch()
+    options.adapter_folder = _adapter.provide(["torch"])
     print("streamsan: --nvtx alone adds ranges, and checks nothing", file=sys.stderr)
     return _run(options, command, ""), 0
 
@@ -41,6 +42,9 @@ def _check(options: Options, command: list[str]) -> tuple[int, int]:
     outputs.require_writable(options, command)
     with process.signals_held():
         _check_machine(options)
+    if _environment.torch_folder() is not None:
+        self_test.require_pass(on_virtual_gpu=options.virtual_devices > 0)
+        options.adapter_folder = _adapter.provide(_adapter.CHECKER)
     if options.record is not None:
         _native.write_empty_recording(options.record)
     with run_directory() as folder:
@@ -68,7 +72,7 @@ def _note_ending(report: Report, status: int) -> None:
 def _check_machine(options: Options) -> None:
     # A native program needs no PyTorch.
     if options.virtual_devices or _environment.torch_folder() is not None:
-        _environment.require_torch()
+        _adapter.require_torch()
     if not options.virtual_devices:
         _environment.require_gpu()
         if _interposer.uses_cupti(options):

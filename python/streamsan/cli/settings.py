@@ -3,6 +3,7 @@
 import os
 
 from streamsan import _environment, _interposer, _output_paths
+from streamsan._adapter import self_test
 from streamsan._native import Options
 
 
@@ -24,6 +25,8 @@ def variables_for(options: Options) -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
     }
     variables |= _interposer.variables(options)
+    if options.checks and options.adapter_folder:
+        variables[self_test.VARIABLE] = self_test.identity()
     if options.halt_on_error:
         variables["PYTHONUNBUFFERED"] = "1"  # halting flushes nothing
     return variables

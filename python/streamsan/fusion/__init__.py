@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import torch
+from streamsan import _adapter
+from streamsan._adapter.objects import object_layout
 
-from streamsan import _environment
-
-_environment.require_matching_torch(torch.__version__)
+_adapter.load(_adapter.provide(["fusion"]), "fusion")
 
 from streamsan import _fusion  # noqa: E402
 from streamsan._fusion import (  # noqa: E402
@@ -20,6 +19,8 @@ from streamsan._fusion import (  # noqa: E402
     set_script_fusion,
 )
 from streamsan.fusion._graph import Graph, Group  # noqa: E402
+
+_fusion.set_object_layout(*object_layout())
 
 __all__ = [
     "Graph",

@@ -1,6 +1,7 @@
 """Starts checking a pytest process, and says at the end what all its tests amounted to."""
 
 import argparse
+import contextlib
 import os
 import shlex
 import subprocess
@@ -9,7 +10,8 @@ from typing import Any
 
 import pytest
 
-from streamsan import _environment, _native, _startup, virtual
+from streamsan import _adapter, _environment, _native, _startup, virtual
+from streamsan._adapter import self_test
 from streamsan._errors import StreamsanError
 from streamsan._native import Options, Report
 from streamsan.cli import arguments, outcome, outputs, run, settings
@@ -25,6 +27,7 @@ def start(config: pytest.Config, flags: argparse.Namespace) -> None:
         folder = run.run_directory()
         config.add_cleanup(folder.cleanup)
         options = _options_of(flags)
+        _prepare_adapter(config, options)
         checker = Checker(options, folder.name)
         _check_this_process(options, folder.name)
     except RuntimeError as error:
@@ -47,8 +50,18 @@ def _options_of(flags: argparse.Namespace) -> Options:
     return options
 
 
+def _prepare_adapter(config: pytest.Config, options: Options) -> None:
+    _adapter.require_torch()
+    if not options.virtual_devices and not _native.session_is_active():
+        _require_gpu()
+    capture: Any = config.pluginmanager.getplugin("capturemanager")
+    # A build shows its progress.
+    with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+        self_test.require_pass(on_virtual_gpu=options.virtual_devices > 0)
+    options.adapter_folder = _adapter.provide(_adapter.CHECKER)
+
+
 def _check_this_process(options: Options, folder: str) -> None:
-    _environment.require_torch()
     is_virtual = options.virtual_devices > 0
     if is_virtual and "torch" in sys.modules and not virtual.is_active():
         raise StreamsanError(
@@ -60,8 +73,6 @@ def _check_this_process(options: Options, folder: str) -> None:
     if _native.session_is_active():  # a worker of xdist, or inside streamsan run
         own = Options.from_json(os.environ.get(_environment.OPTIONS_VARIABLE, own.to_json()))
     else:
-        if not is_virtual:
-            _require_gpu()
         os.environ.update(settings.variables_for(own))
         _startup.start()
         if not is_virtual and "torch" in sys.modules and sys.modules["torch"].cuda.is_available():

@@ -10,9 +10,13 @@ from typing import Any
 
 import torch
 
-from streamsan import _native, _virtual
+from streamsan import _adapter, _native
 from streamsan._import_hooks import after_import
 from streamsan.virtual._stand_ins import STAND_INS
+
+_adapter.load(_adapter.provide(["virtual_ops"]), "virtual_ops")
+
+from streamsan import _virtual  # noqa: E402
 
 _library = torch.library.Library("streamsan_stand_in", "DEF")
 _numbers = itertools.count()

@@ -2,11 +2,11 @@
 
 import ctypes
 import os
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from streamsan import _native
-from streamsan._environment import PACKAGE
+from streamsan import _adapter, _native
 from streamsan._import_hooks import after_import
 
 _libraries: list[ctypes.CDLL] = []
@@ -17,10 +17,9 @@ def is_active() -> bool:
     return bool(_libraries)
 
 
-def load() -> None:
-    for name in ("cuda", "nvml"):
-        path = PACKAGE / f"libstreamsan_virtual_{name}.so"
-        _libraries.append(ctypes.CDLL(str(path), os.RTLD_GLOBAL))
+def load(adapter: Path) -> None:
+    for name in ("virtual_cuda", "virtual_nvml"):
+        _libraries.append(_adapter.load(adapter, name, os.RTLD_GLOBAL))
     # TorchScript would compile fused GPU kernels.
     os.environ["PYTORCH_TENSOREXPR"] = "0"
     after_import("triton.runtime.jit", _refuse_triton_kernels)

@@ -77,6 +77,13 @@ DeviceIndex current_device() {
 void forget_current_device() { threads_device.is_known = false; }
 
 DeviceIndex device_of(Handle context) {
+  if (driver_api().cuCtxGetDevice_v2 == nullptr) {  // CUDA 12 tells only the current one's
+    CUcontext current = nullptr;
+    driver_api().cuCtxGetCurrent(&current);
+    if (context != 0 && context != handle_of(current))
+      report_unmodelled_call("a call on another device's context, with a driver for CUDA 12");
+    return current_device();
+  }
   CUdevice device = 0;
   driver_api().cuCtxGetDevice_v2(&device, reinterpret_cast<CUcontext>(context));
   return device;

@@ -14,7 +14,6 @@ struct DriverApi {
   decltype(::name)* name = library.require<decltype(::name)>(#name)
   STREAMSAN_DRIVER_FUNCTION(cuCtxGetCurrent);
   STREAMSAN_DRIVER_FUNCTION(cuCtxGetDevice);
-  STREAMSAN_DRIVER_FUNCTION(cuCtxGetDevice_v2);
   STREAMSAN_DRIVER_FUNCTION(cuDeviceGetCount);
   STREAMSAN_DRIVER_FUNCTION(cuDeviceGetName);
   STREAMSAN_DRIVER_FUNCTION(cuDriverGetVersion);
@@ -41,6 +40,9 @@ struct DriverApi {
   STREAMSAN_DRIVER_FUNCTION(cuStreamGetFlags);
   STREAMSAN_DRIVER_FUNCTION(cuStreamIsCapturing);
 #undef STREAMSAN_DRIVER_FUNCTION
+  // These two are null with an older driver.
+  decltype(::cuCtxGetDevice_v2)* cuCtxGetDevice_v2 =
+      library.find<decltype(::cuCtxGetDevice_v2)>("cuCtxGetDevice_v2");
   decltype(::cuKernelGetLibrary)* cuKernelGetLibrary =
       library.find<decltype(::cuKernelGetLibrary)>("cuKernelGetLibrary");
 };

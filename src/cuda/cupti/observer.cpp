@@ -1,5 +1,6 @@
 #include "cuda/cupti/observer.h"
 
+#include <filesystem>
 #include <mutex>
 
 #include "base/clock.h"
@@ -60,8 +61,12 @@ void CUPTIAPI on_driver_call(void* /*state*/, CUpti_CallbackDomain /*domain*/, C
   }
 }
 
+// CUPTI 12 has the same callbacks and records as far as they are used here.
 SharedLibrary load_cupti(const std::string& path) try {
-  return SharedLibrary(fmt::format("libcupti.so.{}", CUDA_VERSION / 1000), path);
+  if (!path.empty()) return SharedLibrary(std::filesystem::path(path).filename(), path);
+  int driver = 0;
+  driver_api().cuDriverGetVersion(&driver);
+  return SharedLibrary(fmt::format("libcupti.so.{}", std::min(driver, CUDA_VERSION) / 1000));
 } catch (const Error& error) {
   throw Error(fmt::format("CUPTI cannot be loaded: {}", error.what()));
 }

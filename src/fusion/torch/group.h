@@ -47,7 +47,4 @@ class Group {
   std::map<std::string, std::uint64_t> fallbacks_;
 };
 
-// Groups last for the process. Throws c10::Error for an id that was never given out.
-Group& group_of(GroupId id);
-
 }  // namespace streamsan::fusion

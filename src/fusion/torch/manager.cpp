@@ -1,6 +1,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "fusion/runtime/kernel_cache.h"
+#include "fusion/torch/for_python.h"
 #include "fusion/torch/group.h"
 
 namespace streamsan::fusion {

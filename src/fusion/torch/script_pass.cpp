@@ -8,6 +8,7 @@
 
 #include "fusion/graph/op_table.h"
 #include "fusion/graph/partition.h"
+#include "fusion/torch/for_python.h"
 #include "fusion/torch/group.h"
 
 namespace streamsan::fusion {

@@ -1,20 +1,22 @@
-// streamsan._fusion: the fuser's graphs and groups, and its TorchScript pass.
+// streamsan._fusion: the fuser's graphs and groups, and its TorchScript pass. Its adapter is loaded
+// first.
 
+#include <fmt/format.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <nanobind/typing.h>
-#include <torch/csrc/Exceptions.h>
-#include <torch/csrc/autograd/python_variable.h>
-#include <torch/csrc/jit/ir/ir.h>
+
+#include <span>
 
 #include "fusion/graph/partition.h"
 #include "fusion/kernels/device_library.h"
 #include "fusion/runtime/kernel_cache.h"
-#include "fusion/torch/group.h"
+#include "fusion/torch/for_python.h"
 #include "python/bindings/module.h"
+#include "python/interpreter/torch_objects.h"
 
 namespace streamsan::fusion {
 namespace {
@@ -26,77 +28,92 @@ using Objects = std::vector<nb::object>;
 using Caller = nb::typed<nb::callable, nb::ellipsis, nb::typed<nb::tuple, nb::any, nb::ellipsis>>;
 
 // Makes PyTorch's errors and warnings reach Python as those of its own functions do.
+template <class Action>
+auto with_torch_errors(const Action& action) try {
+  const WarningCollector warnings;
+  auto result = action();
+  for (const std::string& message : warnings.messages()) {
+    if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1) != 0) throw nb::python_error();
+  }
+  return result;
+} catch (const Unfusible&) {
+  throw;
+} catch (const nb::python_error&) {
+  throw;
+} catch (const nb::builtin_exception&) {
+  throw;
+} catch (const std::exception&) {
+  set_python_error(std::current_exception());
+  throw nb::python_error();
+}
+
 template <class Result, class... Arguments>
 auto with_torch_errors(Result (*function)(Arguments...)) {
   return [function](Arguments... arguments) -> Result {
-    try {
-      torch::PyWarningHandler warnings;
-      try {
-        return function(arguments...);
-      } catch (...) {
-        warnings.set_in_exception();
-        throw;
-      }
-    } catch (const Unfusible&) {
-      throw;
-    } catch (const nb::python_error&) {
-      throw;
-    } catch (const std::exception&) {
-      torch::translate_exception_to_python(std::current_exception());
-      throw nb::python_error();
+    if constexpr (std::is_void_v<Result>) {
+      with_torch_errors([&] { return function(arguments...), true; });
+    } else {
+      return with_torch_errors([&] { return function(arguments...); });
     }
   };
 }
 
-// PyTorch binds its script graphs and nodes with pybind11, so only that can unwrap them.
-template <class Class, class Pointer = Class*>
-Pointer unwrap_script_object(nb::handle object, const char* expected) {
-  TORCH_CHECK_TYPE(pybind11::isinstance<Class>(object.ptr()), "expected a ", expected, ", not ",
-                   Py_TYPE(object.ptr())->tp_name);
-  return pybind11::handle(object.ptr()).cast<Pointer>();
+template <class Class>
+Class& script_object(nb::handle object, const char* type) {
+  if (!nb::isinstance(object, nb::module_::import_("torch._C").attr(type))) {
+    throw nb::type_error(
+        fmt::format("expected a torch.{}, not {}", type, Py_TYPE(object.ptr())->tp_name).c_str());
+  }
+  return python::bound_by_pybind11<Class>(object);
 }
 
 Constant constant_of(nb::handle object) {
   Constant constant;
-  TORCH_CHECK(nb::try_cast(object, constant), "the fuser takes no argument of type ",
-              Py_TYPE(object.ptr())->tp_name);
+  if (!nb::try_cast(object, constant)) {
+    throw std::runtime_error(
+        fmt::format("the fuser takes no argument of type {}", Py_TYPE(object.ptr())->tp_name));
+  }
   return constant;
 }
 
-c10::IValue from_python(nb::handle object) {
-  if (THPVariable_Check(object.ptr())) return THPVariable_Unpack(object.ptr());
-  return ivalue_of(constant_of(object));
+template <class Items>
+Call call_with(const Items& inputs) {
+  Call call;
+  for (const nb::handle input : inputs)
+    python::is_tensor(input) ? call.add(python::tensor_of(input)) : call.add(constant_of(input));
+  return call;
 }
 
-std::vector<c10::IValue> from_python_items(const Objects& objects) {
-  std::vector<c10::IValue> values;
-  for (const nb::object& object : objects) values.push_back(from_python(object));
-  return values;
+nb::object outputs_of(const Call& call) {
+  nb::object results = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(call.output_count())));
+  if (!results.is_valid()) throw nb::python_error();
+  for (std::size_t i = 0; i < call.output_count(); ++i) {
+    PyObject* output = call.wrap_output(i);
+    if (output == nullptr) throw nb::python_error();
+    PyTuple_SET_ITEM(results.ptr(), i, output);
+  }
+  return results;
 }
 
 // The hot path. As a plain CPython function, it takes any number of arguments without a tuple.
 template <bool kInCompiledGraph>
-PyObject* call_group(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) {
-  HANDLE_TH_ERRORS
-  c10::SmallVector<c10::IValue, 8> inputs;
-  for (Py_ssize_t i = 0; i < count; ++i) inputs.push_back(from_python(arguments[i]));
-  auto* group = static_cast<Group*>(PyCapsule_GetPointer(capsule, nullptr));
-  std::vector<at::Tensor> outputs = [&] {
-    const nb::gil_scoped_release others_run;
-    // As with any back end, a dispatch mode does not see inside a compiled graph's kernels.
-    const c10::impl::ExcludeDispatchKeyGuard no_modes(kInCompiledGraph ? c10::python_ks
-                                                                       : c10::DispatchKeySet());
-    return group->run(inputs);
-  }();
-  nb::object results = nb::steal(PyTuple_New(std::ssize(outputs)));
-  if (!results.is_valid()) return nullptr;
-  for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i) {
-    PyObject* output = THPVariable_Wrap(std::move(outputs[i]));
-    if (output == nullptr) return nullptr;
-    PyTuple_SET_ITEM(results.ptr(), i, output);
-  }
-  return results.release().ptr();
-  END_HANDLE_TH_ERRORS
+PyObject* call_group(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) try {
+  const auto run = [&] {
+    Call call = call_with(std::span(arguments, count));
+    auto* group = static_cast<Group*>(PyCapsule_GetPointer(capsule, nullptr));
+    {
+      const nb::gil_scoped_release others_run;
+      call.run(*group, kInCompiledGraph);
+    }
+    return outputs_of(call);
+  };
+  return with_torch_errors(run).release().ptr();
+} catch (nb::python_error& error) {
+  error.restore();
+  return nullptr;
+} catch (const std::exception&) {
+  set_python_error(std::current_exception());
+  return nullptr;
 }
 
 template <bool kInCompiledGraph>
@@ -110,20 +127,14 @@ Caller caller_of(std::uint32_t id) {
       PyCFunction_NewEx(&definition, group.ptr(), nb::str("streamsan.fusion").ptr()));
 }
 
-Plan plan_of(std::uint32_t id, const Objects& inputs, int architecture) {
-  std::vector<Operand> operands;
-  for (const c10::IValue& input : from_python_items(inputs)) operands.push_back(operand_of(input));
-  return make_plan(group_of(GroupId{id}).graph(), operands,
-                   dtype_of(c10::get_default_dtype_as_scalartype()), architecture);
-}
-
 // Returns each output's (dtype, sizes, strides), or the input that it is, and the kernels' sources.
 auto explain(std::uint32_t id, const Objects& inputs, int architecture, bool compiles) {
-  const Plan plan = plan_of(id, inputs, architecture);
+  const std::vector<Operand> operands = call_with(inputs).operands();
+  const Plan plan = plan_for(GroupId{id}, operands, architecture);
   std::vector<std::tuple<int, Sizes, Sizes>> outputs;
   for (const Plan::Slot slot : plan.outputs) {
-    const TensorType type = slot < inputs.size() ? operand_of(from_python(inputs[slot])).type
-                                                 : plan.allocations[slot - inputs.size()];
+    const TensorType type =
+        slot < inputs.size() ? operands[slot].type : plan.allocations[slot - inputs.size()];
     outputs.emplace_back(static_cast<int>(type.dtype), type.sizes, type.strides);
   }
   std::vector<std::string> sources;
@@ -144,9 +155,8 @@ bool looks_fusible_with(const Graph& graph, const Objects& inputs) {
       continue;
     }
     const auto [dtype, rank, is_on_gpu] = nb::cast<std::tuple<int, std::size_t, bool>>(input);
-    operands.push_back(
-        {is_on_gpu ? Operand::Kind::device_tensor : Operand::Kind::host_scalar,
-         {dtype_of(static_cast<c10::ScalarType>(dtype)), Sizes(rank, 1), Sizes(rank, 1)}});
+    operands.push_back({is_on_gpu ? Operand::Kind::device_tensor : Operand::Kind::host_scalar,
+                        {dtype_numbered(dtype), Sizes(rank, 1), Sizes(rank, 1)}});
   }
   return looks_fusible(graph, operands);
 }
@@ -216,26 +226,22 @@ void bind_groups(nb::module_& module) {
   module.def("counters", &describe_counters);
 }
 
-void fuse_graph(nb::handle object) {
-  using torch::jit::Graph;
-  auto graph = unwrap_script_object<Graph, std::shared_ptr<Graph>>(object, "torch.Graph");
-  fuse_script_graph(graph);
+void fuse_graph(nb::handle graph) {
+  fuse_shared_graph(script_object<torch::jit::Graph>(graph, "Graph"));
 }
 
 void register_node(nb::handle node) {
-  register_group_node(unwrap_script_object<torch::jit::Node>(node, "torch.Node"));
+  register_script_node(script_object<torch::jit::Node>(node, "Node"));
 }
 
-std::vector<nb::any> run_node(nb::handle node, const Objects& inputs) {
-  std::vector<c10::IValue> stack = from_python_items(inputs);
-  run_group_node(unwrap_script_object<torch::jit::Node>(node, "torch.Node"), stack);
-  std::vector<nb::any> outputs;
-  for (const c10::IValue& output : stack)
-    outputs.push_back(nb::steal<nb::any>(THPVariable_Wrap(output.toTensor())));
-  return outputs;
+auto run_node(nb::handle node, const Objects& inputs) {
+  Call call = call_with(inputs);
+  call.run(script_object<torch::jit::Node>(node, "Node"));
+  return nb::cast<std::vector<nb::any>>(outputs_of(call));
 }
 
 void define_fusion(nb::module_& module) {
+  python::bind_object_layout(module);
   bind_graphs(module);
   bind_groups(module);
   module.def(

@@ -23,8 +23,6 @@ void define_native(nb::module_& module) {
   // It serves our other modules too, which are all imported after this one.
   nb::register_exception_translator(&raise_runtime_error);
   module.attr("VERSION") = STREAMSAN_VERSION;
-  module.attr("TORCH_VERSION") = STREAMSAN_TORCH_VERSION;
-  module.attr("CUDA_MAJOR") = STREAMSAN_CUDA_MAJOR;
   bind_hand_offs(module);
   bind_options(module);
   bind_report(module);

@@ -1,12 +1,11 @@
-// streamsan._torch: the parts that are built against one version of PyTorch.
+// streamsan._torch: the observer of PyTorch. Its adapter is loaded first.
 
-#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
-#include <torch/csrc/autograd/python_variable.h>
 
 #include "python/bindings/module.h"
 #include "python/interpreter/method_hooks.h"
-#include "streamsan/nvtx.h"
+#include "python/interpreter/torch_objects.h"
+#include "torch/for_python.h"
 #include "torch/internals/hidden_ops.h"
 #include "torch/ops/allocators.h"
 #include "torch/ops/observer.h"
@@ -18,18 +17,20 @@ namespace {
 
 using namespace nb::literals;
 
-std::unique_ptr<NvtxRanges> open_nvtx_ranges(bool shapes, const std::vector<int>& scopes) {
-  NvtxOptions options{shapes};
-  for (const int scope : scopes) options.scopes.insert(static_cast<at::RecordScope>(scope));
-  return std::make_unique<NvtxRanges>(std::move(options));
+struct OpenRanges {
+  std::shared_ptr<void> ranges;
+};
+
+OpenRanges open_nvtx_ranges(bool shapes, const std::vector<int>& scopes) {
+  return {pytorch::open_nvtx_ranges(shapes, scopes)};
 }
 
 void forget_producer_of(nb::handle tensor) {
-  if (nb::hasattr(tensor, "_cdata"))
-    pytorch::forget_producer(*THPVariable_Unpack(tensor.ptr()).unsafeGetTensorImpl());
+  if (is_tensor(tensor)) pytorch::forget_producer(tensor_of(tensor));
 }
 
 void define_torch(nb::module_& module) {
+  bind_object_layout(module);
   module.def("start_observing", [] {
     hook_torch_methods();
     pytorch::start_observing();
@@ -41,7 +42,7 @@ void define_torch(nb::module_& module) {
     hook_torch_methods();
     streamsan_serve_sync_modes();
   });
-  const nb::class_<NvtxRanges> ranges(module, "NvtxRanges", "They go on for as long as it lives.");
+  const nb::class_<OpenRanges> ranges(module, "NvtxRanges", "They go on for as long as it lives.");
   module.def("open_nvtx_ranges", &open_nvtx_ranges, "shapes"_a, "scopes"_a);
   module.def("forget_producer", &forget_producer_of, "tensor"_a.none());
   module.def("producers_kept", &pytorch::producers_kept);

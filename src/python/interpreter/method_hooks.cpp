@@ -4,8 +4,7 @@
 #include "capture/inputs/stream_names.h"
 #include "python/interpreter/hooking.h"
 #include "python/interpreter/host_memory_hooks.h"
-#include "torch/ops/allocators.h"
-#include "torch/ops/backward.h"
+#include "torch/for_python.h"
 
 namespace streamsan::python {
 namespace {
@@ -16,11 +15,9 @@ std::int64_t number_attribute(nb::handle object, const char* name) {
 
 // Nothing for a stream of another type of device.
 std::optional<StreamHandle> handle_of(nb::handle stream) {
-  const auto type = static_cast<c10::DeviceType>(number_attribute(stream, "device_type"));
-  if (type != c10::kCUDA) return std::nullopt;
-  const auto device = static_cast<c10::DeviceIndex>(number_attribute(stream, "device_index"));
-  return pytorch::handle_of(
-      c10::Stream::unpack3(number_attribute(stream, "stream_id"), device, type));
+  return pytorch::unpack_stream(number_attribute(stream, "stream_id"),
+                                number_attribute(stream, "device_index"),
+                                number_attribute(stream, "device_type"));
 }
 
 void note_wait(PyObject* event, const char* handle_attribute, PyObject* stream) {
@@ -64,7 +61,7 @@ void hook_torch_methods() {
   hook_host_memory_methods();
   hook_method("_ImperativeEngine", "run_backward",
               [](auto original, PyObject*, PyObject*, PyObject*) {
-                const pytorch::BackwardCall call;
+                const std::shared_ptr<void> call = pytorch::begin_backward_call();
                 return original();
               });
   after_method("_CudaEventBase", "wait",

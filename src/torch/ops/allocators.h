@@ -1,8 +1,10 @@
 #pragma once
 
-#include <c10/core/Stream.h>
-
 #include "capture/handles.h"
+
+namespace c10 {
+class Stream;
+}  // namespace c10
 
 namespace streamsan::pytorch {
 

@@ -1,6 +1,7 @@
 #include "torch/profiling/producers.h"
 
 #include <ATen/core/Tensor.h>
+#include <ATen/record_function.h>
 
 #include <mutex>
 

@@ -2,9 +2,14 @@
 
 // Which op made each live tensor.
 
-#include <ATen/record_function.h>
-
 #include "events/events.h"
+
+namespace at {
+struct RecordFunction;
+}  // namespace at
+namespace c10 {
+struct TensorImpl;
+}  // namespace c10
 
 namespace streamsan::pytorch {
 

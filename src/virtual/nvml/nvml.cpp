@@ -1,5 +1,6 @@
 // A stand-in for NVML, by which many libraries count GPUs without initialising CUDA.
 
+#include <cuda.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -45,9 +46,7 @@ const char* nvmlErrorString(Result result) {
 Result nvmlSystemGetDriverVersion(char* text, unsigned size) {
   return give_text(text, size, "580.0.0");
 }
-Result nvmlSystemGetCudaDriverVersion(int* version) {
-  return give(version, STREAMSAN_CUDA_MAJOR * 1000);
-}
+Result nvmlSystemGetCudaDriverVersion(int* version) { return give(version, CUDA_VERSION); }
 Result nvmlSystemGetCudaDriverVersion_v2(int* version) {
   return nvmlSystemGetCudaDriverVersion(version);
 }
