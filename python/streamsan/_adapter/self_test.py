@@ -84,9 +84,10 @@ def _run_program(torch: PyTorch, name: str, on_virtual_gpu: bool) -> str | None:
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="streamsan-") as scratch:
-        report = Path(scratch, "report.json")
+        report, program = Path(scratch, "report.json"), Path(scratch, _PROGRAM.name)
+        program.write_bytes(_PROGRAM.read_bytes())  # reports pass over the package's own lines
         command = [sys.executable, "-m", "streamsan", "run", "--no-config", "--json", str(report)]
-        command += [*(["--virtual"] if on_virtual_gpu else []), str(_PROGRAM)]
+        command += [*(["--virtual"] if on_virtual_gpu else []), str(program)]
         variables = _variables(torch, on_virtual_gpu) | {VARIABLE: name}
         try:
             done = subprocess.run(

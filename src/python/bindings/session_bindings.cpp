@@ -12,12 +12,9 @@
 #include "capture/inputs/stream_names.h"
 #include "capture/results.h"
 #include "capture/stacks/names.h"
+#include "cuda/cupti/observer.h"
 #include "python/bindings/native_module.h"
 #include "python/interpreter/python_stacks.h"
-
-#if STREAMSAN_HAVE_CUDA
-#include "cuda/cupti/observer.h"
-#endif
 
 namespace streamsan::python {
 namespace {
@@ -58,8 +55,7 @@ struct HeldMark {
   std::shared_ptr<Mark> mark = new_mark();
 };
 
-void bind_driver([[maybe_unused]] nb::module_& module) {
-#if STREAMSAN_HAVE_CUDA
+void bind_driver(nb::module_& module) {
   module.def(
       "start_observing_driver", [](const Path& cupti) { cuda::start_observing(cupti); },
       "cupti_path"_a);
@@ -71,7 +67,6 @@ void bind_driver([[maybe_unused]] nb::module_& module) {
     const cuda::DriverFacts facts = cuda::examine_driver();
     return std::pair(facts.version, facts.devices);
   });
-#endif
 }
 
 }  // namespace
