@@ -85,7 +85,8 @@ if(STREAMSAN_PYTHON)
   # Stacks are read at every launch, so this part is optimised fully.
   add_library(streamsan_interpreter OBJECT python/interpreter/python_stacks.cpp
     python/interpreter/next_instruction.cpp python/interpreter/warning_filters.c
-    python/interpreter/hand_off_hooks.cpp python/interpreter/incidental_locks.cpp)
+    python/interpreter/hand_off_hooks.cpp python/interpreter/incidental_locks.cpp
+    python/interpreter/queue_items.cpp)
   target_link_libraries(streamsan_interpreter PRIVATE streamsan_dependencies nanobind-static)
 
   file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*_bindings.cpp)

@@ -126,6 +126,7 @@ NO_HAND_OFFS = {
     "nothing": lambda: (int, int),
     "logging": by_logging,
     "joining_helpers_of_their_own": lambda: (run_helper, run_helper),
+    "parsing_dates": lambda: (lambda: time.strptime("1", "%d"),) * 2,
     "listing_threads": lambda: (threading.enumerate, threading.enumerate),
     "waiting_for_one_event": by_methods(Event, lambda e: e.wait(0), lambda e: e.wait(0)),
 }
@@ -178,6 +179,58 @@ def test_start_and_join(polls, side):
             thread.start()
             poll(lambda: not thread.is_alive()) if polls else thread.join()  # noqa: B023
     assert verdicts(report) == []
+
+
+def test_a_thread_that_has_ended_gets_no_attribute():
+    with watched():
+        thread = threading.Thread()
+        before = set(vars(thread))
+        thread.start()
+        thread.join()
+    assert set(vars(thread)) <= before
+
+
+@pytest.mark.parametrize("puts_too_early", [False, True])
+@pytest.mark.parametrize("make", [queue.Queue, queue.SimpleQueue])
+def test_a_loader_that_runs_ahead(make, puts_too_early, side):
+    batches, channel, done = [rand() for _ in range(5)], make(), []
+
+    def load():
+        for batch in batches:
+            if puts_too_early:
+                channel.put(batch)
+            produce(batch, side)
+            if not puts_too_early:
+                channel.put(batch)
+        channel.put(None)
+        done.append(True)
+
+    with watched() as report:
+        thread = threading.Thread(target=load)
+        thread.start()
+        poll(lambda: done)
+        while (batch := channel.get()) is not None:
+            batch.sum()
+        thread.join()
+    assert verdicts(report) == (LUCKY if puts_too_early else [])
+
+
+@pytest.mark.parametrize("make", [queue.Queue, queue.SimpleQueue, queue.LifoQueue])
+@pytest.mark.parametrize("items", [[None] * 3, list(range(1000))], ids=["same", "many"])
+def test_repeated_items_and_long_queues_hand_off_too(make, items, side):
+    channel = make()
+
+    def send():
+        for item in items:
+            channel.put(item)
+
+    def receive():
+        taker = threading.Thread(target=lambda: [channel.get() for _ in items[1:]])
+        taker.start()
+        poll(lambda: taker not in threading.enumerate())
+        channel.get()
+
+    assert verdicts(check_hand_off(send, receive, side)) == []
 
 
 def test_a_barrier(side):

@@ -5,6 +5,7 @@
 #include "capture/inputs/hand_offs.h"
 #include "python/bindings/native_module.h"
 #include "python/interpreter/hand_off_hooks.h"
+#include "python/interpreter/queue_items.h"
 
 namespace streamsan::python {
 
@@ -23,6 +24,19 @@ void bind_hand_offs(nb::module_& module) {
       "key"_a, "Returns whether the thread had anything new to hand off.");
   module.def(
       "acquire_hand_off", [](std::uint64_t key) { hand_off_acquired(HandOffId{key}); }, "key"_a);
+  module.def(
+      "ignore_acquires_of",
+      [](std::uint64_t key) {
+        return static_cast<std::uint64_t>(ignore_acquires_of(HandOffId{key}));
+      },
+      "key"_a);
+  module.def(
+      "item_put", [](std::uint64_t key, nb::handle item) { item_put(HandOffId{key}, item.ptr()); },
+      "key"_a, "item"_a.none());
+  module.def(
+      "item_taken",
+      [](std::uint64_t key, nb::handle item) { item_taken(HandOffId{key}, item.ptr()); }, "key"_a,
+      "item"_a.none());
 }
 
 }  // namespace streamsan::python

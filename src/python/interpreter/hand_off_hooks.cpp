@@ -11,6 +11,7 @@
 #include "capture/inputs/hand_offs.h"
 #include "capture/results.h"
 #include "python/interpreter/incidental_locks.h"
+#include "python/interpreter/queue_items.h"
 
 namespace streamsan::python {
 namespace {
@@ -36,12 +37,31 @@ void release_lock(PyObject* lock) {
   if (!is_incidental_release()) hand_off_released(hand_off_at(lock));
 }
 
-enum class Effect : std::uint8_t { lock, unlock, put, get, poll, await_future, complete_future };
+thread_local HandOffId ignored_lock{};
+
+enum class Effect : std::uint8_t {
+  lock,
+  unlock,
+  put,
+  get,
+  count,
+  poll,
+  await_future,
+  complete_future
+};
+
+PyObject* first_positional(PyObject* const* arguments, Py_ssize_t count, PyObject* /*names*/) {
+  return count > 0 ? arguments[0] : nullptr;
+}
+PyObject* first_positional(auto... /*by_another_convention*/) { return nullptr; }
 
 template <Effect kEffect>
-void before_call(PyObject* self) {
+void before_call(PyObject* self, PyObject* argument) {
   if constexpr (kEffect == Effect::unlock) release_lock(self);
-  if constexpr (kEffect == Effect::put) hand_off_released(hand_off_at(self));
+  if constexpr (kEffect == Effect::put) {
+    hand_off_released(hand_off_at(self));
+    if (argument != nullptr) item_put(hand_off_at(self), argument);
+  }
   // A callback runs either on the thread that adds it, or on the one that completes its future.
   if constexpr (kEffect == Effect::complete_future) {
     hand_off_released(kNativeFutures);
@@ -52,8 +72,11 @@ void before_call(PyObject* self) {
 template <Effect kEffect>
 void after_call(PyObject* self, PyObject* result) {
   if constexpr (kEffect == Effect::lock) {
-    if (result != nullptr && result != Py_False) hand_off_acquired(hand_off_at(self));
+    if (result != nullptr && result != Py_False && hand_off_at(self) != ignored_lock)
+      hand_off_acquired(hand_off_at(self));
   } else if constexpr (kEffect == Effect::get) {
+    if (result != nullptr) item_taken(hand_off_at(self), result);
+  } else if constexpr (kEffect == Effect::count) {
     if (result != nullptr) hand_off_acquired(hand_off_at(self));
   } else if constexpr (kEffect == Effect::poll) {
     if (result == Py_False) hand_off_acquired(hand_off_at(self));  // not locked, or not empty
@@ -88,7 +111,7 @@ constexpr std::array kMethods{
     Method{"_queue", "SimpleQueue", "put_nowait", Effect::put},
     Method{"_queue", "SimpleQueue", "get", Effect::get},
     Method{"_queue", "SimpleQueue", "get_nowait", Effect::get},
-    Method{"_queue", "SimpleQueue", "qsize", Effect::get},
+    Method{"_queue", "SimpleQueue", "qsize", Effect::count},
     Method{"_queue", "SimpleQueue", "empty", Effect::poll},
     Method{"torch._C", nullptr, "wait", Effect::await_future},
     Method{"torch._C", "Future", "wait", Effect::await_future},
@@ -108,7 +131,7 @@ template <std::size_t kIndex, class... Arguments>
 PyObject* hooked_method(PyObject* self, Arguments... arguments) {
   const auto original = reinterpret_cast<PyObject* (*)(PyObject*, Arguments...)>(
       reinterpret_cast<void*>(original_method<kIndex>));
-  before_call<kMethods[kIndex].effect>(self);
+  before_call<kMethods[kIndex].effect>(self, first_positional(arguments...));
   PyObject* result = original(self, arguments...);
   after_call<kMethods[kIndex].effect>(self, result);
   return result;
@@ -190,6 +213,7 @@ void hook_destructor(const char* module, const char* name) {
   if (type == nullptr || !PyType_Check(type)) return;
   original = std::exchange(reinterpret_cast<PyTypeObject*>(type)->tp_dealloc, [](PyObject* self) {
     hand_off_destroyed(hand_off_at(self));
+    queue_destroyed(hand_off_at(self));
     original(self);
   });
 }
@@ -204,6 +228,8 @@ void hook_standard_hand_offs(std::vector<std::uint64_t> running) {
   follow_interpreter_threads(reinterpret_cast<void*>(&PyThread_start_new_thread),
                              std::move(running));
 }
+
+HandOffId ignore_acquires_of(HandOffId lock) { return std::exchange(ignored_lock, lock); }
 
 void hook_torch_hand_offs() {
   hook_all(true);

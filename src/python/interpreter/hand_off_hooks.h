@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "events/ids.h"
+
 namespace streamsan::python {
 
 // For locks, simple queues and the start of threads, which the rest of the standard library builds
@@ -13,5 +15,8 @@ namespace streamsan::python {
 void hook_standard_hand_offs(std::vector<std::uint64_t> running);
 // For PyTorch's futures and collectives. Call once, after the above.
 void hook_torch_hand_offs();
+
+// On this thread, until it is called again. Returns the former lock.
+HandOffId ignore_acquires_of(HandOffId lock);
 
 }  // namespace streamsan::python

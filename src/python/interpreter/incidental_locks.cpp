@@ -20,7 +20,12 @@ constexpr std::array kIncidentalFiles{
     "/concurrent/futures/thread.py"sv,
     "/_py_warnings.py"sv,
     "/tempfile.py"sv,
+    "/_strptime.py"sv,
+    "/loguru/_handler.py"sv,
+    "/loguru/_logger.py"sv,
+    "/rich/console.py"sv,
     "/tqdm/std.py"sv,
+    "/transformers/utils/logging.py"sv,
 };
 
 // These only wait or look. The lock by which a condition wakes a waiter adds nothing to its own.
