@@ -4,7 +4,6 @@ import _thread
 import functools
 import sys
 import weakref
-from types import ModuleType
 from typing import Any
 
 from streamsan import _native
@@ -104,7 +103,7 @@ def _follow_event(event: Any) -> None:
 
 
 def _follow_queue(queue: Any) -> None:
-    """The queue's lock would hand a consumer all that the producer has done since it put the item."""
+    """The queue's lock would hand a consumer what the producer has done since the put."""
     put, get = queue._put, queue.get
     item_put, item_taken, ignore = _native.item_put, _native.item_taken, _native.ignore_acquires_of
     acquire = _native.acquire_hand_off

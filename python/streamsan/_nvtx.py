@@ -33,6 +33,8 @@ def open_ranges(shapes: bool, scopes: Iterable[str] | None) -> object:
 
 @functools.cache
 def _torch_part() -> Any:
+    import torch  # noqa: F401 (first, since a run then imports the observer itself)
+
     from streamsan import _torch_observer
 
     return _torch_observer.prepare_for_producers()

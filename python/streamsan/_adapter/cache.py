@@ -17,7 +17,7 @@ def root() -> Path:
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     if not os.environ.get(VARIABLE) and caches.startswith("~"):
         raise StreamsanError(f"this user has no home folder: set {VARIABLE} to a writable folder")
-    return Path(os.environ.get(VARIABLE) or f"{caches}/streamsan").absolute() / "adapters"
+    return Path(os.environ.get(VARIABLE) or f"{caches}/streamsan/adapters").absolute()
 
 
 def is_whole(file: Path) -> bool:

@@ -4,14 +4,14 @@ import ctypes
 import functools
 from typing import Any
 
-import torch
-
 from streamsan._errors import StreamsanError
 
 
 @functools.cache
 def object_layout() -> tuple[type, int, int]:
     """The arguments of an extension module's `set_object_layout`."""
+    import torch
+
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         tensor = torch.empty(0, device="cpu")
         return torch._C.TensorBase, _offset_in(tensor), _offset_in(tensor.untyped_storage())
@@ -22,4 +22,4 @@ def _offset_in(sample: Any) -> int:
     for offset in range(0, type(sample).__basicsize__, word):
         if ctypes.c_size_t.from_address(id(sample) + offset).value == sample._cdata:
             return offset
-    raise StreamsanError(f"PyTorch {torch.__version__} lays out its objects in an unknown way")
+    raise StreamsanError("this PyTorch lays out its objects in an unknown way")

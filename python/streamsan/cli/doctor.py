@@ -26,7 +26,7 @@ def main(builds: str | None) -> int:
 
 
 def _say(subject: str, text: str) -> None:
-    print(f"{subject:<10} {text}", flush=True)
+    print(f"{subject:<10} {text}")
 
 
 def _examine(subject: str, describe: Callable[[], str]) -> bool:

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import torch  # noqa: F401 (the adapter links to its libraries)
+
 from streamsan import _adapter
 from streamsan._adapter.objects import object_layout
 

@@ -19,6 +19,8 @@ def stand_in(op: Any) -> Callable[[Function], Function]:
 
     def register(function: Function) -> Function:
         if is_active():
+            import torch  # noqa: F401 (first, since the run then imports the redirection itself)
+
             from streamsan.virtual import _redirection
 
             _redirection.add_stand_in(op, function)

@@ -23,8 +23,10 @@ _numbers = itertools.count()
 
 
 def start() -> None:
+    known_ops = set(torch._C._dispatch_get_all_op_names())  # older releases lack a few
     for op, function in STAND_INS.items():
-        add_stand_in(op, function)
+        if op in known_ops:
+            add_stand_in(op, function)
     _virtual.redirect_ops()
     _redirect_later_ops()
     _turn_off_cudnn()

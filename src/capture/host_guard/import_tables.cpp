@@ -118,4 +118,13 @@ void ImportReplacer::update() {
   is_updating_.clear();
 }
 
+bool overwrite_table_entry(void** entry, void* function) {
+  const auto slot = reinterpret_cast<Address>(entry);
+  const std::vector<LoadedObject> objects = loaded_objects();
+  const auto owner = std::ranges::find_if(
+      objects, [&](const LoadedObject& object) { return object.read_only.contains(slot); });
+  overwrite(owner != objects.end() ? *owner : LoadedObject{}, slot, function);
+  return *entry == function;
+}
+
 }  // namespace streamsan

@@ -35,4 +35,8 @@ class ImportReplacer {
   std::set<Address> bases_seen_;
 };
 
+// For an entry of a table that the loader has filled in, such as a class's virtual functions.
+// Returns whether it could be written.
+bool overwrite_table_entry(void** entry, void* function);
+
 }  // namespace streamsan

@@ -3,10 +3,15 @@
 #include <ATen/core/CachingHostAllocator.h>
 #include <pthread.h>
 
+#include <array>
+#include <atomic>
+#include <bit>
 #include <mutex>
 
+#include "base/error.h"
 #include "base/hash_map.h"
 #include "base/immortal.h"
+#include "capture/host_guard/import_tables.h"
 #include "capture/inputs/framework.h"
 
 namespace streamsan::pytorch {
@@ -56,50 +61,41 @@ class PinnedBlocks {
 
 PinnedBlocks& pinned_blocks() { return immortal<PinnedBlocks>(); }
 
-// The pinned allocator has no hook, so this stands in front of it.
-class WatchedPinnedAllocator final : public at::HostAllocator {
- public:
-  explicit WatchedPinnedAllocator(at::HostAllocator& real) : real_(real) {}
+// A member function is called as a plain one that takes the object first.
+using Allocate = at::DataPtr (*)(at::HostAllocator*, std::size_t);
+std::atomic<Allocate> real_allocate{nullptr};
 
-  at::DataPtr allocate(std::size_t bytes) override {
-    struct Report {
-      Range range;
-      ~Report() { framework::pinned_allocation_ended(range); }
-    } report;
-    at::DataPtr data = real_.allocate(framework::pinned_allocation_began(bytes));
-    const auto begin = reinterpret_cast<Address>(data.get());
-    report.range = {begin, begin + bytes};
-    if (begin != 0) pinned_blocks().watch_free_of(data, report.range);
-    return data;
-  }
+at::DataPtr allocate_and_watch(at::HostAllocator* allocator, std::size_t bytes) {
+  struct Report {
+    Range range;
+    ~Report() { framework::pinned_allocation_ended(range); }
+  } report;
+  at::DataPtr data = real_allocate.load()(allocator, framework::pinned_allocation_began(bytes));
+  const auto begin = reinterpret_cast<Address>(data.get());
+  report.range = {begin, begin + bytes};
+  if (begin != 0) pinned_blocks().watch_free_of(data, report.range);
+  return data;
+}
 
-  bool record_event(void* data, void* context, c10::Stream stream) override {
-    return real_.record_event(data, context, stream);
-  }
-  void copy_data(void* to, const void* from, std::size_t bytes) const override {
-    real_.copy_data(to, from, bytes);
-  }
-  void empty_cache() override { real_.empty_cache(); }
-  at::HostStats get_stats() override { return real_.get_stats(); }
-  void reset_accumulated_stats() override { real_.reset_accumulated_stats(); }
-  void reset_peak_stats() override { real_.reset_peak_stats(); }
-  void begin_allocate_to_pool(c10::MempoolId_t pool,
-                              std::function<bool(c10::Stream)> filter) override {
-    real_.begin_allocate_to_pool(pool, std::move(filter));
-  }
-  void end_allocate_to_pool(c10::MempoolId_t pool) override { real_.end_allocate_to_pool(pool); }
-  void release_pool(c10::MempoolId_t pool) override { real_.release_pool(pool); }
-
- private:
-  at::HostAllocator& real_;
-};
+// By the Itanium C++ ABI, a pointer to a virtual function holds its offset in the class's table.
+// x86-64 adds one to that.
+void** table_entry_of_allocate(at::HostAllocator& allocator) {
+  const auto offset = std::bit_cast<std::array<std::size_t, 2>>(&c10::Allocator::allocate)[0];
+  return *reinterpret_cast<void***>(&allocator) + (offset / sizeof(void*));
+}
 
 }  // namespace
 
+// The allocator has no hook. A wrapper would have to forward every other virtual function, and
+// most releases add some, so only this one is replaced.
 void watch_pinned_allocator() {
-  if (at::HostAllocator* real = at::getHostAllocator(at::kCUDA)) {
-    at::setHostAllocator(at::kCUDA, new WatchedPinnedAllocator(*real), UINT8_MAX);
-  }
+  at::HostAllocator* allocator = at::getHostAllocator(at::kCUDA);
+  if (allocator == nullptr) return;
+  void** entry = table_entry_of_allocate(*allocator);
+  if (*entry == reinterpret_cast<void*>(&allocate_and_watch)) return;
+  real_allocate = reinterpret_cast<Allocate>(*entry);
+  if (!overwrite_table_entry(entry, reinterpret_cast<void*>(&allocate_and_watch)))
+    throw Error("PyTorch's pinned allocator cannot be watched");
 }
 
 }  // namespace streamsan::pytorch

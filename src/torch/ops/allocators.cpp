@@ -22,8 +22,8 @@ using torch::cuda::CUDAPluggableAllocator::CUDAPluggableAllocator;
 
 std::atomic<bool> blocks_reported{false};
 
-Pool pool_of(c10::MempoolId_t id) {
-  return id == c10::MempoolId_t{0, 0} ? Pool::caching : Pool::graph;
+Pool pool_of(const auto& id) {
+  return id.first == 0 && id.second == 0 ? Pool::caching : Pool::graph;
 }
 
 StreamHandle handle_on_device(const void* stream, c10::DeviceIndex device) {

@@ -14,7 +14,7 @@ namespace {
 
 // Resizable, so that a kernel can grow an `out=`: it then moves to the heap, and is carried back.
 c10::Storage host_alias_of(const c10::Storage& storage) {
-  return {c10::Storage::use_byte_size_t{}, storage.sym_nbytes(),
+  return {c10::Storage::use_byte_size_t{}, storage.nbytes(),
           c10::DataPtr(storage.mutable_data(), c10::kCPU), c10::GetCPUAllocator(), true};
 }
 

@@ -157,7 +157,9 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
                                      cudaStreamCaptureStatus* captureStatus_out,
                                      unsigned long long* id_out, cudaGraph_t* graph_out,
                                      const cudaGraphNode_t** dependencies_out,
+#if CUDART_VERSION >= 13000
                                      const cudaGraphEdgeData** edgeData_out,
+#endif
                                      size_t* numDependencies_out) {
   *captureStatus_out = cudaStreamCaptureStatusNone;
   with_capture(handle_of(stream), [&](Capture& capture) {
@@ -166,14 +168,15 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
     if (graph_out != nullptr) *graph_out = capture.graph.get();
   });
   if (dependencies_out != nullptr) *dependencies_out = nullptr;
+#if CUDART_VERSION >= 13000
   if (edgeData_out != nullptr) *edgeData_out = nullptr;
+#endif
   if (numDependencies_out != nullptr) *numDependencies_out = 0;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
-  return cudaStreamGetCaptureInfo(stream, pCaptureStatus, nullptr, nullptr, nullptr, nullptr,
-                                  nullptr);
+  return cudaStreamGetCaptureInfo(stream, pCaptureStatus);
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {

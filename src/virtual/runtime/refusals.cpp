@@ -83,6 +83,13 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
   return cudaSuccess;
 }
 
+#if CUDART_VERSION < 13000
+cudaError_t cudaGetDriverEntryPoint(const char* symbol, void** funcPtr, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* driverStatus) {
+  return cudaGetDriverEntryPointByVersion(symbol, funcPtr, CUDART_VERSION, flags, driverStatus);
+}
+#endif
+
 CUresult cuGetErrorString(CUresult error, const char** pStr) {
   *pStr = cudaGetErrorString(static_cast<cudaError_t>(error));
   return CUDA_SUCCESS;
