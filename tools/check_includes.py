@@ -35,7 +35,8 @@ MAY_USE = {
     "fusion/runtime": {"streamsan", *_FUSER[:2], "CUDA"},
     "fusion/torch": {"streamsan", *_FUSER[:3], "PyTorch"},
 }
-MAY_USE["python"] = {*MAY_USE, "streamsan", "CUDA", "PyTorch", "Python"}
+MAY_USE["python"] = {*MAY_USE, "streamsan", "Python"}
+MAY_USE["survey"] = {*MAY_USE, "PyTorch", "Python"}
 OUTSIDERS = {
     "CUDA": r"cuda|cupti|nvrtc|nvtx|nvml",
     "PyTorch": r"ATen/|c10/|torch/",

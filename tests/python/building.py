@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from running import TESTS
-from streamsan import _environment
+from streamsan import _adapter, _environment
 
 NATIVE = TESTS / "native"
 
@@ -40,7 +40,9 @@ def build(name, folder, *libraries):
     if name.startswith("per_thread"):
         command += ["--default-stream", "per-thread"]
     if libraries:
-        command += [f"-I{package}/include", f"-L{package}", f"{linker}-rpath={package}"]
+        command.append(f"-I{package}/include")
+        for each in (package, _adapter.provide(_adapter.EVERYTHING)):
+            command += [f"-L{each}", f"{linker}-rpath={each}"]
     subprocess.run(
         [*command, source, *(f"-l{each}" for each in libraries), "-o", program], check=True
     )

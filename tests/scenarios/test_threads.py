@@ -427,11 +427,7 @@ def test_training_with_a_loader_ddp_and_checkpoints(gloo, tmp_path):
             optimizer.step()
             if step % 3 == 0:
                 concurrent.futures.wait(saves)
-                saves = [
-                    dcp.async_save(
-                        model.state_dict(), checkpoint_id=tmp_path / str(step), no_dist=True
-                    )
-                ]
+                saves = [dcp.async_save(model.state_dict(), checkpoint_id=tmp_path / str(step))]
         saves[0].result()
     assert verdicts(report) == []
     assert "thread-order" not in unchecked(report)
