@@ -226,3 +226,8 @@ def test_the_doctor_needs_no_cupti():
     advice = streamsan("doctor").stdout
     assert "streamsan run: ready" in advice
     assert "streamsan run --cupti: would stop" in advice
+
+
+@pytest.mark.usefixtures("mock")
+def test_cupti_may_be_older_than_the_headers():
+    assert "streamsan run --cupti: ready" in streamsan("doctor", OLD_CUPTI="1").stdout

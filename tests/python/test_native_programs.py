@@ -35,7 +35,7 @@ def test_verdicts(name, gpu):
 
 
 def test_sync_modes(gpu):
-    program = build("libtorch_sync_mode.cpp", gpu.folder, "streamsan")
+    program = build("libtorch_sync_mode.cpp", gpu.folder, "streamsan_torch", "streamsan")
     done = subprocess.run([program], capture_output=True, text=True, check=True)
     results = dict(line.split(": ", 1) for line in done.stdout.splitlines())
     assert [name for name, result in results.items() if result == "passed"] == [
@@ -70,6 +70,6 @@ def test_fusion(gpu):
     activation.save("activation.pt")
     """)
     subprocess.run([sys.executable, script], cwd=gpu.folder, check=True)
-    program = build("libtorch_fusion.cpp", gpu.folder, "streamsan_fusion")
+    program = build("libtorch_fusion.cpp", gpu.folder, "streamsan_fusion", "streamsan")
     outcome = gpu("--", program, "activation.pt")
     assert (outcome.stdout, outcome.report["findings"]) == ("1 1 1\n1 2\n", [])

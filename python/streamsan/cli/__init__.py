@@ -17,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if given.subcommand == "check":
             return check.main(given.options, given.recordings)
         return doctor.main(given.builds)
+    except BrokenPipeError:  # as in streamsan doctor | head
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except RuntimeError as error:

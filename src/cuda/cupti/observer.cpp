@@ -95,30 +95,26 @@ const DriverApi& require_driver() try { return driver_api(); } catch (const Erro
   throw Error(fmt::format("there is no usable NVIDIA driver ({})", error.what()));
 }
 
-// The functions that have no hook and are not harmless. CUPTI may be newer than our headers.
-void enable_unmodelled_calls(const Subscription& state) {
+// Goes by the functions that the loaded CUPTI knows, which may be older or newer than our headers.
+void enable_hooks(const Subscription& state) {
   constexpr CUpti_CallbackId kIdLimit = 2 * CUPTI_DRIVER_TRACE_CBID_SIZE;
   auto* enable = state.cupti->require<decltype(cuptiEnableCallback)>("cuptiEnableCallback");
   auto* name_of = state.cupti->require<decltype(cuptiGetCallbackName)>("cuptiGetCallbackName");
+  const std::span<const Hook> hooks = all_hooks();
   for (CUpti_CallbackId id = 1; id < kIdLimit; ++id) {
     const char* name = nullptr;
     if (name_of(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || name == nullptr)
       continue;
-    const FunctionRow* row = find_function(name);
-    if (row == nullptr || row->meaning == Meaning::unchecked)
-      enable(state.wants_all ? 1 : 0, state.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    const auto set = [&](bool is_wanted) {
+      return enable(is_wanted ? 1 : 0, state.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    };
+    if (id < hooks.size() && (hooks[id].on_entry != nullptr || hooks[id].on_exit != nullptr)) {
+      check(*state.cupti, set(state.wants_all || hooks[id].may_block));
+    } else if (const FunctionRow* row = find_function(name);
+               row == nullptr || row->meaning == Meaning::unchecked) {
+      set(state.wants_all);
+    }
   }
-}
-
-void enable_hooks(const Subscription& state) {
-  auto* enable = state.cupti->require<decltype(cuptiEnableCallback)>("cuptiEnableCallback");
-  for (CUpti_CallbackId id = 0; id < all_hooks().size(); ++id) {
-    const Hook& hook = all_hooks()[id];
-    if (hook.on_entry == nullptr && hook.on_exit == nullptr) continue;
-    const bool wanted = state.wants_all || hook.may_block;
-    check(*state.cupti, enable(wanted ? 1 : 0, state.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
-  }
-  enable_unmodelled_calls(state);
 }
 
 void want(bool Subscription::* interest, const std::string& cupti_path) {
