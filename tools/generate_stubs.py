@@ -12,7 +12,6 @@ from pathlib import Path
 
 from nanobind.stubgen import StubGen
 
-from streamsan import _adapter
 from streamsan.virtual import _runtime
 
 PACKAGE = Path(__file__).parents[1] / "python" / "streamsan"
@@ -33,7 +32,7 @@ def main() -> str | None:
     parser.add_argument("--check", action="store_true")
     checks = parser.parse_args().check
     # Each of these loads the adapter's library that a module links to.
-    _runtime.load(_adapter.provide(_adapter.EVERYTHING))
+    _runtime.load()
     for name in ("_torch_observer", "virtual._redirection", "fusion"):
         importlib.import_module(f"streamsan.{name}")
     differences: list[str] = []

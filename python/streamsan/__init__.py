@@ -1,4 +1,7 @@
-"""streamsan finds races between CUDA streams. Importing it loads neither PyTorch nor CUDA."""
+"""streamsan finds races between CUDA streams. Importing it loads neither PyTorch nor CUDA.
+
+A run imports it before pytest can, which would warn of that without this mark: PYTEST_DONT_REWRITE
+"""
 
 from streamsan._annotations import declare, name
 from streamsan._check import check

@@ -8,8 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from streamsan import _adapter, _environment, _hand_offs, _interposer, _libc_hooks, _native, _nvtx
+from streamsan import _environment, _hand_offs, _interposer, _libc_hooks, _native, _nvtx
 from streamsan._adapter import pytorch, self_test
+from streamsan._errors import StreamsanError
 from streamsan._import_hooks import after_import
 from streamsan._native import Options
 from streamsan._sync_mode import set_sync_mode
@@ -33,9 +34,11 @@ def _check(options: Options) -> None:
         _libc_hooks.prepare()
     is_virtual = options.virtual_devices > 0
     if is_virtual:
-        from streamsan.virtual import _runtime
-
-        _runtime.load(_adapter_of(options))
+        try:
+            _load_stand_ins(options)
+        except StreamsanError as error:  # which matters only if the process uses PyTorch
+            problem = f"PyTorch is not observed: {error}"
+            return after_import("torch", lambda _torch: _report_problem(problem))
     elif not _interposer.will_see_driver():
         atexit.register(_report_unseen_driver)
     after_import("torch", functools.partial(_attach, is_virtual))
@@ -43,12 +46,15 @@ def _check(options: Options) -> None:
         set_sync_mode(options.sync_mode, allow_explicit=options.allow_explicit_syncs)
 
 
-def _adapter_of(options: Options) -> Path:
+def _load_stand_ins(options: Options) -> None:
     """This Python may have another PyTorch than the launcher's, or none on its path yet."""
+    from streamsan.virtual import _runtime
+
     torch = pytorch.find()
-    if options.adapter_folder and (torch is None or torch.obstacle()):
-        return Path(options.adapter_folder)
-    return _adapter.provide(_adapter.CHECKER)
+    takes_launchers = torch is None or torch.obstacle()
+    _runtime.load(
+        Path(options.adapter_folder) if takes_launchers and options.adapter_folder else None
+    )
 
 
 def _report_unseen_driver() -> None:
@@ -88,6 +94,9 @@ def _attach(is_virtual: bool, _torch: ModuleType) -> None:
             _redirection.start()
         _torch_observer.start()
     except Exception as error:  # the program goes on unchecked, and the run fails
-        problem = f"PyTorch is not observed: {error}"
-        print(f"streamsan: {problem}", file=sys.stderr)
-        _native.add_problem(problem)
+        _report_problem(f"PyTorch is not observed: {error}")
+
+
+def _report_problem(problem: str) -> None:
+    print(f"streamsan: {problem}", file=sys.stderr)
+    _native.add_problem(problem)

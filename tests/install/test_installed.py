@@ -57,12 +57,12 @@ def test_the_sync_mode_sees_a_hidden_sync():
         x.nonzero()
 
 
-@pytest.mark.skipif(not hasattr(torch.cuda, "host_memory_stats"), reason="no such statistics")
 def test_the_pinned_allocator_keeps_its_other_functions():
     kept = torch.empty(1 << 20, pin_memory=True)
     assert torch.cuda.host_memory_stats()["allocated_bytes.current"] >= kept.nbytes
 
 
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="gloo is followed from 2.11 on")
 def test_gloos_threads_are_recognised():
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
     x = torch.ones(8, device="cuda")

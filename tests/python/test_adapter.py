@@ -136,11 +136,32 @@ def test_the_doctor_builds_ahead_of_time(machine):
 def test_no_compiler(machine):
     assert_one_error(machine(CXX="", PATH="/nowhere"), "there is no C++ compiler", "g++")
     assert machine("doctor", CXX="/no/compiler").status == 2
+    assert_one_error(machine(CXX='"'), "which is not there")
+    assert_one_error(machine(CXX="true"), "the compiler true made no library")
 
 
 def test_a_cache_that_cannot_be_written(machine):
     outcome = machine(STREAMSAN_CACHE_DIR=machine.compiler / "cache")
     assert_one_error(outcome, "cannot be written", "STREAMSAN_CACHE_DIR")
+    assert machine("doctor", STREAMSAN_CACHE_DIR=machine.compiler / "cache").status == 2
+
+
+def test_a_child_in_another_folder_finds_a_relative_cache(machine):
+    child = f"cd site && CXX=none {sys.executable} ../race.py"
+    assert (
+        machine("run", "--virtual", "--", "sh", "-c", child, STREAMSAN_CACHE_DIR="c").status == 66
+    )
+
+
+@pytest.mark.parametrize("uses_torch", [False, True])
+@pytest.mark.parametrize("lack", ["adapter", "streamsan"])
+def test_a_child_that_cannot_be_checked_fails_the_run_if_it_uses_pytorch(lack, uses_torch, machine):
+    if lack == "streamsan":
+        (machine.folder / "site/streamsan.py").write_text("raise ImportError('not here')")
+    child = f"CXX=none STREAMSAN_CACHE_DIR=empty PYTHONPATH=$PYTHONPATH:site {sys.executable} -c "
+    child += "'import torch'" if uses_torch else "pass"
+    outcome = streamsan("run", "--virtual", "--", "sh", "-c", child, cwd=machine.folder)
+    assert outcome.status == (2 if uses_torch else 0)
 
 
 def test_a_prebuilt_adapter_needs_no_cache(virtual):

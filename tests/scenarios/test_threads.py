@@ -400,6 +400,7 @@ def gloo(monkeypatch):
 
 
 @pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="gloo is followed from 2.11 on")
 def test_gloo_needs_its_wait_even_if_it_is_done(waits, gloo):
     x = rand()
     with watched() as report:

@@ -49,18 +49,15 @@ def provide(libraries: Sequence[str]) -> Path:
     from streamsan._adapter import compiler
 
     is_damaged = any(os.path.exists(folder / layout.file_name(n)) for n in missing(libraries))
-    try:
-        with cache.locked(folder, "build", f"building the adapter for PyTorch {torch.version}"):
-            if names := missing(libraries):
-                if is_damaged:
-                    cache.say("the adapter in the cache is damaged, and is built again")
-                compiler.build(torch, names, folder)
-    except OSError as error:
-        state = "is damaged, and must be built again" if is_damaged else "must be built"
-        raise StreamsanError(
-            f"the adapter for PyTorch {torch.version} {state}, but the cache {cache.root()} cannot "
-            f"be written ({error.strerror}): set {cache.VARIABLE} to a writable folder"
-        ) from None
+    state = "is damaged, and must be built again" if is_damaged else "must be built"
+    with (
+        cache.writing(f"the adapter for PyTorch {torch.version} {state}"),
+        cache.locked(folder, "build", f"building the adapter for PyTorch {torch.version}"),
+    ):
+        if names := missing(libraries):
+            if is_damaged:
+                cache.say("the adapter in the cache is damaged, and is built again")
+            compiler.build(torch, names, folder)
     return folder
 
 

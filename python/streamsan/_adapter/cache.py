@@ -1,6 +1,7 @@
 """The folder of the adapters that were built on this machine, which many processes share."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import sys
@@ -18,6 +19,21 @@ def root() -> Path:
     if not os.environ.get(VARIABLE) and caches.startswith("~"):
         raise StreamsanError(f"this user has no home folder: set {VARIABLE} to a writable folder")
     return Path(os.environ.get(VARIABLE) or f"{caches}/streamsan/adapters").absolute()
+
+
+@contextlib.contextmanager
+def writing(purpose: str) -> Iterator[None]:
+    """Turns any failure to write into one message, which begins with `purpose`."""
+    try:
+        root().mkdir(parents=True, exist_ok=True)
+        if not os.access(root(), os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        yield
+    except OSError as error:
+        raise StreamsanError(
+            f"{purpose}, but the cache {root()} cannot be written ({error.strerror}): "
+            f"set {VARIABLE} to a writable folder"
+        ) from None
 
 
 def is_whole(file: Path) -> bool:

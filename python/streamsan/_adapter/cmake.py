@@ -5,7 +5,6 @@ from pathlib import Path
 
 from streamsan import _adapter
 from streamsan._adapter import cache, layout, pytorch
-from streamsan._errors import StreamsanError
 
 _PACKAGE_CONFIG = layout.PACKAGE / "cmake"
 
@@ -24,14 +23,9 @@ def config_folder() -> Path:
     folder = (
         cache.root() / "cmake" / f"{zlib.crc32(ascii([layout.PACKAGE, settings]).encode()):08x}"
     )
-    try:
-        if not (folder / "streamsanConfigVersion.cmake").exists():
+    if not (folder / "streamsanConfigVersion.cmake").exists():
+        with cache.writing("CMake needs a file that names the adapter"):
             folder.mkdir(parents=True, exist_ok=True)
             for name in ("streamsanConfig.cmake", "streamsanConfigVersion.cmake"):
                 (folder / name).write_text(f"{settings}include([==[{_PACKAGE_CONFIG / name}]==])\n")
-    except OSError as error:
-        raise StreamsanError(
-            f"the cache {cache.root()} cannot be written ({error.strerror}): "
-            f"set {cache.VARIABLE} to a writable folder"
-        ) from None
     return folder

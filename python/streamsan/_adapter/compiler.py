@@ -1,11 +1,9 @@
 """Compiles an adapter's libraries from the package's sources. It needs a compiler, and no CMake."""
 
-import contextlib
 import json
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
@@ -36,23 +34,31 @@ def build(torch: PyTorch, names: Sequence[str], folder: Path) -> None:
         cache.say(f"note: {note}")
     for left_by_a_kill in folder.glob("build-*"):
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix="build-", dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix="build-", dir=folder, ignore_cleanup_errors=True
+    ) as scratch:
         work = _Work(torch, Path(scratch), folder / "failure.log")
         parts = [part for name in names for part in LIBRARIES[name]["folders"]]
         work.run({part: [*compiler, *flags, "-c", work.unit_of(part)] for part in parts}, True)
         for name in names:
             work.run({name: [*compiler, *_link_flags(torch, name, folder)]}, False)
+            if not (work.folder / file_name(name)).exists():
+                raise StreamsanError(
+                    f"the compiler {compiler[0]} made no library: set CXX to another"
+                )
             cache.store(work.folder / file_name(name), folder / file_name(name))
     cache.say(f"built in {time.monotonic() - began:.0f} s; later runs start at once")
 
 
-def require_tools(torch: PyTorch) -> None:
-    _find_compiler(torch)
-    _header_flags(torch)
+def require_means(torch: PyTorch) -> None:
+    """Raise what a build would raise before it compiles."""
+    with cache.writing(f"the adapter for PyTorch {torch.version} must be built"):
+        _find_compiler(torch)
+        _header_flags(torch)
 
 
 def _find_compiler(torch: PyTorch) -> list[str]:
-    chosen = shlex.split(os.environ.get("CXX", ""))
+    chosen = os.environ.get("CXX", "").split()
     for command in [chosen] if chosen else [["g++"], ["c++"], ["clang++"]]:
         if shutil.which(command[0]):
             return command
@@ -122,8 +128,7 @@ class _Work:
                         cache.say(f"  [{done}/{len(commands)}] compiled {name}")
         finally:
             for process in running.values():
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                process.terminate()
                 process.wait()
 
     def _log_of(self, name: str) -> Path:
@@ -140,7 +145,6 @@ class _Work:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                process_group=0,
             )
 
     def _check(self, name: str, status: int) -> None:

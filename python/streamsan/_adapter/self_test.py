@@ -34,8 +34,11 @@ _DROPPED_VARIABLES = ("STREAMSAN_OPTIONS", "PYTORCH_", "TORCH_CUDA_SANITIZER", "
 def identity() -> str:
     """Changes with Python, with PyTorch's files and with streamsan's."""
     torch = _adapter.require_torch()
-    files = [torch.folder / "__init__.py", torch.folder / "lib/libtorch_cpu.so", _native.__file__]
-    files.append(_adapter.provide(_adapter.CHECKER) / layout.file_name("torch"))
+    files = [torch.folder / "__init__.py", torch.folder / "lib/libtorch_cpu.so"]
+    files += [
+        Path(_native.__file__),
+        _adapter.provide(_adapter.CHECKER) / layout.file_name("torch"),
+    ]
     states = [(file, os.path.exists(file) and os.stat(file).st_mtime_ns) for file in files]
     return f"{torch.build}-{zlib.crc32(ascii([sys.version, states]).encode()):08x}"
 

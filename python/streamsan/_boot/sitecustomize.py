@@ -1,5 +1,6 @@
 """`streamsan run` puts this folder on PYTHONPATH, so that every Python it starts loads this."""
 
+import atexit
 import importlib.util
 import os
 import sys
@@ -14,7 +15,19 @@ def _start_streamsan() -> None:
 
         _startup.start()
     except Exception as error:
-        print(f"streamsan: {sys.executable} is not checked: {error}", file=sys.stderr)
+        problem = f"{sys.executable} is not checked: {error}"
+        print(f"streamsan: {problem}", file=sys.stderr)
+        atexit.register(_tell_launcher, problem, os.environ["STREAMSAN_OPTIONS"])
+
+
+def _tell_launcher(problem: str, options: str) -> None:
+    """Without streamsan, which this Python may lack. It matters only if PyTorch was used."""
+    import json
+
+    folder = json.loads(options).get("run_directory", "")
+    if "torch" in sys.modules and os.path.isdir(folder):
+        with open(os.path.join(folder, f"{os.getpid()}.unchecked"), "w", errors="replace") as file:
+            file.write(problem)
 
 
 def _run_shadowed_sitecustomize() -> None:

@@ -1,8 +1,9 @@
+import contextlib
 import platform
 from collections.abc import Callable
 
 from streamsan import __version__, _adapter, _environment, _interposer
-from streamsan._adapter import self_test
+from streamsan._adapter import cmake, self_test
 from streamsan._errors import StreamsanError
 from streamsan._native import FAILURE_STATUS
 
@@ -44,12 +45,14 @@ def _describe_torch() -> str:
 
 
 def _describe_adapter(builds: str | None) -> str:
-    if builds:
-        _adapter.provide(_adapter.EVERYTHING if builds == "all" else _adapter.CHECKER)
-    elif _adapter.missing(_adapter.CHECKER):
+    if builds == "all":
+        _adapter.provide(_adapter.EVERYTHING)
+        with contextlib.suppress(StreamsanError):  # a prebuilt adapter needs no cache otherwise
+            cmake.config_folder()
+    elif builds is None and _adapter.missing(_adapter.CHECKER):
         from streamsan._adapter import compiler
 
-        compiler.require_tools(_adapter.require_torch())
+        compiler.require_means(_adapter.require_torch())
         return "will be built on first use, or now by streamsan doctor --build"
     self_test.require_pass(on_virtual_gpu=not _has_gpu())
     return f"{_adapter.provide(_adapter.CHECKER)} (passes its self-test)"

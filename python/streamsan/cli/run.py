@@ -52,6 +52,8 @@ def _check(options: Options, command: list[str]) -> tuple[int, int]:
         status = _run(options, command, folder)
         recordings = [Path(path) for path in journals.recordings()]
         report = journals.take_news(run_has_ended=True)
+        unchecked = Path(folder).glob("*.unchecked")  # from sitecustomize
+        report.problems += sorted({file.read_text(errors="replace") for file in unchecked})
         _note_ending(report, status)
         return status, outcome.deliver(report, recordings, options, journals)
 

@@ -3,7 +3,7 @@
 import os
 
 from streamsan import _environment, _interposer, _output_paths
-from streamsan._adapter import self_test
+from streamsan._adapter import cache, self_test
 from streamsan._native import Options
 
 
@@ -27,6 +27,8 @@ def variables_for(options: Options) -> dict[str, str]:
     variables |= _interposer.variables(options)
     if options.checks and options.adapter_folder:
         variables[self_test.VARIABLE] = self_test.identity()
+    if os.environ.get(cache.VARIABLE):
+        variables[cache.VARIABLE] = str(cache.root())  # a child may work in another folder
     if options.halt_on_error:
         variables["PYTHONUNBUFFERED"] = "1"  # halting flushes nothing
     return variables

@@ -17,7 +17,8 @@ def is_active() -> bool:
     return bool(_libraries)
 
 
-def load(adapter: Path) -> None:
+def load(adapter: Path | None = None) -> None:
+    adapter = adapter or _adapter.provide(_adapter.CHECKER)
     for name in ("virtual_cuda", "virtual_nvml"):
         _libraries.append(_adapter.load(adapter, name, os.RTLD_GLOBAL))
     # TorchScript would compile fused GPU kernels.

@@ -1,9 +1,10 @@
 #include "capture/hand_offs/thread_roles.h"
 
+#include <pthread.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "capture/emit.h"
 
@@ -11,24 +12,17 @@ namespace streamsan {
 namespace {
 
 std::atomic<const std::vector<std::uint64_t>*> running_threads{nullptr};
-std::atomic<const void*> server_loop{nullptr};
+std::atomic<const char*> server_name{nullptr};
 std::atomic<bool> saw_server{false};
 std::atomic<bool> stopped_following{false};
 std::atomic<std::uint64_t> thread_starts{0};
 thread_local bool can_be_followed = false;  // it outlasts a session, and a fork
 
 bool is_server() {
-  if (server_loop == nullptr) return false;
-  bool is_in_loop = false;
-  _Unwind_Backtrace(
-      [](_Unwind_Context* frame, void* found) {
-        if (_Unwind_GetRegionStart(frame) != reinterpret_cast<std::uintptr_t>(server_loop.load()))
-          return _URC_NO_REASON;
-        *static_cast<bool*>(found) = true;
-        return _URC_NORMAL_STOP;
-      },
-      &is_in_loop);
-  return is_in_loop;
+  const char* wanted = server_name;
+  std::array<char, 16> name{};
+  return wanted != nullptr && pthread_getname_np(pthread_self(), name.data(), name.size()) == 0 &&
+         std::strcmp(name.data(), wanted) == 0;
 }
 
 void take_role(ThreadState& thread, const RoleTaken& event) {
@@ -45,7 +39,7 @@ void follow_running_threads(std::vector<std::uint64_t> ids) {
   HandOffTracker::begin_period();
 }
 
-void set_server_loop(const void* function) { server_loop = function; }
+void set_server_name(const char* name) { server_name = name; }
 bool has_servers() { return saw_server; }
 
 void stop_following_threads() {

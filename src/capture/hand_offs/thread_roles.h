@@ -16,9 +16,8 @@ inline constexpr HandOffId kNativeFutures{1};
 
 // For the threads that are running already, by the kernel's ids. Only the first call counts.
 void follow_running_threads(std::vector<std::uint64_t> ids);
-// Threads that run this function take their work from a queue that is not seen, and complete
-// native futures.
-void set_server_loop(const void* function);
+// Threads of this name take their work from a queue that is not seen, and complete native futures.
+void set_server_name(const char* name);
 [[nodiscard]] bool has_servers();
 // For a program that turns out to hand off in ways that are not seen.
 void stop_following_threads();

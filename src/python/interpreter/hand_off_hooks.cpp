@@ -1,7 +1,6 @@
 #include "python/interpreter/hand_off_hooks.h"
 
 #include <Python.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <string>
@@ -234,9 +233,7 @@ HandOffId ignore_acquires_of(HandOffId lock) { return std::exchange(ignored_lock
 
 void hook_torch_hand_offs() {
   hook_all(true);
-  // Not by the threads' name, which they have only from PyTorch 2.11 on.
-  if (void* torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD))
-    set_server_loop(dlsym(torch, "_ZN4c10d16ProcessGroupGloo7runLoopEi"));
+  set_server_name("pt_gloo_runloop");
 }
 
 }  // namespace streamsan::python

@@ -176,7 +176,9 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
-  return cudaStreamGetCaptureInfo(stream, pCaptureStatus);
+  *pCaptureStatus =
+      is_capturing(handle_of(stream)) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
