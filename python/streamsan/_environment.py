@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from streamsan import _native
-from streamsan._adapter import pytorch
+from streamsan._adapter import layout, pytorch
 from streamsan._errors import StreamsanError
 
-PACKAGE = Path(__file__).parent
+PACKAGE = layout.PACKAGE
 LIBRARY = PACKAGE / "libstreamsan.so"
 OPTIONS_VARIABLE = "STREAMSAN_OPTIONS"
 INJECTION_VARIABLE = "CUDA_INJECTION64_PATH"

@@ -44,17 +44,17 @@ def provide(libraries: Sequence[str]) -> Path:
     """Give the folder that has them."""
     torch = require_torch()
     folder = layout.shipped_folder(torch.build) or cached_folder(torch)
-    if not missing(libraries):
+    if not (names := missing(libraries)):
         return folder
     from streamsan._adapter import compiler
 
-    is_damaged = any(os.path.exists(folder / layout.file_name(n)) for n in missing(libraries))
+    is_damaged = any(os.path.exists(folder / layout.file_name(n)) for n in names)
     state = "is damaged, and must be built again" if is_damaged else "must be built"
     with (
         cache.writing(f"the adapter for PyTorch {torch.version} {state}"),
         cache.locked(folder, "build", f"building the adapter for PyTorch {torch.version}"),
     ):
-        if names := missing(libraries):
+        if names := missing(libraries):  # another process may have built them meanwhile
             if is_damaged:
                 cache.say("the adapter in the cache is damaged, and is built again")
             compiler.build(torch, names, folder)
