@@ -26,7 +26,7 @@ endfunction()
 
 # Holds the only session of a process. It links neither PyTorch, Python nor CUDA.
 add_library(streamsan SHARED)
-foreach(folder base events event_file analysis report session capture ptx)
+foreach(folder base events event_file analysis report session capture nccl ptx virtual/device)
   add_part(streamsan ${folder})
 endforeach()
 if(STREAMSAN_HAVE_BACKTRACE)
@@ -66,6 +66,12 @@ if(STREAMSAN_PYTHON)
   endif()
 
   include(${PROJECT_SOURCE_DIR}/cmake/adapter.cmake)
+
+  # It needs no header of PyTorch's. The package loads the adapter's virtual runtime before it.
+  add_library(streamsan_virtual_nccl SHARED)
+  add_part(streamsan_virtual_nccl virtual/nccl)
+  target_link_libraries(streamsan_virtual_nccl PRIVATE streamsan streamsan_driver_headers)
+  stand_in_for(streamsan_virtual_nccl libnccl.so.2)
 
   add_extension(_torch python/bindings/torch_module.cpp
     python/interpreter/method_hooks.cpp python/interpreter/host_memory_hooks.cpp)

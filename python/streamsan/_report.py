@@ -11,7 +11,9 @@ Finding = dict[str, Any]
 def category_of(finding: Finding) -> str:
     """The name that --fail-on and suppressions select the finding by."""
     kind: str = finding["kind"]
-    return "possible" if kind == "race" and finding["certainty"] != "certain" else kind
+    return (
+        "possible" if kind in ("race", "mismatch") and finding["certainty"] != "certain" else kind
+    )
 
 
 class Report:
@@ -48,6 +50,11 @@ class Report:
     def races(self) -> list[Finding]:
         """The certain races among the findings."""
         return [finding for finding in self.findings if category_of(finding) == "race"]
+
+    @property
+    def mismatches(self) -> list[Finding]:
+        """The certain mismatches between ranks among the findings."""
+        return [finding for finding in self.findings if category_of(finding) == "mismatch"]
 
     @property
     def syncs(self) -> list[Finding]:

@@ -29,6 +29,7 @@ def _check(options: Options) -> None:
     _native.start_session(options)
     _hand_offs.follow()
     _native.conclude_after_interpreter()  # finalizers can still launch work
+    atexit.register(lambda: _native.note_program_end(is_failure=hasattr(sys, "last_value")))
     _conclude_before_raw_exit()
     if options.guards:
         _libc_hooks.prepare()

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from streamsan import _adapter, _environment, _hand_offs, _interposer, _native
+from streamsan import _adapter, _environment, _hand_offs, _interposer, _native, _ranks
 from streamsan._adapter.objects import object_layout
 
 _adapter.load(_adapter.provide(["torch"]), "torch")
@@ -31,6 +31,7 @@ def start() -> None:
     prepare_for_producers()
     _dispatch_custom_ops_natively()
     _hand_offs.follow_torch()
+    _ranks.follow()
     _torch.start_observing()
     torch.cuda._lazy_call(_torch.watch_device_allocator)
 

@@ -51,12 +51,32 @@ void RaceDetector::apply_everywhere(const Arguments&... arguments) {
   captures_.for_each_checker([&](RaceChecker& checker) { checker.apply(arguments...); });
 }
 
+void RaceDetector::apply(const EventDestroyed& event) {
+  if (!shared_events_.empty()) shared_events_.erase(event.event);
+  process_.ordering().apply(event);
+}
+
+void RaceDetector::apply(const EventShared& event) {
+  shared_events_[event.event] = event.id;
+  has_recorded_shared_event_ |= record_of(event.event) != nullptr;
+}
+
 void RaceDetector::apply(const EventRecorded& event) {
+  has_recorded_shared_event_ |= is_set(shared_id_of(event.event));
   if (captures_.empty() || !captures_.take(event)) process_.ordering().apply(event);
 }
 
 void RaceDetector::apply(const EventWaited& event) {
-  if (captures_.empty() || !captures_.take(event, sequence_)) process_.apply(event, sequence_);
+  if (!captures_.empty() && captures_.take(event, sequence_)) return;
+  process_.apply(event, sequence_);
+  if (!is_set(shared_id_of(event.event))) return;
+  // The wait gets an epoch, by which later work is known to follow the other process's. That one
+  // may in turn have waited for our own work.
+  if (has_recorded_shared_event_) {
+    process_.signals().apply(ValueWaited{.stream = event.stream});
+  } else {
+    process_.ordering().advance(event.stream);
+  }
 }
 
 void RaceDetector::apply(const ValueWritten& event) {

@@ -45,11 +45,26 @@ class RaceDetector {
   const Region* block_at(Address address);
   // The stream's latest launch, unless that was only captured.
   std::optional<Epoch> last_launch(StreamId stream);
+  // Whether the stream's next launch, or without a stream the host, comes after `epoch`.
+  bool is_before_next_launch(Epoch epoch, StreamId stream) {
+    return is_set(stream) ? process_.ordering().is_before_next_launch(epoch, stream)
+                          : process_.ordering().host().includes(epoch);
+  }
+  // None for an event that no other process has.
+  [[nodiscard]] SharedId shared_id_of(EventId event) const {
+    const SharedId* id = shared_events_.empty() ? nullptr : lookup(shared_events_, event);
+    return id != nullptr ? *id : SharedId{};
+  }
   bool is_needless(const SyncBegan& sync) { return process_.ordering().is_needless(sync); }
   [[nodiscard]] bool may_be_past(Epoch epoch) const { return process_.may_be_past(epoch); }
   // The accesses to the range that may still be in flight.
   std::vector<PastAccess> pending_accesses(Range range);
   [[nodiscard]] const ReplayPlan* plan_of(GraphId graph) const { return graphs_.plan_of(graph); }
+  // Null for an event whose record was not seen.
+  [[nodiscard]] const Ordering::Snapshot* record_of(EventId event) const {
+    const Ordering::Snapshot* snapshot = process_.ordering().snapshot_of(event);
+    return snapshot != nullptr && snapshot->recorded ? snapshot : nullptr;
+  }
   VectorClock awaited_by(ThreadId thread) { return process_.ordering().awaited_by(thread); }
 
  private:
@@ -57,13 +72,14 @@ class RaceDetector {
   static constexpr bool kOrdersNothing =
       kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed,
                ProcessDescribed, PointerExported, CommunicatorCreated, CommunicatorDestroyed,
-               CollectiveLaunched>;
+               JobJoined, ProcessEnded, ProcessGroupAwaited, CollectivesAwaited, RankCallEnded,
+               MemoryShared, TimeRead, NoteAdded>;
   // Events that can be handled without draining the backlog first.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =
       kIsOneOf<Concrete, FrameDefined, StackDefined, NameDefined, EventCreated, EventDestroyed,
                EventRecorded, EventWaited, SyncBegan, SyncEnded, Allocated, FreeRequested,
-               FreeCompleted, Launched, GapNoted> ||
+               FreeCompleted, Launched, CollectiveLaunched, GapNoted> ||
       kIsHandOff<Concrete>;
 
   void apply(const FrameDefined& event) { symbols_.add(event); }
@@ -73,7 +89,9 @@ class RaceDetector {
   void apply(const StreamCreated& event);
   void apply(const StreamDestroyed& event);
   void apply(const EventCreated& event) { process_.ordering().apply(event); }
-  void apply(const EventDestroyed& event) { process_.ordering().apply(event); }
+  void apply(const EventDestroyed& event);
+  void apply(const EventShared& event);
+  void apply(const CollectiveLaunched& event) { captures_.take(event); }
   void apply(const EventRecorded& event);
   void apply(const EventWaited& event);
   void apply(const CollectiveRetired& event) { process_.apply(event); }
@@ -143,6 +161,8 @@ class RaceDetector {
   StreamId lone_stream_{};        // the only one with work in flight
   bool may_be_alone_ = true;      // it takes a sync for a stream to become that
   StreamId known_lone_stream_{};  // the same, if the current thread was found to know it
+  HashMap<EventId, SharedId> shared_events_;
+  bool has_recorded_shared_event_ = false;
   Coverage coverage_;
   std::uint64_t sequence_ = 0;
 };

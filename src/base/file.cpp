@@ -138,6 +138,10 @@ void File::write(std::string_view bytes) {
   if (const int code = write_fully(descriptor_, bytes)) fail("write", path_, code);
 }
 
+void File::free_space_before(std::uint64_t offset) const {
+  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(offset));
+}
+
 void* File::map(std::size_t bytes) const {
   // Touching a page past the file's end would raise SIGBUS.
   if (lseek(descriptor_, 0, SEEK_END) < static_cast<off_t>(bytes)) fail("map", path_, EINVAL);

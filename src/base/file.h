@@ -41,6 +41,8 @@ class File {
   std::string read_all(std::size_t limit);
   // Opens the file again if the program has closed our descriptor.
   void write(std::string_view bytes);
+  // Gives the disk back, where it can. The bytes then read as zeros.
+  void free_space_before(std::uint64_t offset) const;
   // The file's first bytes, shared with other processes. They stay mapped until munmap.
   [[nodiscard]] void* map(std::size_t bytes) const;
 

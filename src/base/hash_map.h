@@ -3,6 +3,7 @@
 #include <tsl/robin_map.h>
 
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 
 namespace streamsan {
@@ -10,6 +11,13 @@ namespace streamsan {
 constexpr std::uint64_t mix(std::uint64_t state, std::uint64_t value) {
   const std::uint64_t product = (state ^ value) * 0x9e3779b97f4a7c15ULL;
   return product ^ (product >> 32);
+}
+
+// The same in every build, unlike std::hash.
+constexpr std::uint64_t hash_of(std::string_view bytes) {
+  std::uint64_t hash = 1;
+  for (const char byte : bytes) hash = mix(hash, static_cast<unsigned char>(byte));
+  return hash;
 }
 
 // Addresses and handles are aligned, so the identity hash would leave most buckets empty.

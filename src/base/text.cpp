@@ -60,6 +60,15 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string listed(const std::vector<std::string>& items) {
+  std::string text;
+  for (const std::string& item : items) {
+    if (&item != items.data()) text += &item == &items.back() ? " and " : ", ";
+    text += item;
+  }
+  return text;
+}
+
 std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural) {
   if (count == 1) return fmt::format("1 {}", singular);
   return plural.empty() ? fmt::format("{} {}s", count, singular)

@@ -19,6 +19,9 @@ bool glob_matches(std::string_view pattern, std::string_view text);
 // Escapes control characters, so that a user's text cannot steer a terminal.
 std::string printable(std::string_view text);
 
+// "a", "a and b", "a, b and c"
+std::string listed(const std::vector<std::string>& items);
+
 // "1 race", "2 races"
 std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
 

@@ -13,6 +13,7 @@
 #include "capture/probe.h"
 #include "capture/stacks/interner.h"
 #include "capture/sync_mode/sync_suppressions.h"
+#include "capture/tables/communicator_table.h"
 #include "capture/tables/event_table.h"
 #include "capture/tables/graph_table.h"
 #include "capture/tables/memory_table.h"
@@ -25,6 +26,9 @@ namespace {
 constexpr unsigned kSwitchesOfSession = ~unsigned{Switches::sync_mode};
 
 TableLock starting;
+std::atomic<bool> is_ending{false};
+std::atomic<bool> has_failed{false};
+std::atomic<void (*)()> finish_work{nullptr};
 
 unsigned switches_for(const Options& options) {
   const auto when = [](bool is_on, unsigned which) { return is_on ? which : 0; };
@@ -48,6 +52,7 @@ void begin(const Options& options) {
   HandOffTracker::begin_period();
   stream_table().reset();
   event_table().reset();
+  communicator_table().reset();
   graph_table().reset();
   memory_table().reset();
   pinned_guards().forget({0, Footprint::kAddressLimit});
@@ -67,9 +72,9 @@ auto locks_before_channel() {
   return std::array{&starting, &interner().lock_for_fork(), &stream_table().lock_for_fork()};
 }
 auto locks_after_channel() {
-  return std::array{&pinned_guards().lock_for_fork(), &memory_table().lock_for_fork(),
-                    &event_table().lock_for_fork(), &graph_table().lock_for_fork(),
-                    &sync_suppressions_lock()};
+  return std::array{&pinned_guards().lock_for_fork(),      &memory_table().lock_for_fork(),
+                    &event_table().lock_for_fork(),        &graph_table().lock_for_fork(),
+                    &communicator_table().lock_for_fork(), &sync_suppressions_lock()};
 }
 
 void lock_all() {
@@ -92,6 +97,7 @@ void continue_in_parent() {
 // CUDA does not survive a fork, so a child can launch work only if its parent never has.
 void continue_in_child() {
   unlock_tables();
+  finish_work = nullptr;
   switches.turn_off(kSwitchesOfSession);
   const Session* parents = live_channel().resume_in_child();
   pinned_guards().lift_all();
@@ -160,7 +166,19 @@ void end_session() {
   conclude([](const Session&) { return true; });
 }
 
+void note_program_end(bool is_failure) {
+  is_ending = true;
+  if (is_failure) has_failed = true;
+  when_active([](ThreadState& thread) { emit(thread, ProcessEnded{has_failed}); });
+}
+
+bool program_is_ending() { return is_ending; }
+
+void finish_before_exit(void (*finish)()) { finish_work = finish; }
+
 int conclude_at_exit(int status) {
+  note_program_end(status != 0);
+  if (auto* finish = finish_work.exchange(nullptr); finish != nullptr && !has_failed) finish();
   conclude([&](const Session& session) {
     if (status == 0 && session.journal().hides_failure()) status = kFindingExitStatus;
     return !session.journal().is_kept();

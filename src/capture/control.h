@@ -16,6 +16,11 @@ void end_session();
 // and called by exit(). Returns the status to exit with: `status`, unless that would hide a
 // finding.
 int conclude_at_exit(int status);
+// The program's own code has ended, and only destructors are left to run.
+void note_program_end(bool is_failure);
+bool program_is_ending();
+// Runs before the first conclusion at exit, unless the program has failed.
+void finish_before_exit(void (*finish)());
 bool session_is_active();
 // The defaults if there is no session.
 Options current_options();

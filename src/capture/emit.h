@@ -55,7 +55,8 @@ inline void release_held_event(ThreadState& thread) {
 template <class Concrete>
 inline constexpr bool kIsAwaited =
     kIsOneOf<Concrete, Launched, GraphLaunched, GraphBuilt, HostAccessed, Allocated, EventWaited,
-             ValueWaited, GapNoted, HostBlocked, SyncEnded, HostFunctionBegan, PointerExported>;
+             ValueWaited, GapNoted, HostBlocked, SyncEnded, HostFunctionBegan, PointerExported,
+             CommunicatorCreated, ProcessEnded>;
 
 // The analysis may run in this call, so hold none of the capture's locks.
 template <class Concrete>

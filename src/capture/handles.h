@@ -13,6 +13,8 @@ inline constexpr Handle kPerThreadStream = 2;
 struct StreamHandle {
   Handle handle = 0;
   DeviceIndex device = 0;  // the current one, which decides what a default stream means
+
+  bool operator==(const StreamHandle&) const = default;
 };
 
 }  // namespace streamsan

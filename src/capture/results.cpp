@@ -29,4 +29,16 @@ void add_problem(const std::string& problem) noexcept {
       [&](ThreadState&) { with_session([&](Session& session) { session.add_problem(problem); }); });
 }
 
+void add_mismatch(const Finding& finding) noexcept {
+  when_active([&](ThreadState&) {
+    with_session([&](Session& session) { session.add_mismatch(finding); });
+  });
+}
+
+std::string step_log_path() {
+  std::string path;
+  with_session([&](Session& session) { path = session.steps().path(); });
+  return path;
+}
+
 }  // namespace streamsan

@@ -31,6 +31,12 @@ template <>
 constexpr std::uint64_t kHighest<Blocker> = number(Blocker::free);
 template <>
 constexpr std::uint64_t kHighest<ThreadRole> = number(ThreadRole::server);
+template <>
+constexpr std::uint64_t kHighest<CollectiveKind> = number(CollectiveKind::receive);
+template <>
+constexpr std::uint64_t kHighest<ElementType> = number(ElementType::unknown);
+template <>
+constexpr std::uint64_t kHighest<Reduction> = number(Reduction::premultiplied_sum);
 
 constexpr std::size_t kMaxListItems = 1 << 18;
 
@@ -64,12 +70,12 @@ class FieldReader {
     return taken;
   }
 
-  template <class Concrete>
-  Event take_event() {
-    Concrete event;
-    std::apply([this](auto&... field) { ((bytes_.empty() ? void() : get(field)), ...); },
-               fields(event));
-    return event;
+  template <class Record, class Concrete>
+  Record take_record() {
+    Concrete record;
+    std::apply([&](auto&... field) { ((bytes_.empty() ? void() : get(field)), ...); },
+               fields(record));
+    return record;
   }
 
  private:
@@ -142,19 +148,36 @@ class FieldReader {
 
 template <class... Concrete>
 constexpr auto readers_of(const std::variant<Concrete...>* /*alternatives*/) {
-  return std::array{&FieldReader::take_event<Concrete>...};
+  return std::array{&FieldReader::take_record<std::variant<Concrete...>, Concrete>...};
 }
-constexpr auto kReaders = readers_of(static_cast<const Event*>(nullptr));
 
-}  // namespace
-
-Event Decoder::next() {
-  FieldReader frame(bytes_, accesses_);
+template <class Record>
+Record decode_record(std::string_view& bytes, std::vector<Access>& accesses) {
+  static constexpr auto kReaders = readers_of(static_cast<const Record*>(nullptr));
+  FieldReader frame(bytes, accesses);
   const std::uint64_t tag = frame.take_number(UINT64_MAX);
   require(tag < kReaders.size(), "a record is of an unknown type");
   std::string_view payload = frame.take_bytes();
-  FieldReader reader(payload, accesses_);
+  FieldReader reader(payload, accesses);
   return (reader.*kReaders[tag])();
+}
+
+}  // namespace
+
+Event Decoder::next() { return decode_record<Event>(bytes_, accesses_); }
+
+Step Decoder::next_step() { return decode_record<Step>(bytes_, accesses_); }
+
+bool Decoder::has_whole_record() const try {
+  std::string_view rest = bytes_;
+  std::vector<Access> unused;
+  FieldReader frame(rest, unused);
+  if (rest.empty()) return false;
+  frame.take_number(UINT64_MAX);
+  frame.take_bytes();
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace streamsan

@@ -73,16 +73,20 @@ class FieldWriter {
   std::string& bytes_;
 };
 
-}  // namespace
-
-void encode(const Event& event, std::string& bytes) {
+void encode_record(const auto& record, std::string& bytes) {
   FieldWriter writer(bytes);
-  writer.put(event.index());
+  writer.put(record.index());
   const std::size_t start = bytes.size();
-  std::visit([&](const auto& concrete) { writer.put(concrete); }, event);
+  std::visit([&](const auto& concrete) { writer.put(concrete); }, record);
   std::string length;
   FieldWriter(length).put(bytes.size() - start);
   bytes.insert(start, length);
 }
+
+}  // namespace
+
+void encode(const Event& event, std::string& bytes) { encode_record(event, bytes); }
+
+void encode_step(const Step& step, std::string& bytes) { encode_record(step, bytes); }
 
 }  // namespace streamsan

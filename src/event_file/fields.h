@@ -5,7 +5,7 @@
 
 #include <tuple>
 
-#include "events/events.h"
+#include "events/steps.h"
 
 namespace streamsan {
 
@@ -22,6 +22,9 @@ auto fields(Is<Producer> auto& v) { return std::tie(v.op, v.output); }
 auto fields(Is<Context> auto& v) { return std::tie(v.id, v.is_green); }
 auto fields(Is<PlacedNode> auto& v) { return std::tie(v.node, v.after); }
 auto fields(Is<Access> auto& v) { return std::tie(v.mode, v.extent, v.footprint, v.tensor); }
+auto fields(Is<CollectiveSpec> auto& v) {
+  return std::tie(v.kind, v.type, v.reduction, v.count, v.peer);
+}
 
 auto fields(Is<FrameDefined> auto& e) { return std::tie(e.frame); }
 auto fields(Is<StackDefined> auto& e) { return std::tie(e.frames); }
@@ -95,13 +98,47 @@ auto fields(Is<ThreadRequestCancelled> auto& e) { return std::tie(e.start); }
 auto fields(Is<RoleTaken> auto& e) { return std::tie(e.role, e.start, e.results); }
 auto fields(Is<PoolChanged> auto& e) { return std::tie(e.pool); }
 auto fields(Is<CommunicatorCreated> auto& e) {
-  return std::tie(e.communicator, e.rank, e.size, e.device, e.stack);
+  return std::tie(e.communicator, e.rank, e.size, e.device, e.source, e.group);
 }
-auto fields(Is<CommunicatorDestroyed> auto& e) { return std::tie(e.communicator, e.is_aborted); }
+auto fields(Is<CommunicatorDestroyed> auto& e) {
+  return std::tie(e.communicator, e.rank, e.is_aborted, e.stack);
+}
 auto fields(Is<CollectiveLaunched> auto& e) {
-  return std::tie(e.communicator, e.stream, e.source, e.kind, e.dtype, e.reduction, e.count, e.peer,
-                  e.group);
+  return std::tie(e.communicator, e.rank, e.stream, e.source, e.spec);
 }
+auto fields(Is<JobJoined> auto& e) { return std::tie(e.job, e.rank, e.size); }
+auto fields(Is<ProcessEnded> auto& e) { return std::tie(e.has_failed); }
+auto fields(Is<ProcessGroupAwaited> auto& e) { return std::tie(e.group, e.source); }
+auto fields(Is<CollectivesAwaited> auto& e) { return std::tie(e.stream); }
+auto fields(Is<RankCallEnded> auto& e) { return std::tie(e.succeeded); }
+auto fields(Is<MemoryShared> auto& e) { return std::tie(e.id, e.range, e.source); }
+auto fields(Is<EventShared> auto& e) { return std::tie(e.id, e.event); }
+auto fields(Is<TimeRead> auto& e) { return std::tie(e.time); }
+auto fields(Is<NoteAdded> auto& e) { return std::tie(e.text); }
+
+auto fields(Is<SiteDefined> auto& s) {
+  return std::tie(s.op, s.stream_name, s.stream_phrase, s.stack, s.origin_stack);
+}
+auto fields(Is<TaskQueued> auto& s) { return std::tie(s.task, s.stream, s.after, s.time); }
+auto fields(Is<CollectiveCalled> auto& s) {
+  return std::tie(s.task, s.communicator, s.rank, s.spec, s.sequence, s.site, s.thread);
+}
+auto fields(Is<SharedMemoryAccessed> auto& s) {
+  return std::tie(s.task, s.memory, s.access, s.tensor, s.site);
+}
+auto fields(Is<SharedEventUsed> auto& s) { return std::tie(s.task, s.event, s.is_record); }
+auto fields(Is<MemoryOpened> auto& s) { return std::tie(s.memory, s.site); }
+auto fields(Is<SignalsUsed> auto& /*step*/) { return std::tie(); }
+auto fields(Is<CommunicatorJoined> auto& s) {
+  return std::tie(s.communicator, s.rank, s.size, s.group);
+}
+auto fields(Is<CommunicatorLeft> auto& s) {
+  return std::tie(s.communicator, s.rank, s.is_aborted, s.site);
+}
+auto fields(Is<WaitBegan> auto& s) {
+  return std::tie(s.thread, s.tasks, s.group, s.site, s.other_callers, s.has_other_threads);
+}
+auto fields(Is<WaitEnded> auto& s) { return std::tie(s.thread, s.succeeded, s.finished, s.time); }
 
 // In place of a footprint's number of dimensions: a list of ranges follows.
 inline constexpr std::size_t kListOfRanges = 5;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "events/access.h"
+#include "events/collective.h"
 #include "events/frame.h"
 #include "events/gap.h"
 #include "events/ids.h"
@@ -330,28 +331,71 @@ struct PoolChanged {
   HandOffId pool{};  // none when it leaves
 };
 
+// The process has become a rank of PyTorch's default group. Later jobs may have the same id.
+struct JobJoined {
+  JobId job{};
+  std::uint32_t rank = 0;
+  std::uint32_t size = 0;
+};
+// May come again, once the exit status is known.
+struct ProcessEnded {
+  bool has_failed = false;
+};
+
+// The next four come before a call that may wait for other ranks, and RankCallEnded after it.
 struct CommunicatorCreated {
   CommunicatorId communicator{};
   std::uint32_t rank = 0;
   std::uint32_t size = 0;
   DeviceIndex device = 0;
-  StackId stack{};
+  Source source;
+  ProcessGroupId group{};  // whose first collective makes it
+};
+// One for each call of an NCCL group. Its accesses come in a Launched.
+struct CollectiveLaunched {
+  CommunicatorId communicator{};
+  std::uint32_t rank = 0;
+  StreamId stream{};  // none for a split
+  Source source;
+  CollectiveSpec spec;
+};
+// A process group's first collective waits for the group's first rank, before it calls NCCL.
+struct ProcessGroupAwaited {
+  ProcessGroupId group{};
+  Source source;
+};
+// The virtual GPU cannot go on without the results of the stream's collectives. It orders nothing.
+struct CollectivesAwaited {
+  StreamId stream{};
+};
+struct RankCallEnded {
+  bool succeeded = false;
 };
 struct CommunicatorDestroyed {
   CommunicatorId communicator{};
+  std::uint32_t rank = 0;
   bool is_aborted = false;
+  StackId stack{};
 };
-// What the ranks must agree on. Its accesses come in a Launched.
-struct CollectiveLaunched {
-  CommunicatorId communicator{};
-  StreamId stream{};
+
+// By CUDA IPC, in either direction.
+struct MemoryShared {
+  SharedId id{};
+  Range range;
   Source source;
-  NameId kind{};  // such as "all_reduce" or "send"
-  NameId dtype{};
-  NameId reduction{};
-  std::uint64_t count = 0;  // of elements
-  std::uint32_t peer = 0;   // or the root
-  std::uint64_t group = 0;  // the same for calls that start together; zero outside a group
+};
+struct EventShared {
+  SharedId id{};
+  EventId event{};
+};
+// From the first of those two on, it precedes each event that other processes can race with.
+struct TimeRead {
+  std::uint64_t time = 0;  // in nanoseconds, on a clock that the machine's processes share
+};
+
+// A limit of the result.
+struct NoteAdded {
+  std::string text;
 };
 
 // The rest is for the timeline alone, and only made when one is asked for.
@@ -399,7 +443,9 @@ using Event = std::variant<
     HostFunctionBegan, Deallocated, GraphCopied, NodeCaptured, NodeDestroyed, CaptureRewired,
     GraphBuilt, NodeReplaced, PointerExported, ThreadSwitched, ThreadEnded, HandOffReleased,
     HandOffAcquired, HandOffDestroyed, ThreadRequested, ThreadRequestCancelled, RoleTaken,
-    PoolChanged, CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched>;
+    PoolChanged, CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched, JobJoined,
+    ProcessEnded, ProcessGroupAwaited, CollectivesAwaited, RankCallEnded, MemoryShared, EventShared,
+    TimeRead, NoteAdded>;
 
 // The last tags of the released formats, 1 and 2.
 static_assert(std::is_same_v<std::variant_alternative_t<26, Event>, GapNoted>);

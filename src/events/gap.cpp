@@ -19,7 +19,8 @@ constexpr std::array kGapTexts{
     GapText{"unknown-launch", "a launch whose accesses are unknown"},
     GapText{"unknown-memory", "a kernel's pointer to unknown memory"},
     GapText{"indirect-access", "a kernel's accesses through pointers that it loads from memory"},
-    GapText{"ipc-memory", "other processes' accesses to shared (IPC) memory"},
+    GapText{"ipc-memory",
+            "accesses to shared (IPC) memory by processes that were not checked with it"},
     GapText{"managed-memory", "the host's accesses to managed memory"},
     GapText{"changed-graph", "a graph that was built or changed in a way that is not followed"},
     GapText{"unknown-order", "a wait for a signal whose sender is unknown"},
@@ -33,8 +34,9 @@ constexpr std::array kGapTexts{
     GapText{"after-shutdown", "work after checking had ended, at exit"},
     GapText{"streams-within-op", "the order among one custom op's kernels on several streams"},
     GapText{"thread-order", "whether only another thread's sync keeps two accesses apart"},
+    GapText{"uncompared-collective", "whether the ranks agree on a collective"},
 };
-static_assert(kGapTexts.size() == number(Gap::thread_order) + 1);
+static_assert(kGapTexts.size() == number(Gap::uncompared_collective) + 1);
 
 // A recording of a later release may hold a gap that this one has no name for.
 GapText text_of(Gap gap) {

@@ -27,6 +27,7 @@ enum class Gap : std::uint8_t {
   after_shutdown,
   streams_within_op,
   thread_order,
+  uncompared_collective,
 };
 
 // A fixed word, such as "unknown-launch".

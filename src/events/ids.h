@@ -16,6 +16,9 @@ enum class ThreadId : std::uint32_t {};
 enum class ThreadStartId : std::uint64_t {};   // one request for a new thread
 enum class HandOffId : std::uint64_t {};       // a lock, queue, future or other such object
 enum class CommunicatorId : std::uint64_t {};  // the same in all its ranks
+enum class ProcessGroupId : std::uint64_t {};  // PyTorch's; the same in all its ranks
+enum class JobId : std::uint64_t {};           // the same in all its processes
+enum class SharedId : std::uint64_t {};        // memory or an event that processes share
 enum class FrameId : std::uint32_t {};
 enum class StackId : std::uint32_t {};
 enum class NameId : std::uint32_t {};

@@ -50,14 +50,18 @@ Stack read_stack(const Parsed& frames) {
 }
 
 Json write_party(const AccessSite& party) {
-  return {{"op", party.op},
-          {"action", party.action},
-          {"write", party.action == "write"},
-          {"stream", party.stream.name},
-          {"stream_phrase", party.stream.phrase},
-          {"tensor", party.tensor},
-          {"stack", write_stack(party.stack)},
-          {"origin_stack", write_stack(party.origin_stack)}};
+  Json json{{"op", party.op},
+            {"action", party.action},
+            {"write", party.action == "write"},
+            {"stream", party.stream.name},
+            {"stream_phrase", party.stream.phrase},
+            {"tensor", party.tensor},
+            {"stack", write_stack(party.stack)},
+            {"origin_stack", write_stack(party.origin_stack)}};
+  if (party.process.empty()) return json;
+  json["process"] = party.process;
+  json["ranks"] = party.ranks;
+  return json;
 }
 
 AccessSite read_party(const Parsed& party) {
@@ -66,7 +70,9 @@ AccessSite read_party(const Parsed& party) {
           .stream = {party.at("stream"), party.at("stream_phrase")},
           .tensor = party.at("tensor"),
           .stack = read_stack(party.at("stack")),
-          .origin_stack = read_stack(party.at("origin_stack"))};
+          .origin_stack = read_stack(party.at("origin_stack")),
+          .process = party.value("process", ""),
+          .ranks = list_or_empty(party, "ranks")};
 }
 
 Json write_memory(const Memory& memory) {
@@ -154,13 +160,14 @@ void read_sync_fields(const Parsed& json, Finding& sync) {
 }
 
 Json write_finding(const Finding& finding) {
-  constexpr std::size_t kMostFields = 12;
+  constexpr std::size_t kMostFields = 13;
   Json json = Json::object();
   json.get_ref<Json::object_t&>().reserve(kMostFields);
-  json["kind"] = finding.kind == Kind::race ? "race" : name_of(category_of(finding));
+  json["kind"] = name_of(finding.kind);
   json["certainty"] = certainty(finding.certain);
   json["cause"] = finding.cause;
   json["count"] = finding.count;
+  json["ranks"] = finding.ranks;
   json["message"] = finding.message;
   json["note"] = finding.note;
   json["fix"] = finding.fix;
@@ -173,16 +180,18 @@ Json write_finding(const Finding& finding) {
 
 Finding read_finding(const Parsed& json) {
   const Parsed& kind = json.at("kind");
-  Finding finding{.kind = kind == "race"   ? Kind::race
-                          : kind == "sync" ? Kind::sync
-                                           : Kind::hazard,
+  Finding finding{.kind = kind == "race"       ? Kind::race
+                          : kind == "sync"     ? Kind::sync
+                          : kind == "mismatch" ? Kind::mismatch
+                                               : Kind::hazard,
                   .certain = json.at("certainty") == "certain",
                   .cause = json.at("cause"),
                   .message = json.at("message"),
                   .note = json.at("note"),
                   .fix = json.at("fix"),
                   .parties = read_parties(json.at("accesses")),
-                  .count = json.at("count")};
+                  .count = json.at("count"),
+                  .ranks = list_or_empty(json, "ranks")};
   if (!json.at("memory").is_null()) finding.memory = read_memory(json.at("memory"));
   if (finding.kind == Kind::race) read_race_fields(json, finding);
   if (finding.kind == Kind::sync) read_sync_fields(json, finding);

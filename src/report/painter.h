@@ -6,6 +6,7 @@
 
 #include "analysis/findings/finding.h"
 #include "base/text.h"
+#include "report/fail_on.h"
 
 namespace streamsan {
 
@@ -29,8 +30,11 @@ struct Painter {
   }
 
   [[nodiscard]] std::string title(Category category) const {
-    return (*this)(category == Category::possible ? "possible race" : name_of(category),
-                   category == Category::race ? kRed : kYellow);
+    return (*this)(name_of(category), kYellow);
+  }
+  [[nodiscard]] std::string title(const Finding& finding) const {
+    const bool is_severe = FailOn::by_default().has(category_of(finding));
+    return (*this)(title_of(finding), is_severe ? kRed : kYellow);
   }
 
   [[nodiscard]] std::string site_with_source(const Stack& stack) const {
@@ -41,6 +45,15 @@ struct Painter {
 
 inline std::string times(std::uint64_t count) {
   return count > 1 ? fmt::format(" ({} times)", count) : "";
+}
+
+// " (3 times, on ranks 0 and 1)". Sides that are in different processes name their own.
+inline std::string occurrences(const Finding& finding) {
+  if (finding.ranks.empty() || (!finding.parties.empty() && !finding.parties[0].process.empty()))
+    return times(finding.count);
+  return fmt::format(" ({}on {})",
+                     finding.count > 1 ? fmt::format("{} times, ", finding.count) : "",
+                     describe(finding.ranks));
 }
 
 }  // namespace streamsan

@@ -61,7 +61,7 @@ std::string fingerprint_v1(const Finding& finding, std::string_view root) {
 
 const char* level_of(const Finding& finding, const Report& report) {
   if (finding.kind != Kind::sync)
-    return category_of(finding) == Category::race ? "error" : "warning";
+    return FailOn::by_default().has(category_of(finding)) ? "error" : "warning";
   return report.fail_on.has(Category::masked) && !finding.prevented.empty() ? "warning" : "note";
 }
 
@@ -101,6 +101,9 @@ class SarifWriter {
   }
 
   static std::string describe(const AccessSite& party) {
+    if (!party.process.empty())
+      return fmt::format("{} at {} by {}", party.action, short_location(party.stack),
+                         format_place(party));
     return fmt::format("{} at {} by {} on {}", party.action, short_location(party.stack),
                        party.op.empty() ? "the program" : party.op, party.stream.phrase);
   }
@@ -155,11 +158,11 @@ class SarifWriter {
 
   Json result(const Finding& finding, const char* level) {
     const Category category = category_of(finding);
-    const std::string rule = fmt::format(
-        "{}/{}", finding.kind == Kind::race ? "race" : name_of(category), finding.cause);
+    const std::string rule = fmt::format("{}/{}", name_of(finding.kind), finding.cause);
     add_rule(rule, finding.message);
-    std::string text = fmt::format("{}{}.", category == Category::possible ? "Possible race: " : "",
-                                   finding.message);
+    std::string text = finding.message + ".";
+    if (category == Category::possible)
+      text = fmt::format("Possible {}: {}", name_of(finding.kind), text);
     for (const AccessSite& party : finding.parties) text += fmt::format("\n{}.", describe(party));
     if (!finding.note.empty()) text += fmt::format("\nCause: {}.", finding.note);
     Json result{{"ruleId", rule},
@@ -167,6 +170,7 @@ class SarifWriter {
                 {"message", message(fmt::format("{}\nFix: {}.", text, finding.fix))},
                 {"occurrenceCount", std::max<std::uint64_t>(finding.count, 1)},
                 {"partialFingerprints", {{"streamsan/v1", fingerprint_v1(finding, root_)}}}};
+    if (!finding.ranks.empty()) result["properties"] = {{"ranks", finding.ranks}};
     for (const AccessSite& party : finding.parties) {
       if (party.stack.empty()) continue;
       result["locations"] =

@@ -16,7 +16,9 @@ constexpr std::size_t kUncheckedShown = 5;
 std::string sides(const std::vector<AccessSite>& parties) {
   std::vector<std::string> texts;
   for (const AccessSite& party : parties)
-    texts.push_back(fmt::format("{} at {}", party.action, short_location(party.stack)));
+    texts.push_back(fmt::format("{}{} at {}", party.action,
+                                party.process.empty() ? "" : " by " + party.process,
+                                short_location(party.stack)));
   return fmt::format("{}", fmt::join(texts, ", "));
 }
 
@@ -144,18 +146,17 @@ std::string unchecked_lines(const Report& report, const Painter& paint) {
 
 // "1 race, 2 hazards". That there are no races can be said only of a whole run.
 std::string finding_counts(const Report& report, bool is_complete) {
-  const auto count = [&](Category category) {
-    return static_cast<std::uint64_t>(std::ranges::count(report.findings, category, category_of));
+  const auto count = [&](std::string_view title) {
+    return static_cast<std::uint64_t>(std::ranges::count(report.findings, title, title_of));
   };
-  const std::uint64_t possible = count(Category::possible);
   std::vector<std::string> parts;
-  if (const auto races = count(Category::race)) {
-    parts.push_back(counted(races, "race"));
-  } else if (is_complete) {
-    parts.emplace_back(possible > 0 ? "no certain races" : "no races");
+  if (is_complete && count("race") == 0)
+    parts.emplace_back(count("possible race") > 0 ? "no certain races" : "no races");
+  for (const std::string title :
+       {"race", "mismatch", "possible race", "possible mismatch", "hazard"}) {
+    if (const std::uint64_t found = count(title))
+      parts.push_back(counted(found, title, title + (title.ends_with("ch") ? "es" : "s")));
   }
-  if (possible > 0) parts.push_back(counted(possible, "possible race"));
-  if (const auto hazards = count(Category::hazard)) parts.push_back(counted(hazards, "hazard"));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
@@ -228,8 +229,8 @@ std::string format_summary(const Report& report, bool colour) {
   text += fmt::format("streamsan: {}\n", paint(format_totals(report), kBold));
   for (const Finding& finding : report.findings) {
     if (finding.kind == Kind::sync) continue;
-    text += fmt::format("  {}: {}{}\n", paint.title(category_of(finding)),
-                        paint(sides(finding.parties)), times(finding.count));
+    text += fmt::format("  {}: {}{}\n", paint.title(finding), paint(sides(finding.parties)),
+                        occurrences(finding));
     text += related_races(finding, "    ", paint);
   }
   text += masked_lines(report, paint) + unchecked_lines(report, paint);

@@ -28,7 +28,7 @@ std::string callers(const Stack& stack) {
 
 std::string format_party(const AccessSite& party, const Painter& paint) {
   std::string text = paint.row(party.action, paint.site_with_source(party.stack));
-  std::string detail = (party.op.empty() ? "on " : party.op + " on ") + party.stream.phrase;
+  std::string detail = format_place(party);
   if (const std::string chain = callers(party.stack); !chain.empty()) {
     detail += ", called from " + chain;
   }
@@ -65,6 +65,12 @@ bool is_set_in_environment(const char* name) {
 
 }  // namespace
 
+std::string format_place(const AccessSite& party) {
+  const std::string process = party.process.empty() ? "" : party.process + ": ";
+  if (party.action == "call" || party.action == "skip") return process + party.tensor;
+  return process + (party.op.empty() ? "on " : party.op + " on ") + party.stream.phrase;
+}
+
 bool stderr_wants_colour() {
   if (is_set_in_environment("NO_COLOR")) return false;
   if (is_set_in_environment("FORCE_COLOR")) return true;
@@ -75,8 +81,8 @@ bool stderr_wants_colour() {
 
 std::string format_finding(const Finding& finding, bool colour) {
   const Painter paint{colour};
-  std::string text = fmt::format("{}: {}{}\n", paint.title(category_of(finding)),
-                                 paint(finding.message, kBold), times(finding.count));
+  std::string text = fmt::format("{}: {}{}\n", paint.title(finding), paint(finding.message, kBold),
+                                 occurrences(finding));
   for (const AccessSite& party : finding.parties) text += format_party(party, paint);
   if (finding.memory) text += paint.row("memory", paint(describe(*finding.memory)));
   if (!finding.note.empty()) text += paint.row("cause", paint(finding.note));

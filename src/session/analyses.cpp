@@ -4,15 +4,18 @@
 
 namespace streamsan {
 
-Analyses::Analyses(const Options& options, Suppressions suppressions, Listener listener)
+Analyses::Analyses(const Options& options, Suppressions suppressions, Listener listener,
+                   StepSink steps)
     : listener_(std::move(listener)),
       fail_on_(options.fail_on),
       seeks_syncs_(options.report_syncs),
       seeks_explicit_syncs_(options.report_syncs && !options.allow_explicit_syncs),
       seeks_masked_(options.fail_on.has(Category::masked)),
-      races_(std::move(suppressions), [this](const Finding& finding) {
-        if (listener_) listener_({.findings = {finding}});
-      }) {
+      races_(std::move(suppressions),
+             [this](const Finding& finding) {
+               if (listener_) listener_(with_ranks({.findings = {finding}}));
+             }),
+      tracer_(races_, std::move(steps)) {
   if (listener_)
     races_.log().gaps().on_news(
         [this](const Unchecked& entry) { listener_({.unchecked = {entry}}); });
@@ -25,8 +28,21 @@ void Analyses::find_syncs() {
                  [this](Finding sync, bool is_sought) {
                    Report news;
                    add_sync(news, std::move(sync), is_sought);
-                   if (listener_) listener_(std::move(news));
+                   if (listener_) listener_(with_ranks(std::move(news)));
                  });
+}
+
+void Analyses::add_note(const std::string& note) {
+  constexpr std::size_t kMostNotes = 256;
+  if (notes_.size() == kMostNotes || std::ranges::count(notes_, note) > 0) return;
+  notes_.push_back(note);
+  if (listener_) listener_({.notes = {note}});
+}
+
+Report Analyses::with_ranks(Report report) const {
+  for (Finding& finding : report.findings) finding.ranks = ranks_;
+  for (Finding& finding : report.masked) finding.ranks = ranks_;
+  return report;
 }
 
 void Analyses::mark_rule_as_used(const HostBlocked& sync) {
@@ -63,13 +79,14 @@ Report Analyses::take_news(Cursor& cursor) const {
   };
   take(races_.findings(), cursor.findings, news.findings);
   take(races_.log().gaps().entries(), cursor.unchecked, news.unchecked);
-  if (!syncs_) return news;
+  news.notes = notes_;
+  if (!syncs_) return with_ranks(std::move(news));
   syncs_->take_news(cursor.syncs, [&](Finding sync, bool is_sought) {
     add_sync(news, std::move(sync), is_sought);
   });
   rank_syncs(news.findings);
   rank_syncs(news.masked);
-  return news;
+  return with_ranks(std::move(news));
 }
 
 Report Analyses::report() const {

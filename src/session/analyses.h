@@ -4,6 +4,7 @@
 
 #include "analysis/performance/sync_finder.h"
 #include "analysis/race_detector.h"
+#include "analysis/ranks/rank_tracer.h"
 #include "report/report.h"
 #include "session/options.h"
 
@@ -23,7 +24,9 @@ class Analyses {
     std::size_t used_rules = 0;
   };
 
-  Analyses(const Options& options, Suppressions suppressions, Listener listener = {});
+  Analyses(
+      const Options& options, Suppressions suppressions, Listener listener = {},
+      StepSink steps = [](const Step&) {});
   Analyses(const Analyses&) = delete;
   Analyses& operator=(const Analyses&) = delete;
   ~Analyses() = default;
@@ -33,8 +36,12 @@ class Analyses {
     if constexpr (std::is_same_v<Concrete, ProcessDescribed>) {
       // Beside computing on the CPU, a second analysis costs little.
       if (event.is_virtual && races_.sequence() == 0) find_syncs();
+      if (event.world_size > 1) ranks_ = {event.rank};
     }
+    if constexpr (std::is_same_v<Concrete, JobJoined>) ranks_ = {event.rank};
+    if constexpr (std::is_same_v<Concrete, NoteAdded>) add_note(event.text);
     races_.handle(event);
+    tracer_.handle(event);
     if constexpr (std::is_same_v<Concrete, HostBlocked>) {
       if (event.is_muted) mark_rule_as_used(event);
     }
@@ -59,6 +66,8 @@ class Analyses {
 
  private:
   void find_syncs();
+  void add_note(const std::string& note);
+  [[nodiscard]] Report with_ranks(Report report) const;
   void mark_rule_as_used(const HostBlocked& sync);
   void add_sync(Report& report, Finding sync, bool is_sought) const;
 
@@ -68,7 +77,10 @@ class Analyses {
   bool seeks_explicit_syncs_;
   bool seeks_masked_;
   RaceDetector races_;
+  RankTracer tracer_;
   std::optional<SyncFinder> syncs_;
+  Ranks ranks_;  // this process's, if it is one of several
+  std::vector<std::string> notes_;
 };
 
 }  // namespace streamsan

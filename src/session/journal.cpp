@@ -5,20 +5,14 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
 #include <filesystem>
 #include <utility>
 
 #include "report/json.h"
+#include "session/run_files.h"
 
 namespace streamsan {
 namespace {
-
-// The time keeps the processes in order, and apart when one replaces itself by exec.
-std::string new_file_in(const std::string& directory, std::string_view suffix) {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-  return fmt::format("{}/{:020}-{}{}", directory, now, getpid(), suffix);
-}
 
 std::string claim_path(const std::string& directory, const std::string& key) {
   return fmt::format("{}/{:x}.claim", directory, std::hash<std::string>{}(key));

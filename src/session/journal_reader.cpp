@@ -2,36 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <ranges>
 #include <utility>
 
+#include "base/clock.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "report/json.h"
 #include "report/merger.h"
+#include "report/text.h"
+#include "session/run_files.h"
 
 namespace streamsan {
 namespace {
 
 constexpr std::size_t kMaxJournalBytes = 4ULL << 30;
-
-// None if the program has removed the directory.
-std::vector<std::string> files_in(const std::string& directory, std::string_view suffix) {
-  std::vector<std::string> paths;
-  std::error_code gone;
-  for (const auto& entry : std::filesystem::directory_iterator(directory, gone)) {
-    if (entry.path().native().ends_with(suffix)) paths.push_back(entry.path());
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
-bool writer_lives(const std::string& journal) {
-  const long process = std::strtol(&journal[journal.rfind('-') + 1], nullptr, 10);
-  return process > 0 && kill(static_cast<pid_t>(process), 0) == 0;
-}
+// From sitecustomize, in a process that cannot load streamsan.
+constexpr std::string_view kUncheckedSuffix = ".unchecked";
 
 Report report_of_loss(std::string problem) {
   return {.coverage = {.failures = 1},
@@ -41,8 +29,30 @@ Report report_of_loss(std::string problem) {
 
 }  // namespace
 
-JournalReader::JournalReader(std::string directory)
-    : directory_(std::move(directory)), ledger_(Ledger::create(directory_), &Ledger::unmap) {}
+JournalReader::JournalReader(std::string directory, const Options& options)
+    : directory_(std::move(directory)),
+      ledger_(Ledger::create(directory_), &Ledger::unmap),
+      steps_(directory_),
+      job_(options.load_suppressions()) {}
+
+void JournalReader::read_steps() {
+  // A step is written a moment after its time is read.
+  constexpr std::uint64_t kLongestDelay = 5'000'000'000;
+  const std::uint64_t told_until = std::max(steady_nanoseconds(), kLongestDelay) - kLongestDelay;
+  for (bool is_all = false; !is_all;) {
+    try {
+      is_all = steps_.read_into(job_.checker);
+      between_processes_.merge(job_.take_news(is_all ? told_until : 0));
+    } catch (const Error& error) {
+      between_processes_.merge(report_of_loss(error.what()));
+    }
+  }
+}
+
+void JournalReader::follow() {
+  read_steps();
+  write_to_stderr(format_findings(unprinted(between_processes_), stderr_wants_colour()));
+}
 
 JournalReader::Reading JournalReader::read(const std::string& path) {
   std::string text = File::open(path).read_all(kMaxJournalBytes);
@@ -90,7 +100,8 @@ Report JournalReader::take_news(bool run_has_ended) {
     Reading& known = readings_[path];
     if (known.is_abandoned) continue;
     // Asked first, so that a process that concludes and ends meanwhile is not taken for killed.
-    const bool has_ended = !known.is_concluded && (run_has_ended || !writer_lives(path));
+    const bool has_ended =
+        !known.is_concluded && (run_has_ended || !process_lives(writer_of(path)));
     std::error_code gone;
     try {
       if (std::filesystem::file_size(path, gone) != known.bytes) {
@@ -115,7 +126,17 @@ Report JournalReader::take_news(bool run_has_ended) {
       (std::filesystem::exists(Ledger::path_in(directory_), gone) ? 0 : 1);
   if (missing > std::exchange(missing_, missing))
     merger.add(report_of_loss("results were lost, as files were removed from " + directory_));
+  for (const std::string& path : files_in(directory_, kUncheckedSuffix)) {
+    if (unchecked_.insert(path).second)
+      merger.add({.problems = {File::open(path).read_all(kMaxJournalBytes)}});
+  }
   Report news = merger.finish();
+  read_steps();
+  if (run_has_ended || !steps_.has_other_writers()) {
+    const bool has_mismatch = std::ranges::count(news.findings, Kind::mismatch, &Finding::kind) > 0;
+    between_processes_.merge(job_.take_rest(!has_mismatch));
+  }
+  news.merge(std::exchange(between_processes_, {}));
   if (run_has_ended && has_failed() && !news.fails())
     news.merge(report_of_loss("the lost results hold something that --fail-on selects"));
   return news;

@@ -16,7 +16,7 @@ STREAMSAN_OPTION(Path, cupti_path, {},
                  .help = "the copy of CUPTI to load; none leaves the search to the loader")
 STREAMSAN_OPTION(Path, adapter_folder, {},
                  .help = "the adapter for a libtorch program; none means beside this library")
-STREAMSAN_OPTION(Kinds, fail_on, {Category::race}, .flag = "--fail-on", .metavar = "KINDS",
+STREAMSAN_OPTION(Kinds, fail_on, FailOn::by_default(), .flag = "--fail-on", .metavar = "KINDS",
                  .group = OptionGroup::verdict, .choices = FailOn::known_names(),
                  .help = "any of {choices}, or none (default: {default})")
 STREAMSAN_OPTION(Switch, halt_on_error, false, .flag = "--halt-on-error",

@@ -8,6 +8,7 @@
 #include "report/merger.h"
 #include "report/text.h"
 #include "session/analyses.h"
+#include "session/job_results.h"
 #include "session/limits.h"
 
 namespace streamsan {
@@ -50,8 +51,11 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
   const Suppressions suppressions = options.load_suppressions();
   Readings readings(progress);
   ReportMerger merger;
+  JobResults job(suppressions);
   for (const std::string& path : paths) {
-    Analyses analyses(options, suppressions);
+    const std::size_t process = job.checker.add_process();
+    Analyses analyses(options, suppressions, {},
+                      [&](const Step& step) { job.checker.handle(process, step); });
     const Reading reading = readings.read(path, analyses.races(), [&](const Event& event) {
       analyses.handle(event);
       const auto* launch = std::get_if<Launched>(&event);
@@ -73,6 +77,7 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
     }
     merger.add(std::move(own));
   }
+  merger.add(job.take_rest(true));
   return merger.finish();
 }
 

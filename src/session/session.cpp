@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "report/text.h"
 
@@ -29,8 +30,10 @@ ProcessDescribed describe_process(const Options& options) {
 
 Session::Session(Options options, PageGuard* guard)
     : options_(std::move(options)),
-      analyses_(options_, options_.load_suppressions(),
-                [this](Report news) { announce(std::move(news)); }),
+      analyses_(
+          options_, options_.load_suppressions(),
+          [this](Report news) { announce(std::move(news)); },
+          [this](const Step& step) { steps_.add(step); }),
       journal_(options_.run_directory),
       guard_(guard),
       writer_state_(options_.record.empty() && !options_.timeline ? WriterState::off
@@ -47,6 +50,25 @@ void Session::emit(const Event& event) {
 void Session::note_sender(const ClockRead& sender) {
   if (std::exchange(sender_, sender.thread) != sender.thread) emit(ThreadSwitched{sender_});
   if (sender.time != 0) emit(sender);
+}
+
+void Session::read_time() { emit(TimeRead{steady_nanoseconds()}); }
+
+// Only a launcher sees the other processes. A recording may yet be checked with theirs.
+void Session::note_if_alone(const MemoryShared& event) {
+  if (options_.run_directory.empty()) analyses_.handle(GapNoted{Gap::ipc_memory, event.source});
+}
+
+void Session::write_steps() try {
+  steps_.flush(options_.run_directory);
+} catch (const Error& error) {
+  add_problem(fmt::format("a process is not compared with the others: {}", error.what()));
+}
+
+void Session::add_mismatch(const Finding& finding) {
+  if (detector().log().suppressions().matches(finding)) return;
+  mismatches_.push_back(finding);
+  announce({.findings = {finding}});
 }
 
 void Session::count_dropped_event() noexcept try {
@@ -168,6 +190,9 @@ Report Session::take_news(Mark& mark) const {
   if (mark.session != serial_) mark = {serial_};
   Report news = analyses_.take_news(mark.analyses);
   Report remarks = remarks_;
+  const auto mismatches =
+      std::span(mismatches_).subspan(std::exchange(mark.mismatches, mismatches_.size()));
+  remarks.findings.assign(mismatches.begin(), mismatches.end());
   remarks.coverage.failures -= std::exchange(mark.failures, remarks.coverage.failures);
   if (remarks.coverage.failures == 0) remarks.problems.clear();
   news.merge(std::move(remarks));

@@ -10,6 +10,7 @@
 #include "session/journal.h"
 #include "session/options.h"
 #include "session/page_guard.h"
+#include "session/step_log.h"
 
 namespace streamsan {
 
@@ -18,6 +19,7 @@ struct Mark {
   std::uint64_t session = 0;  // in another one, it is at the start
   Analyses::Cursor analyses;
   std::uint64_t failures = 0;
+  std::size_t mismatches = 0;
 };
 
 // Where events go: to the recording and the analysis, and from there to stderr and the journal.
@@ -33,7 +35,15 @@ class Session {
     try {
       if (sender.thread != sender_ || sender.time != 0) [[unlikely]]
         note_sender(sender);
+      if constexpr (kIsOneOf<Concrete, MemoryShared, EventShared>) is_sharing_ = true;
+      if constexpr (kIsSeenByOtherProcesses<Concrete>) {
+        if (is_sharing_) [[unlikely]]
+          read_time();
+      }
       emit(event);
+      if constexpr (std::is_same_v<Concrete, MemoryShared>) note_if_alone(event);
+      if (steps_.has_news()) [[unlikely]]
+        write_steps();
     } catch (...) {
       count_dropped_event();
     }
@@ -41,6 +51,8 @@ class Session {
 
   void add_note(const std::string& note);
   void add_problem(const std::string& problem);
+  // For one that was found among the steps of all ranks.
+  void add_mismatch(const Finding& finding);
   // Ends the recording, and gives the journal the whole report. Launches that still come count as
   // unchecked, since the observers may be gone by then; calling this again tells their number.
   void conclude();
@@ -49,6 +61,7 @@ class Session {
   // What has come since the mark, which moves on.
   [[nodiscard]] Report take_news(Mark& mark) const;
   [[nodiscard]] const Journal& journal() const { return journal_; }
+  [[nodiscard]] const StepLog& steps() const { return steps_; }
   [[nodiscard]] const Options& options() const { return options_; }
   // For the children that are forked from now on.
   void set_childrens_directory(std::string directory) {
@@ -63,6 +76,11 @@ class Session {
 
  private:
   enum class WriterState : std::uint8_t { off, waiting, on };
+
+  template <class Concrete>
+  static constexpr bool kIsSeenByOtherProcesses =
+      kIsOneOf<Concrete, MemoryShared, EventShared, Launched, GraphLaunched, CollectiveLaunched,
+               EventRecorded, EventWaited, SyncBegan, SyncEnded>;
 
   template <class Concrete>
   void emit(const Concrete& event) {
@@ -83,6 +101,9 @@ class Session {
   }
   void emit(const Event& event);
   void note_sender(const ClockRead& sender);
+  void read_time();
+  void note_if_alone(const MemoryShared& event);
+  void write_steps();
   void count_dropped_event() noexcept;
   void guard_pages(const Event& event, const Source& source);
   void record(const Event& event);
@@ -98,6 +119,7 @@ class Session {
 
   std::uint64_t serial_ = ++instances_;
   Options options_;
+  StepLog steps_;
   Analyses analyses_;
   Journal journal_;
   Analyses::Cursor journaled_;  // only its used rules
@@ -107,6 +129,8 @@ class Session {
   WriterState writer_state_;
   EarlyEvents early_events_;
   std::optional<RecordingWriter> writer_;
+  std::vector<Finding> mismatches_;
+  bool is_sharing_ = false;
   Report remarks_;  // the notes and problems
   std::uint64_t launches_ = 0;
   std::optional<std::uint64_t> launches_at_conclusion_;

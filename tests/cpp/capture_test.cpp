@@ -8,6 +8,7 @@
 
 #include "capture/control.h"
 #include "capture/host_guard/pages.h"
+#include "capture/inputs/collectives.h"
 #include "capture/inputs/driver_memory.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
@@ -156,39 +157,29 @@ TEST_F(Recorded, ADeclarationDescribesItsKernels) {
   EXPECT_EQ(current_report().findings.at(0).parties[0].op, "scale");
 }
 
-bool is_in_group = false;
-
 // An all-reduce of kDevice, whose group ends with a kernel on kSide. Then `afterwards` runs.
 void end_group(void (*afterwards)()) {
-  struct Output final : Operands {
-    void append_device_accesses(std::vector<Access>& accesses) override {
-      accesses.push_back({.mode = Mode::write, .footprint = Footprint(kDevice)});
-    }
-    TensorLabel label_at(Address /*address*/) override { return {}; }
-  };
-  framework::set_queries({.is_inside_nccl_group = [] { return is_in_group; }});
-  std::thread([&] {
-    ThreadState& thread = this_thread();
-    is_in_group = true;
-    thread.ops.set_operands(std::make_unique<Output>());
-    thread.enter_op({intern_name("c10d::allreduce_"), Described::by_operands, true});
-    framework::collective_deferred();
-    thread.ops.leave();
-    driver::bare_kernel_launched(kSide, {.is_collective = true});
-    is_in_group = false;
-    afterwards();
-  }).join();
-  framework::set_queries({});
+  auto* buffer = reinterpret_cast<void*>(kDevice.begin);
+  collectives::group_began();
+  EXPECT_TRUE(collectives::add(
+      {1, kSide.handle, {.kind = CollectiveKind::all_reduce, .count = 64}, buffer, buffer},
+      {.id = CommunicatorId{1}, .size = 2}));
+  EXPECT_TRUE(collectives::group_ended());
+  {
+    const collectives::Launch launch;
+    EXPECT_TRUE(collectives::take_kernel(kSide));
+  }
+  afterwards();
 }
 
 TEST_F(Recorded, CoalescedCollectivesTouchTheirTensorsWhenTheGroupEnds) {
   end_group([] { copy(kOther, kPinned, kDevice); });
   EXPECT_EQ(found(), Categories{Category::race});
-  EXPECT_EQ(current_report().findings.at(0).parties[0].op, "c10d::allreduce_");
+  EXPECT_EQ(current_report().findings.at(0).parties[0].op, "NCCL all_reduce");
 }
 
 TEST_F(Recorded, ALaterNcclKernelIsNotTheGroups) {
-  end_group([] { driver::bare_kernel_launched(kOther, {.is_collective = true}); });
+  end_group([] { EXPECT_FALSE(collectives::take_kernel(kOther)); });
   EXPECT_EQ(found(), Categories{});
 }
 

@@ -11,13 +11,17 @@
 #include "report/sarif.h"
 #include "report/text.h"
 #include "session/analyses.h"
+#include "session/job_results.h"
 #include "session/limits.h"
 
 namespace streamsan {
 
 // The records behind a block's checksum, through every analysis. Gives whether they were accepted.
 inline bool check_records(std::string_view bytes) try {
-  Analyses analyses({.report_syncs = true}, {});
+  JobResults job({});
+  const std::size_t process = job.checker.add_process();
+  Analyses analyses({.report_syncs = true}, {}, {},
+                    [&](const Step& step) { job.checker.handle(process, step); });
   RecordingLimits limits;
   Timeline timeline;
   TimelineBuilder builder(timeline, {});
@@ -29,7 +33,8 @@ inline bool check_records(std::string_view bytes) try {
   }
   builder.finish();
   align_processes(timeline);
-  const Report report = report_from_json(to_json(analyses.report()));
+  Report report = report_from_json(to_json(analyses.report()));
+  report.merge(job.take_rest(true));
   return !format_summary(report, true).empty() && !to_sarif(report, "/", "0").empty();
 } catch (const Error&) {
   return false;

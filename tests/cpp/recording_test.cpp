@@ -94,10 +94,22 @@ std::vector<Event> one_of_each() {
           RoleTaken{ThreadRole::server, ThreadStartId{3}, HandOffId{8}},
           PoolChanged{HandOffId{8}},
           ThreadEnded{ThreadId{2}},
-          CommunicatorCreated{CommunicatorId{9}, 1, 2, 0, line},
-          CollectiveLaunched{
-              CommunicatorId{9}, a, {.stack = line}, NameId{1}, NameId{1}, NameId{1}, 64, 1, 3},
-          CommunicatorDestroyed{CommunicatorId{9}, true}};
+          CommunicatorCreated{CommunicatorId{9}, 1, 2, 0, {.stack = line}, ProcessGroupId{4}},
+          CommunicatorDestroyed{CommunicatorId{9}, 1, true, line},
+          CollectiveLaunched{CommunicatorId{9},
+                             1,
+                             a,
+                             {.stack = line},
+                             {CollectiveKind::reduce, ElementType::float16, Reduction::max, 64, 1}},
+          JobJoined{JobId{6}, 1, 2},
+          ProcessEnded{true},
+          ProcessGroupAwaited{ProcessGroupId{4}, {.stack = line}},
+          CollectivesAwaited{a},
+          RankCallEnded{true},
+          MemoryShared{SharedId{7}, kBlock, {.stack = line}},
+          EventShared{SharedId{8}, event},
+          TimeRead{1300},
+          NoteAdded{"a note"}};
 }
 
 std::string encoded(const std::vector<Event>& events) {

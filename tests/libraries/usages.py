@@ -12,8 +12,6 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
-import streamsan.virtual
-
 
 def small_llama():
     import transformers
@@ -43,8 +41,7 @@ def train(model, steps=3):
 
 
 @contextlib.contextmanager
-def process_group(backend=None, world_size=1):
-    backend = backend or ("gloo" if streamsan.virtual.is_active() else "nccl")
+def process_group(backend="nccl", world_size=1):
     dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=world_size)
     try:
         yield

@@ -10,14 +10,10 @@ from running import TESTS, Runner
 RACES = TESTS / "corpus" / "races"
 
 
-@pytest.mark.parametrize(
-    ("program", "name"),
-    [("triton_output_read_early.py", "the Triton kernel double"), ("nccl_missing_wait.py", "NCCL")],
-)
-def test_corpus_programs(program, name, virtual):
-    outcome = virtual(RACES / program, "bug")
+def test_triton(virtual):
+    outcome = virtual(RACES / "triton_output_read_early.py", "bug")
     assert outcome.status == 1
-    assert f"streamsan: error: the virtual GPU cannot run {name}" in outcome.stderr
+    assert "streamsan: error: the virtual GPU cannot run the Triton kernel double" in outcome.stderr
 
 
 def test_cupy(virtual):

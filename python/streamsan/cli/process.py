@@ -4,7 +4,7 @@ import contextlib
 import os
 import resource
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamsan._errors import StreamsanError
 
@@ -29,8 +29,8 @@ def signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def run(command: list[str], environment: dict[str, str]) -> int:
-    """Give the exit status, or minus the signal that ended the program."""
+def run(command: list[str], environment: dict[str, str], meanwhile: Callable[[], None]) -> int:
+    """Give the exit status, or minus the signal that ended it. Call `meanwhile` every second."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     try:
@@ -47,9 +47,11 @@ def run(command: list[str], environment: dict[str, str]) -> int:
         ended, status = os.waitpid(child, os.WNOHANG)
         if ended:
             return os.waitstatus_to_exitcode(status)
-        received = signal.sigwaitinfo(_AWAITED)
+        received = signal.sigtimedwait(_AWAITED, 1)
+        if received is None:
+            meanwhile()
         # What the terminal sends has no sender, and reaches the child by itself.
-        if received.si_signo != signal.SIGCHLD and received.si_pid not in (0, child):
+        elif received.si_signo != signal.SIGCHLD and received.si_pid not in (0, child):
             os.kill(child, received.si_signo)
 
 

@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from streamsan import _adapter, _environment, _interposer, _native
@@ -27,9 +28,11 @@ def run_directory() -> tempfile.TemporaryDirectory[str]:
         raise StreamsanError(f"cannot make a folder for the run's results: {error}") from None
 
 
-def _run(options: Options, command: list[str], folder: str) -> int:
+def _run(
+    options: Options, command: list[str], folder: str, meanwhile: Callable[[], None] = lambda: None
+) -> int:
     variables = settings.variables_for(settings.for_program(options, folder))
-    return process.run(command, os.environ | variables)
+    return process.run(command, os.environ | variables, meanwhile)
 
 
 def _only_annotate(options: Options, command: list[str]) -> tuple[int, int]:
@@ -48,12 +51,10 @@ def _check(options: Options, command: list[str]) -> tuple[int, int]:
     if options.record is not None:
         _native.write_empty_recording(options.record)
     with run_directory() as folder:
-        journals = _native.JournalReader(folder)
-        status = _run(options, command, folder)
+        journals = _native.JournalReader(folder, options)
+        status = _run(options, command, folder, journals.follow)
         recordings = [Path(path) for path in journals.recordings()]
         report = journals.take_news(run_has_ended=True)
-        unchecked = Path(folder).glob("*.unchecked")  # from sitecustomize
-        report.problems += sorted({file.read_text(errors="replace") for file in unchecked})
         _note_ending(report, status)
         return status, outcome.deliver(report, recordings, options, journals)
 

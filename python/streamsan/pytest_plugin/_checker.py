@@ -14,7 +14,7 @@ _REFUSAL = "the virtual GPU cannot run"
 class Checker:
     def __init__(self, options: Options, folder: str) -> None:
         self._options, self._folder = options, folder
-        self._mark, self._journals = _native.Mark(), JournalReader(folder)
+        self._mark, self._journals = _native.Mark(), JournalReader(folder, options)
         self._process = os.getpid()
 
     def take_own_news(self) -> Report:
@@ -27,7 +27,7 @@ class Checker:
             self._process = os.getpid()
             self._folder = os.path.join(self._folder, str(self._process))
             os.mkdir(self._folder)
-            self._journals = JournalReader(self._folder)
+            self._journals = JournalReader(self._folder, self._options)
             _native.set_childrens_directory(self._folder)
         news = Report.merge([self._mark.take_news(), self._journals.take_news(run_has_ended=False)])
         news.use_fail_on(self._options)  # which an outer `streamsan run` may not know

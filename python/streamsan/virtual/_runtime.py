@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from streamsan import _adapter, _native
 from streamsan._import_hooks import after_import
+from streamsan.virtual import _nccl
 
 _libraries: list[ctypes.CDLL] = []
 
@@ -21,6 +22,7 @@ def load(adapter: Path | None = None) -> None:
     adapter = adapter or _adapter.provide(_adapter.CHECKER)
     for name in ("virtual_cuda", "virtual_nvml"):
         _libraries.append(_adapter.load(adapter, name, os.RTLD_GLOBAL))
+    _libraries.append(_nccl.load())
     # TorchScript would compile fused GPU kernels.
     os.environ["PYTORCH_TENSOREXPR"] = "0"
     after_import("triton.runtime.jit", _refuse_triton_kernels)

@@ -7,10 +7,6 @@
 namespace streamsan {
 namespace {
 
-const char* verb(Mode mode) {
-  return mode == Mode::read ? "read" : surely_writes(mode) ? "write" : "use";
-}
-
 AccessSite party(std::string action, const Actor& actor, const Symbols& symbols) {
   return {.action = std::move(action),
           .op = symbols.name(actor.source.op).name,
@@ -20,7 +16,7 @@ AccessSite party(std::string action, const Actor& actor, const Symbols& symbols)
 }
 
 AccessSite party(const Access& access, const Actor& actor, const Symbols& symbols) {
-  AccessSite result = party(verb(access.mode), actor, symbols);
+  AccessSite result = party(verb_of(access.mode), actor, symbols);
   result.tensor = symbols.describe(access.tensor);
   return result;
 }
@@ -111,12 +107,12 @@ void explain_host_access(Finding& finding, const Race& race, Proof proof, const 
   const std::string stream = symbols.label(earlier.stream).phrase;
   finding.cause = "missing-host-sync";
   finding.message = fmt::format("the host {}s pinned memory that the GPU has yet to {}",
-                                verb(race.access.mode), verb(race.earlier.access.mode));
+                                verb_of(race.access.mode), verb_of(race.earlier.access.mode));
   finding.fix = proof.wait ? sync_between(race, symbols)
                            : wait_within_line("the host", stream, race.actor.source.stack, symbols);
   if (race.owner.pool == Pool::stream_ordered) {
     finding.message = fmt::format("the host frees memory that the GPU has yet to {}",
-                                  verb(race.earlier.access.mode));
+                                  verb_of(race.earlier.access.mode));
     finding.note = "cudaFree does not wait for the users of stream-ordered memory";
     return;
   }
@@ -156,7 +152,7 @@ void explain_missing_wait(Finding& finding, const Race& race, Proof proof, const
                                    [&](StreamId candidate) { return candidate == target; });
   };
   finding.message = fmt::format("a stream {}s memory that another stream has yet to {}",
-                                verb(race.access.mode), verb(race.earlier.access.mode));
+                                verb_of(race.access.mode), verb_of(race.earlier.access.mode));
   if (const auto* empty = wait_since(race.actor.stream, {})) {
     finding.cause = "event-never-recorded";
     finding.note = fmt::format("the event awaited at {} was never recorded, so nothing waits",
@@ -229,7 +225,7 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
   if (race.uses_freed_memory) {
     finding.cause = "use-after-free";
     finding.message =
-        fmt::format("a stream {}s memory after its stream-ordered free", verb(race.access.mode));
+        fmt::format("a stream {}s memory after its stream-ordered free", verb_of(race.access.mode));
     finding.fix = fmt::format("free it after {}, on that stream or on one that waits for it",
                               symbols.location(race.actor.source.stack));
     finding.parties[0].op = "cuMemFreeAsync";
@@ -238,7 +234,7 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
   if (race.is_between_nodes) {
     finding.cause = "missing-wait";
     finding.message = fmt::format("a graph's node {}s memory that another has yet to {}",
-                                  verb(race.access.mode), verb(earlier.access.mode));
+                                  verb_of(race.access.mode), verb_of(earlier.access.mode));
     finding.fix = "make one node depend on the other: by an edge, or in a capture by a wait";
     return finding;
   }
@@ -247,7 +243,7 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
   } else if (earlier.by_former_owner && owner.pool != Pool::pinned) {
     finding.cause = "memory-reuse";
     finding.message = fmt::format("memory was reused while another stream still {}s it",
-                                  verb(earlier.access.mode));
+                                  verb_of(earlier.access.mode));
     explain_early_free(finding, owner, earlier.actor.stream, race.actor, proof, symbols);
   } else {
     explain_missing_wait(finding, race, proof, symbols);
@@ -266,8 +262,8 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols) {
       .kind = Kind::hazard,
       .certain = use.access.extent != Extent::uncertain,
       .cause = "unordered-free",
-      .message =
-          fmt::format("memory was freed while another stream still {}s it", verb(use.access.mode)),
+      .message = fmt::format("memory was freed while another stream still {}s it",
+                             verb_of(use.access.mode)),
       .note = "this was safe only because the allocator happened to pick another block",
       .parties = {party(use.access, use.actor, symbols),
                   party("alloc", hazard.allocation, symbols)},
@@ -297,7 +293,7 @@ Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols) {
   }
   finding.cause = kOrderedByAnotherThread;
   finding.message = fmt::format("only another thread keeps a {} after a {} of {} memory",
-                                verb(race.access.mode), verb(race.earlier.access.mode),
+                                verb_of(race.access.mode), verb_of(race.earlier.access.mode),
                                 race.earlier.by_former_owner ? "reused" : "the same");
   finding.note = fmt::format(
       "{} happened to come in time, but its thread hands nothing off to this one afterwards",
@@ -339,7 +335,7 @@ Finding diagnose(const StaleReplay& replay, const Symbols& symbols) {
       .certain = is_certain(replay),
       .cause = "graph-uses-freed-memory",
       .message = fmt::format("a graph replay {}s memory that was freed after the capture",
-                             verb(replay.access.mode)),
+                             verb_of(replay.access.mode)),
       .fix = fmt::format("keep the tensor freed at {} alive for as long as the graph is replayed,\n"
                          "and update it with copy_ instead of rebinding its name",
                          symbols.location(owner.freed_at)),

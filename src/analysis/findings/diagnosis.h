@@ -17,6 +17,10 @@ Finding diagnose(const StaleReplay& replay, const Symbols& symbols);
 Finding diagnose(const HostBlocked& sync, const Symbols& symbols);
 Finding diagnose(const HostBlocked& sync, AccessSite caller);
 
+constexpr const char* verb_of(Mode mode) {
+  return mode == Mode::read ? "read" : surely_writes(mode) ? "write" : "use";
+}
+
 bool is_certain(const StaleReplay& replay);
 
 }  // namespace streamsan

@@ -7,6 +7,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/text.h"
+
 namespace streamsan {
 namespace {
 
@@ -48,6 +50,34 @@ std::string note_of(const PreventedRace& race) {
 
 std::string_view name_of(Category category) { return kCategoryNames.at(number(category)); }
 
+std::string_view name_of(Kind kind) {
+  constexpr std::array<std::string_view, 4> kNames{"race", "hazard", "sync", "mismatch"};
+  return kNames.at(number(kind));
+}
+
+std::string title_of(const Finding& finding) {
+  const bool is_possible = category_of(finding) == Category::possible;
+  return fmt::format("{}{}", is_possible ? "possible " : "", name_of(finding.kind));
+}
+
+std::string describe(const Ranks& ranks) {
+  std::vector<std::string> parts;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    if (last == first + 1) last = first;
+    parts.push_back(last == first ? fmt::to_string(ranks[first])
+                                  : fmt::format("{} to {}", ranks[first], ranks[last]));
+  }
+  return fmt::format("rank{} {}", ranks.size() == 1 ? "" : "s", listed(parts));
+}
+
+void add_ranks(Ranks& ranks, const Ranks& more) {
+  for (const std::uint32_t rank : more) {
+    const auto place = std::ranges::lower_bound(ranks, rank);
+    if (place == ranks.end() || *place != rank) ranks.insert(place, rank);
+  }
+}
+
 std::optional<Category> category_named(std::string_view name) {
   const auto* found = std::ranges::find(kCategoryNames, name);
   if (found == kCategoryNames.end()) return std::nullopt;
@@ -57,6 +87,7 @@ std::optional<Category> category_named(std::string_view name) {
 Category category_of(const Finding& finding) {
   if (finding.kind == Kind::sync) return Category::sync;
   if (finding.kind == Kind::hazard) return Category::hazard;
+  if (finding.kind == Kind::mismatch && finding.certain) return Category::mismatch;
   return category_of_race(finding.certain);
 }
 
@@ -75,6 +106,7 @@ std::string fold_key(const Finding& finding) {
              site_key(finding.memory->freed_at, "")};
   } else {
     sites = site_keys(finding.parties);
+    if (finding.kind == Kind::mismatch) sites.push_back(finding.cause);
   }
   return joined_key(finding.kind, std::move(sites));
 }
@@ -90,7 +122,10 @@ std::string fold_key(const Unchecked& entry) {
 bool fold(Finding& kept, Finding repeat) {
   const bool upgraded = repeat.certain && !kept.certain;
   if (upgraded) std::swap(kept, repeat);
-  kept.count += repeat.count;
+  // Several ranks may tell of the same mismatch.
+  kept.count =
+      kept.kind == Kind::mismatch ? std::max(kept.count, repeat.count) : kept.count + repeat.count;
+  add_ranks(kept.ranks, repeat.ranks);
   kept.blocked_nanoseconds += repeat.blocked_nanoseconds;
   std::ranges::move(repeat.related, std::back_inserter(kept.related));
   std::ranges::move(repeat.prevented, std::back_inserter(kept.prevented));

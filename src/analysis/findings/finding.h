@@ -12,23 +12,35 @@
 
 namespace streamsan {
 
-enum class Kind : std::uint8_t { race, hazard, sync };
+enum class Kind : std::uint8_t { race, hazard, sync, mismatch };
 
 // What --fail-on and suppressions select findings by.
-enum class Category : std::uint8_t { race, possible, hazard, sync, masked, unchecked };
-inline constexpr std::array<std::string_view, 6> kCategoryNames{"race", "possible", "hazard",
-                                                                "sync", "masked",   "unchecked"};
+enum class Category : std::uint8_t { race, mismatch, possible, hazard, sync, masked, unchecked };
+inline constexpr std::array<std::string_view, 7> kCategoryNames{
+    "race", "mismatch", "possible", "hazard", "sync", "masked", "unchecked"};
 std::string_view name_of(Category category);
+std::string_view name_of(Kind kind);
 std::optional<Category> category_named(std::string_view name);
+
+// Sorted.
+using Ranks = std::vector<std::uint32_t>;
+// "rank 1", "ranks 0, 2 and 4 to 7"
+std::string describe(const Ranks& ranks);
+void add_ranks(Ranks& ranks, const Ranks& more);
 
 // One side of a finding.
 struct AccessSite {
-  std::string action;  // "read", "write", "use" (direction unknown), "alloc", "wait" or "sync"
+  // "read", "write", "use" (direction unknown), "alloc", "wait" or "sync". In a mismatch, "call" or
+  // "skip", and `tensor` says what is called.
+  std::string action;
   std::string op;
   StreamLabel stream;
   std::string tensor;
   Stack stack;
   Stack origin_stack;
+  // Where the sides are in different processes: "rank 1", "ranks 0 to 2" or "process 4242".
+  std::string process;
+  Ranks ranks;
 
   bool operator==(const AccessSite&) const = default;
 };
@@ -91,6 +103,7 @@ struct Finding {
   std::vector<AccessSite> parties;  // in program order
   std::optional<Memory> memory;
   std::uint64_t count = 1;
+  Ranks ranks;  // that had it, if the process is one of several
   // For a race.
   std::vector<Remedy> remedies;
   std::vector<RelatedRace> related;
@@ -117,6 +130,9 @@ Category category_of(const Finding& finding);
 constexpr Category category_of_race(bool certain) {
   return certain ? Category::race : Category::possible;
 }
+
+// "race", "possible race", "possible mismatch"
+std::string title_of(const Finding& finding);
 
 // Whether it is a hazard whose two accesses race if the threads are scheduled otherwise.
 inline bool races_under_another_schedule(const Finding& finding) {

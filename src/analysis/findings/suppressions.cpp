@@ -95,8 +95,8 @@ Suppressions Suppressions::parse(std::string_view text, std::string_view origin)
     const auto pattern = colon == std::string_view::npos ? "" : trim(line.substr(colon + 1));
     if (!category || pattern.empty()) {
       throw Error(fmt::format(
-          "{}:{}: expected race:, possible:, hazard:, sync:, masked: or unchecked: and then a "
-          "pattern, but found \"{}\"",
+          "{}:{}: expected race:, mismatch:, possible:, hazard:, sync:, masked: or unchecked: and "
+          "then a pattern, but found \"{}\"",
           origin, line_number, printable(line.substr(0, 200))));
     }
     const Sides sides =
@@ -168,6 +168,8 @@ std::string suppression_for(Category category, std::span<const AccessSite> parti
                             std::string_view root) {
   // Which allocation follows an early free is a matter of chance.
   if (category == Category::hazard && !parties.empty()) parties = parties.first(1);
+  // A rule has two sides at most, and a mismatch's last one is the odd rank.
+  if (parties.size() > 2) parties = parties.last(1);
   std::string rule = fmt::format("{}:", name_of(category));
   for (const AccessSite& party : parties) {
     if (&party != parties.data()) rule += kBetweenSides;

@@ -36,6 +36,9 @@ std::shared_ptr<NodeWork> Captures::apply(const NodeCaptured& event) {
     NodeWork& part = *capture->nodes[place].work;
     node.work->accesses_known &= part.accesses_known;
     std::ranges::move(std::exchange(part.accesses, {}), std::back_inserter(node.work->accesses));
+    auto& collectives = node.work->collectives;
+    collectives.insert(collectives.end(), part.collectives.begin(), part.collectives.end());
+    part.collectives.clear();
   }
   node.id = event.node;
   return node.work;
@@ -63,10 +66,12 @@ CapturedAccess Captures::keep(Capture& capture, const Access& access, const Sour
 bool Captures::take(const Launched& event, std::uint64_t sequence) {
   Capture* capture = capture_of(event.stream);
   if (capture == nullptr) return false;
-  const GraphNode& node = add_node(*capture, {.accesses_known = event.accesses_known,
-                                              .stream = event.stream,
-                                              .source = event.source,
-                                              .call = event.call});
+  const GraphNode& node =
+      add_node(*capture, {.accesses_known = event.accesses_known,
+                          .collectives = std::exchange(capture->collectives, {}),
+                          .stream = event.stream,
+                          .source = event.source,
+                          .call = event.call});
   std::vector<CapturedAccess>& accesses = node.work->accesses;
   accesses.reserve(event.accesses.size());
   for (std::size_t i = 0; i < event.accesses.size(); ++i) {
@@ -120,6 +125,12 @@ bool Captures::take(const HostFunctionQueued& event) {
   if (capture == nullptr) return false;
   add_node(*capture, {.role = NodeWork::Role::host_function, .stream = event.stream});
   return true;
+}
+
+bool Captures::take(const CollectiveLaunched& event) {
+  Capture* capture = capture_of(event.stream);
+  if (capture != nullptr) capture->collectives.push_back(event);
+  return capture != nullptr;
 }
 
 }  // namespace streamsan

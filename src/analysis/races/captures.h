@@ -36,6 +36,7 @@ class Captures {
   bool take(const EventRecorded& event);
   bool take(const EventWaited& event, std::uint64_t sequence);
   bool take(const HostFunctionQueued& event);
+  bool take(const CollectiveLaunched& event);
 
  private:
   struct Capture {
@@ -43,6 +44,7 @@ class Captures {
     RaceChecker checker;
     std::vector<GraphNode> nodes;
     HashMap<StreamId, std::vector<std::size_t>> unnamed;  // the places of each stream's last nodes
+    std::vector<CollectiveLaunched> collectives;          // for the next launch
     bool is_rewired = false;
   };
 

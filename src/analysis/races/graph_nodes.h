@@ -28,6 +28,7 @@ struct NodeWork {
   Role role = Role::launch;
   std::vector<CapturedAccess> accesses;
   bool accesses_known = true;
+  std::vector<CollectiveLaunched> collectives;
   EventId event{};
   // Where it was captured.
   StreamId stream{};

@@ -60,6 +60,7 @@ ReplayPlan::ReplayPlan(std::span<const GraphNode> nodes) {
   for (const GraphNode& node : nodes) {
     if (!node.work) continue;
     accesses_known &= node.work->accesses_known;
+    if (!node.work->collectives.empty()) collectives.push_back(&node);
     Step step;
     for (const GraphNode* wait : wait_nodes) step.waits.push_back(node.clock.includes(wait->epoch));
     for (const GraphNode* signal : signal_nodes)

@@ -8,7 +8,7 @@
 namespace streamsan {
 
 // A graph's nodes, grouped by how they are ordered with the world outside. Without event nodes or
-// host nodes that is one step. The plan points into the nodes' work.
+// host nodes that is one step. The plan points into the nodes.
 struct ReplayPlan {
   // Nodes that follow the same waits and precede the same signals.
   struct Step {
@@ -23,6 +23,7 @@ struct ReplayPlan {
   std::vector<const NodeWork*> waits;
   std::vector<const NodeWork*> signals;  // event records and host functions
   std::vector<Step> steps;
+  std::vector<const GraphNode*> collectives;  // the nodes that have any
   std::size_t branches = 0;
   bool accesses_known = true;
 };

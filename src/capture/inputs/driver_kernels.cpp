@@ -36,15 +36,10 @@ void note_gaps_of(const LaunchReport& launch, const Kernel& kernel) {
   Source source = launch.event.source;
   source.op = kernel.name;
   if (kernel.reaches_other_memory) emit(launch.thread, GapNoted{Gap::indirect_access, source});
+  // Its call was not seen, unless NCCL launches it from a thread of its own.
+  if (kernel.is_collective && is_set(source.stack))
+    emit(launch.thread, GapNoted{Gap::uncompared_collective, source});
   if (kernel.starts_early) emit(launch.thread, GapNoted{Gap::early_start, source});
-}
-
-// NCCL launches a group's kernels as it closes the group. A later launch shows that to be over.
-void end_closed_group(const LaunchReport& launch) {
-  CollectiveGroup& group = launch.thread.group;
-  if (group.empty() || framework::may_be_inside_nccl_group()) return;
-  const Source source{group.op(), launch.event.source.stack};
-  if (!group.end()) emit(launch.thread, GapNoted{Gap::unlaunched_collective, source});
 }
 
 void send_kernel(LaunchReport& launch) {
@@ -107,7 +102,6 @@ void op_kernel_launched(StreamHandle stream) noexcept {
   report_launch(stream, [&](LaunchReport& launch) {
     OpStack& ops = launch.thread.ops;
     if (ops.empty()) return;
-    end_closed_group(launch);
     if (!ops.innermost()->is_builtin) note_ignored_stream(launch, stream.device);
     ops.append_accesses(launch.event, order_version(), launch.accesses);
     send_kernel(launch);
@@ -116,31 +110,20 @@ void op_kernel_launched(StreamHandle stream) noexcept {
 
 void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept {
   report_launch(stream, [&](LaunchReport& launch) {
-    CollectiveGroup& group = launch.thread.group;
     launch.event.source.op = kernel.name;
     launch.event.call = {};
-    end_closed_group(launch);
-    if (!group.empty() && kernel.is_collective) {
-      launch.event.source.op = group.op();
-      launch.accesses = group.launch();
-    } else {
-      launch.event.accesses_known = kernel.arguments_known;
-      launch.event.reaches_block_ends = true;
-      note_ignored_stream(launch, stream.device);
-      for (const Pointer& pointer : kernel.pointers) add_pointee(launch, pointer);
-      note_gaps_of(launch, kernel);
-    }
+    launch.event.accesses_known = kernel.arguments_known;
+    launch.event.reaches_block_ends = true;
+    note_ignored_stream(launch, stream.device);
+    for (const Pointer& pointer : kernel.pointers) add_pointee(launch, pointer);
+    note_gaps_of(launch, kernel);
     send_kernel(launch);
   });
 }
 
 void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept {
-  if (!kernel.arguments_known) return op_kernel_launched(stream);
-  // NCCL keeps its buffers' addresses in memory of its own, and a group's are not this op's.
-  if (kernel.is_collective) {
-    return this_thread().group.empty() ? op_kernel_launched(stream)
-                                       : bare_kernel_launched(stream, kernel);
-  }
+  // NCCL keeps its buffers' addresses in memory of its own.
+  if (!kernel.arguments_known || kernel.is_collective) return op_kernel_launched(stream);
   report_launch(stream, [&](LaunchReport& launch) {
     OpStack& ops = launch.thread.ops;
     Launched& event = launch.event;

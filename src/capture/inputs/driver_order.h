@@ -66,6 +66,8 @@ void query_succeeded(const Awaited& awaited) noexcept;
 void forget_queued_work() noexcept;
 
 SyncBegan sync_for(const Awaited& awaited, ThreadState& thread);
+// A thread of a library that only polls, such as ProcessGroupNCCL's.
+bool is_watchdog(const ThreadState& thread);
 // A library's polling would order the program's work by the luck of timing, so it counts for
 // nothing.
 bool is_librarys_query(const Awaited& awaited, const ThreadState& thread);

@@ -9,10 +9,6 @@
 namespace streamsan::driver {
 namespace {
 
-bool is_watchdog(const ThreadState& thread) {
-  return framework::is_attached() && !thread.does_work() && !has_python_frames();
-}
-
 void end_sync(ThreadState& thread, bool succeeded, bool hidden) {
   emit(thread, SyncEnded{thread.id(), succeeded, capture_stack(thread), hidden});
 }
@@ -26,6 +22,10 @@ void retire_collective(Handle event, ThreadState& thread) {
 }
 
 }  // namespace
+
+bool is_watchdog(const ThreadState& thread) {
+  return framework::is_attached() && !thread.does_work() && !has_python_frames();
+}
 
 SyncBegan sync_for(const Awaited& awaited, ThreadState& thread) {
   std::uint64_t id = awaited.device;

@@ -125,13 +125,6 @@ void host_memory_exported(Range range) noexcept {
   });
 }
 
-void collective_deferred() noexcept {
-  when_active([](ThreadState& thread) {
-    STREAMSAN_ASSERT(!thread.ops.empty() && thread.ops.operands() != nullptr);
-    thread.group.add(thread.ops.innermost()->name, *thread.ops.operands());
-  });
-}
-
 void uncreated_event_waited(StreamHandle stream) noexcept {
   const char stand_in = 0;
   const auto event = reinterpret_cast<Handle>(&stand_in);

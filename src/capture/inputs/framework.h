@@ -44,9 +44,6 @@ void host_accessed(NameId op, std::span<const Access> accesses) noexcept;
 // The program has got a raw pointer to the memory, if that is pinned.
 void host_memory_exported(Range range) noexcept;
 
-// The innermost op is a collective whose kernel is launched when its NCCL group ends.
-void collective_deferred() noexcept;
-
 // PyTorch creates an event only when it is first recorded, so the driver never sees this wait.
 void uncreated_event_waited(StreamHandle stream) noexcept;
 

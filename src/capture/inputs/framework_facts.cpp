@@ -7,14 +7,12 @@ namespace {
 
 std::atomic<bool> attached{false};
 std::atomic<decltype(Queries::current_stream)> ask_current_stream{nullptr};
-std::atomic<bool (*)()> ask_inside_group{nullptr};
 std::atomic<bool (*)()> ask_uncached{nullptr};
 
 }  // namespace
 
 void set_queries(const Queries& queries) {
   ask_current_stream = queries.current_stream;
-  ask_inside_group = queries.is_inside_nccl_group;
   ask_uncached = queries.allocates_uncached;
 }
 
@@ -25,11 +23,6 @@ bool is_attached() { return attached; }
 std::optional<Handle> current_stream(DeviceIndex device) {
   const auto ask = ask_current_stream.load();
   return ask != nullptr ? std::optional(ask(device)) : std::nullopt;
-}
-
-bool may_be_inside_nccl_group() {
-  const auto ask = ask_inside_group.load();
-  return ask == nullptr || ask();
 }
 
 bool allocates_uncached() {

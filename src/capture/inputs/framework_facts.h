@@ -10,7 +10,6 @@ namespace streamsan::framework {
 
 struct Queries {
   Handle (*current_stream)(DeviceIndex) = nullptr;
-  bool (*is_inside_nccl_group)() = nullptr;
   bool (*allocates_uncached)() = nullptr;
 };
 void set_queries(const Queries& queries);
@@ -20,8 +19,6 @@ void set_attached(bool is_on);
 bool is_attached();
 // None until CUDA is initialised.
 std::optional<Handle> current_stream(DeviceIndex device);
-// True if that is not known.
-bool may_be_inside_nccl_group();
 // Whether each tensor is a cudaMalloc of its own.
 bool allocates_uncached();
 

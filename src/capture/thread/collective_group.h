@@ -1,40 +1,27 @@
 #pragma once
 
-#include <utility>
 #include <vector>
 
-#include "capture/thread/op_stack.h"
+#include "capture/handles.h"
 
 namespace streamsan {
 
-// Collectives whose kernel NCCL launches only when their group ends.
-class CollectiveGroup {
- public:
-  void add(NameId op, Operands& operands) {
-    if (std::exchange(is_launched_, false)) accesses_.clear();
-    op_ = op;
-    operands.append_device_accesses(accesses_);
-  }
+// A thread's NCCL group. A call outside any is a group by itself.
+struct CollectiveGroup {
+  struct Call {
+    CollectiveLaunched event;
+    bool is_compared = false;  // with other ranks' calls
+    std::vector<Access> accesses;
+    CallId op_call{};
+    bool has_kernel = false;
+  };
 
-  [[nodiscard]] bool empty() const { return accesses_.empty(); }
-  [[nodiscard]] NameId op() const { return op_; }
-
-  // Returns what the group's kernel touches.
-  const std::vector<Access>& launch() {
-    is_launched_ = true;
-    return accesses_;
-  }
-
-  // Returns whether a kernel was launched for it.
-  bool end() {
-    accesses_.clear();
-    return std::exchange(is_launched_, false);
-  }
-
- private:
-  std::vector<Access> accesses_;
-  NameId op_{};
-  bool is_launched_ = false;
+  int depth = 0;
+  std::vector<Call> calls;
+  bool is_inside_nccl = false;  // in the call that launches them
+  bool awaits_ranks = false;    // so RankCallEnded is due
+  bool awaits_first_rank = false;
+  ProcessGroupId first_use_of{};  // the process group whose first collective is running
 };
 
 }  // namespace streamsan

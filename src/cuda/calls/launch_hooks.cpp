@@ -1,3 +1,4 @@
+#include "capture/inputs/collectives.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
 #include "cuda/calls/hooks.h"
@@ -7,6 +8,7 @@ namespace streamsan::cuda {
 namespace {
 
 void report_launch(const Call& call, CUstream stream, const KernelLaunch& launch) {
+  if (collectives::take_kernel(call.stream(stream))) return;
   if (!driver::needs_kernel_arguments()) {
     driver::op_kernel_launched(call.stream(stream));
   } else if (driver::op_describes_launch()) {

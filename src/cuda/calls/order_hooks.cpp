@@ -46,8 +46,6 @@ void add_event_hooks(Hooks& hooks) {
         driver::event_created(handle_of(*p->phEvent), (p->Flags & CU_EVENT_INTERPROCESS) != 0);
       },
       DRIVER_FUNCTION(cuEventCreate));
-  hooks.after([](auto* p, const Call&) { driver::event_created(handle_of(*p->phEvent), true); },
-              DRIVER_FUNCTION(cuIpcOpenEventHandle));
   hooks.before([](auto* p, const Call&) { driver::event_destroyed(handle_of(p->hEvent)); },
                DRIVER_FUNCTION(cuEventDestroy), DRIVER_FUNCTION(cuEventDestroy_v2));
   hooks.after(

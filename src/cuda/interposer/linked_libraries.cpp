@@ -16,6 +16,7 @@
 #include "cuda/calls/function_table.h"
 #include "cuda/interposer/lookups.h"
 #include "cuda/interposer/tools.h"
+#include "cuda/nccl/nccl_hooks.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -95,6 +96,7 @@ void redirect_new_imports(const StreamsanPreload& preload) {
     if (replacers == nullptr) replacers = new Replacers(preload);
     replacers->functions.update();
     replacers->lookups.update();
+    hook_nccl_imports();
     covered = loaded;
   }
   is_busy.clear();

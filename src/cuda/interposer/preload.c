@@ -200,12 +200,22 @@ static bool is_export(const char* address) {
   return address >= first_export && address < end_of_exports;
 }
 
+// For callers that load NCCL by themselves, as through ctypes.
+static void* route_nccl_lookup(struct SavedCall* call, Dlsym find) {
+  void* const library = getenv("STREAMSAN_OPTIONS") != NULL ? open_library() : NULL;
+  void* const function = find(call->arguments[0], call->arguments[1]);
+  if (library == NULL || function == NULL) return (void*)find;
+  __typeof__(&streamsan_wrap_nccl) wrap = find(library, "streamsan_wrap_nccl");
+  return answer(call, wrap(call->arguments[1], function));
+}
+
 CALLED_BY_ASSEMBLY void* route_dlsym(const void* unused, struct SavedCall* call) {
   (void)unused;
   void* const handle = call->arguments[0];
   const char* const name = call->arguments[1];
   const Dlsym find = next_dlsym();
   if (interposer != NULL) interposer->cover_new_libraries();
+  if (handle != RTLD_NEXT && strncmp(name, "nccl", 4) == 0) return route_nccl_lookup(call, find);
   const bool may_be_drivers = name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
   if (!may_be_drivers || handle == RTLD_NEXT) return (void*)find;
 

@@ -29,6 +29,9 @@ struct StreamsanInterposer {
 // In libstreamsan.so. May be called again.
 const struct StreamsanInterposer* streamsan_interpose(const struct StreamsanPreload* preload);
 
+// What a lookup of one of NCCL's functions returns.
+void* streamsan_wrap_nccl(const char* name, void* function);
+
 #ifdef __cplusplus
 }
 #endif

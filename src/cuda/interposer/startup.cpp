@@ -22,6 +22,7 @@
 #include "cuda/interposer/lookups.h"
 #include "cuda/interposer/preload.h"
 #include "cuda/interposer/tools.h"
+#include "cuda/nccl/nccl_hooks.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -62,7 +63,10 @@ void start_with_interposer() {
 
 void start_with_cupti() {
   if (tools_use_driver || !replace_interposition()) return;
-  start_process([](const Options& options) { start_observing(options.cupti_path); });
+  start_process([](const Options& options) {
+    start_observing(options.cupti_path);
+    hook_nccl_imports();
+  });
 }
 
 void* wrap_for_caller(const char* name, void* function, const void* caller) {
@@ -87,6 +91,10 @@ extern "C" const StreamsanInterposer* streamsan_interpose(const StreamsanPreload
   use_counting_stubs(preload->counting_stub);
   await_first_call(&start_with_interposer);
   return &kInterposer;
+}
+
+extern "C" void* streamsan_wrap_nccl(const char* name, void* function) {
+  return streamsan::cuda::wrap_nccl_function(name, function);
 }
 
 extern "C" int InitializeInjection() {  // NOLINT(readability-identifier-naming)

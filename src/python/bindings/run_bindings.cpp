@@ -24,7 +24,8 @@ auto replay_files(const std::vector<Path>& paths, const Options& options,
 
 void bind_journals(nb::module_& module) {
   nb::class_<JournalReader>(module, "JournalReader")
-      .def(nb::init<Path>(), "directory"_a)
+      .def(nb::init<Path, const Options&>(), "directory"_a, "options"_a)
+      .def("follow", &JournalReader::follow)
       .def("take_news", &JournalReader::take_news, "run_has_ended"_a)
       .def("has_failed", &JournalReader::has_failed)
       .def("unprinted", &JournalReader::unprinted, "report"_a)

@@ -6,6 +6,7 @@
 
 #include "capture/control.h"
 #include "capture/host_guard/libc_hooks.h"
+#include "capture/inputs/collectives.h"
 #include "capture/inputs/declarations.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/gaps.h"
@@ -13,6 +14,7 @@
 #include "capture/results.h"
 #include "capture/stacks/names.h"
 #include "cuda/cupti/observer.h"
+#include "cuda/nccl/nccl_hooks.h"
 #include "python/bindings/native_module.h"
 #include "python/interpreter/python_stacks.h"
 
@@ -62,6 +64,7 @@ void bind_driver(nb::module_& module) {
   module.def(
       "observe_blocking_calls", [](const Path& cupti) { cuda::observe_blocking_calls(cupti); },
       "cupti_path"_a);
+  module.def("hook_nccl", &cuda::hook_nccl_imports);
   module.def("stop_observing_driver", [] { cuda::stop_observing(); });
   module.def("examine_driver", [] {
     const cuda::DriverFacts facts = cuda::examine_driver();
@@ -77,6 +80,13 @@ void bind_session(nb::module_& module) {
   module.def("conclude_at_exit", &conclude_at_exit, "status"_a);
   // If Python has no room for this, the C library's exit handler does it.
   module.def("conclude_after_interpreter", [] { Py_AtExit([] { conclude_at_exit(0); }); });
+  module.def("note_program_end", &note_program_end, "is_failure"_a);
+  module.def(
+      "join_job",
+      [](const std::string& store, std::uint32_t rank, std::uint32_t size) {
+        collectives::job_joined(JobId{store.empty() ? 0 : hash_of(store)}, rank, size);
+      },
+      "store"_a, "rank"_a, "size"_a);
   module.def("session_is_active", &session_is_active);
   module.def("current_options", &current_options);
   nb::class_<HeldMark>(module, "Mark", "A place in the session's report, at first its start.")

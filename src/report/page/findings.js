@@ -16,10 +16,11 @@ function sourceOf(stack, sources) {
 
 function sideOf(access, sources) {
   const frames = access.stack.map((frame) => html("div", frame.internal ? "faint" : "", `${frame.file}:${frame.line} ${frame.function}`));
+  const isCall = ["call", "skip"].includes(access.action);
   const origin = siteOf(access.origin_stack);
   return html("div", "",
     html("b", "", `${access.action} at ${locationOf(access.stack)}`),
-    html("span", "faint", ` ${access.op} on ${access.stream_phrase}`),
+    html("span", "faint", ` ${access.process ? access.process + ": " : ""}${isCall ? access.tensor : `${access.op} on ${access.stream_phrase}`}`),
     sourceOf(access.stack, sources),
     origin ? html("p", "faint", `stems from ${locationOf(access.origin_stack)} `, html("code", "", origin.source ?? "")) : null,
     html("details", "", html("summary", "faint", "stack"), html("pre", "", frames)));
@@ -27,10 +28,10 @@ function sideOf(access, sources) {
 
 // Two lanes, and the edge that should lead from the first access to the second.
 function pictureOf(finding) {
-  if (finding.accesses.length < 2) return null;
+  if (finding.accesses.length < 2 || finding.kind === "mismatch") return null;
   const cut = (text, length) => (text.length > length ? text.slice(0, length - 1) + "…" : text);
   const lane = (access, x, y) => [
-    svg("text", { x: 0, y: y + 4 }, cut(access.stream, 27)),
+    svg("text", { x: 0, y: y + 4 }, cut(access.process ?? access.stream, 27)),
     svg("path", { class: "lane", d: `M190 ${y}H820` }),
     svg("rect", { x, y: y - 14, width: 240, height: 28, rx: 4 }),
     svg("text", { class: "inside", x: x + 120, y: y + 4 }, cut(`${access.action} ${locationOf(access.stack)}`, 34)),
@@ -56,15 +57,16 @@ function showFindings({ report, sources }) {
   const none = report.incomplete.length ? "None found, but the run was incomplete." : "None found.";
   if (!findings.length) section.append(html("p", "faint", report.coverage.launches ? none : "Nothing was checked."));
   for (const finding of findings) {
-    const kind = finding.kind === "race" && finding.certainty !== "certain" ? "possible race" : finding.kind;
+    const kind = finding.kind !== "hazard" && finding.certainty !== "certain" ? `possible ${finding.kind}` : finding.kind;
     const row = (label, style, text) => (text ? html("p", style, html("b", "", `${label}: `), text) : null);
     const others = (finding.related ?? []).map((other) =>
       other.accesses.map((access) => `${access.action} at ${locationOf(access.stack)}`).join(", "));
     section.append(html("article", "",
-      html("h3", "", html("span", kind === "race" ? "race" : "warn", `${kind}: `), finding.message,
+      html("h3", "", html("span", ["race", "mismatch"].includes(kind) ? "race" : "warn", `${kind}: `), finding.message,
         finding.count > 1 ? html("span", "faint", ` (${finding.count} times)`) : null),
       html("div", "sides", finding.accesses.map((access) => sideOf(access, sources))),
       pictureOf(finding),
+      row("Ranks", "", finding.ranks.join(", ")),
       row("Memory", "", finding.memory && memoryOf(finding.memory)),
       row("Cause", "", finding.note),
       row(finding.remedies?.length ? "Fix, tried on the recorded order" : "Fix", "fix", finding.fix),

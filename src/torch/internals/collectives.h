@@ -2,19 +2,17 @@
 
 #include <ATen/core/ivalue.h>
 
-#include <optional>
+#include <string>
 
 namespace streamsan::pytorch {
 
-struct Membership {
+// This process's place in the group among a collective's arguments.
+struct GroupPlace {
   int rank = 0;
   int size = 1;
+  std::string name;
+  std::string cuda_backend;
 };
-
-// This process's place in the group among a collective's arguments.
-Membership membership_in(c10::ArrayRef<const c10::IValue> arguments);
-
-// Whether this thread is coalescing collectives.
-bool is_inside_nccl_group();
+GroupPlace place_in_group(c10::ArrayRef<const c10::IValue> arguments);
 
 }  // namespace streamsan::pytorch

@@ -10,7 +10,6 @@
 #include "capture/inputs/framework.h"
 #include "capture/inputs/framework_facts.h"
 #include "capture/inputs/gaps.h"
-#include "torch/internals/collectives.h"
 #include "torch/internals/private_names.h"
 
 namespace streamsan::pytorch {
@@ -100,8 +99,7 @@ void watch_device_allocator() {
   c10::cuda::getCurrentCUDAStream();
   const std::string backend = caching::name();
   const bool is_native = backend == "native";
-  framework::set_queries(
-      {&current_stream, &is_inside_nccl_group, is_native ? &is_caching_off : nullptr});
+  framework::set_queries({&current_stream, is_native ? &is_caching_off : nullptr});
   static std::once_flag once;
   if (is_native) {
     std::call_once(once, [] { caching::attachAllocatorTraceTracker(&on_trace); });

@@ -54,7 +54,7 @@ bool empty(const Parameters& given) {
 }
 
 bool off_root(const Parameters& given) {
-  return membership_in(given.all_arguments()).rank != given[0].toInt();
+  return place_in_group(given.all_arguments()).rank != given[0].toInt();
 }
 
 // gloo keeps partial sums in the CPU tensors of every rank.

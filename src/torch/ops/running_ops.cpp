@@ -3,9 +3,10 @@
 #include <ATen/core/Tensor.h>
 
 #include "capture/emit.h"
+#include "capture/inputs/collectives.h"
 #include "capture/inputs/framework.h"
-#include "torch/internals/collectives.h"
 #include "torch/internals/hidden_ops.h"
+#include "torch/ops/process_groups.h"
 #include "torch/ops/tensor_access.h"
 
 namespace streamsan::pytorch {
@@ -36,8 +37,6 @@ void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& di
       add(op, arguments[rule.argument], use);
       if (rule.selector != nullptr && operands_.size() > before) select_parts(rule, arguments);
     }
-    op.is_deferred = digest.family == Family::collective && !arguments.empty() &&
-                     is_inside_nccl_group() && membership_in(arguments).size > 1;
   } catch (const std::exception&) {
     op.has_hidden_memory = true;
   }
@@ -45,6 +44,8 @@ void RunningOps::enter(ThreadState& thread, const void* call, const OpDigest& di
   thread.enter_op({digest.name,
                    op.has_hidden_memory ? Described::by_kernel_arguments : Described::by_operands,
                    digest.family != Family::custom, digest.is_needless});
+  if (digest.family == Family::collective)
+    ops_.back().is_first_of_group = note_group_use(digest, arguments);
 }
 
 void RunningOps::leave(ThreadState& thread, const void* call) {
@@ -52,7 +53,7 @@ void RunningOps::leave(ThreadState& thread, const void* call) {
   const Op& op = ops_.back();
   STREAMSAN_ASSERT(!thread.ops.empty());
   const bool launched = is_set(thread.ops.last_launch_stream());
-  if (op.is_deferred && !launched) framework::collective_deferred();
+  if (op.is_first_of_group) collectives::wait_ended(true);
   // A custom kernel reads pinned memory from the device, and enqueuing a copy touches nothing.
   if (op.has_pinned && op.digest->touches_host_data &&
       thread.counts.host_copies() == op.copies_before &&

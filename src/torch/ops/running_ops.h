@@ -44,7 +44,7 @@ class RunningOps final : public Operands {
     std::uint64_t copies_before;
     bool has_pinned = false;
     bool has_hidden_memory = false;
-    bool is_deferred = false;
+    bool is_first_of_group = false;
   };
 
   void add(Op& op, const c10::IValue& value, Use use);

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "capture/inputs/gaps.h"
+#include "virtual/device/pending_work.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -28,16 +29,16 @@ at::Tensor tensor_on(c10::Storage storage, c10::DispatchKey key, const at::Tenso
   return tensor;
 }
 
-void copy_bytes(const c10::Storage& to, const c10::Storage& from) {
+void copy_bytes(void* to, const c10::Storage& from) {
   constexpr std::size_t kWorthAllCores = 1 << 18;
   if (from.nbytes() >= kWorthAllCores) {
     const at::DisableRecordFunctionGuard unobserved;
     const auto bytes = [&](void* data) {
       return at::from_blob(data, {static_cast<std::int64_t>(from.nbytes())}, c10::kByte);
     };
-    bytes(to.mutable_data()).copy_(bytes(from.mutable_data()));
+    bytes(to).copy_(bytes(from.mutable_data()));
   } else if (from.nbytes() > 0) {
-    std::memcpy(to.mutable_data(), from.data(), from.nbytes());
+    std::memcpy(to, from.data(), from.nbytes());
   }
 }
 
@@ -59,6 +60,15 @@ Range bytes_of(const at::Tensor& tensor) {
   std::int64_t last = 0;
   for (std::int64_t i = 0; i < tensor.dim(); ++i) last += (tensor.size(i) - 1) * tensor.stride(i);
   return {begin, begin + static_cast<std::size_t>(last + 1) * tensor.itemsize()};
+}
+
+// A new block may be one that pending work still uses.
+void CpuAliases::upload(const c10::Storage& to, const c10::Storage& from) const {
+  void* memory = to.mutable_data();
+  if (!has_pending_work()) return copy_bytes(memory, from);
+  const auto begin = reinterpret_cast<Address>(memory);
+  run_or_defer(stream_, {.written = {{begin, begin + from.nbytes()}}},
+               [memory, from] { copy_bytes(memory, from); });
 }
 
 at::Tensor CpuAliases::to_host(const at::Tensor& tensor) {
@@ -89,7 +99,7 @@ void CpuAliases::carry_back(const at::Tensor& tensor) {
       storage.set_data_ptr_noswap(storage.allocator()->allocate(alias.storage().nbytes()));
       storage.set_nbytes(alias.storage().nbytes());
     }
-    copy_bytes(tensor.storage(), alias.storage());
+    upload(tensor.storage(), alias.storage());
   }
   if (alias.sizes() != tensor.sizes() || alias.strides() != tensor.strides()) {
     tensor.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides(),
@@ -110,7 +120,7 @@ at::Tensor CpuAliases::to_device(const at::Tensor& result) {
   if (shared == nullptr) {
     const c10::Storage memory(c10::Storage::use_byte_size_t{}, storage.sym_nbytes(),
                               c10::cuda::CUDACachingAllocator::get(), true);
-    copy_bytes(memory, storage);
+    upload(memory, storage);
     made_bytes_ |= result.numel() > 0;
     shared = &storages_.emplace_back(Pair<c10::Storage>{memory, storage});
   }

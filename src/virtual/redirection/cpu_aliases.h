@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "events/footprint.h"
+#include "capture/handles.h"
 
 namespace streamsan::virtual_gpu {
 
@@ -36,7 +36,7 @@ void for_each_tensor(const c10::IValue& value, Visit&& visit) {
 // CPU kernel makes the same checks of overlap.
 class CpuAliases {
  public:
-  explicit CpuAliases(c10::Device device) : device_(device) {}
+  CpuAliases(c10::Device device, StreamHandle stream) : device_(device), stream_(stream) {}
 
   at::Tensor to_host(const at::Tensor& tensor);
   // For a written argument: follows an alias that the kernel resized.
@@ -54,7 +54,10 @@ class CpuAliases {
     Object on_host;
   };
 
+  void upload(const c10::Storage& to, const c10::Storage& from) const;
+
   c10::Device device_;
+  StreamHandle stream_;
   c10::SmallVector<Pair<at::Tensor>, 4> tensors_;
   c10::SmallVector<Pair<c10::Storage>, 4> storages_;
   bool made_bytes_ = false;

@@ -69,13 +69,16 @@ CpuCall::CpuCall(const c10::OperatorHandle& target, bool is_random)
       is_random_(is_random),
       generator_argument_(target.schema().argumentIndexWithName("generator")) {}
 
-void CpuCall::run(torch::jit::Stack& stack, c10::Device device, bool capturing) const {
+void CpuCall::seed(torch::jit::Stack& stack, c10::Device device, bool capturing) const {
   if (is_random_ && generator_argument_) {
     // A stand-in takes a generator even if its op does not.
     stack.resize(target_.schema().arguments().size());
     c10::IValue& generator = stack[*generator_argument_];
     generator = host_generator(generator, device, capturing);
   }
+}
+
+void CpuCall::run(torch::jit::Stack& stack) const {
   const at::DisableRecordFunctionGuard unobserved;
   const c10::impl::ExcludeDispatchKeyGuard plain(
       c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset);

@@ -11,7 +11,9 @@ class CpuCall {
 
   // Random numbers follow the CUDA generator among the arguments, or else the device's, and advance
   // it. A capture must leave the generator alone.
-  void run(torch::jit::Stack& stack, c10::Device device, bool capturing) const;
+  void seed(torch::jit::Stack& stack, c10::Device device, bool capturing) const;
+  // After seed().
+  void run(torch::jit::Stack& stack) const;
 
  private:
   c10::OperatorHandle target_;

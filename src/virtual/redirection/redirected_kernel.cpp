@@ -1,11 +1,13 @@
 #include "virtual/redirection/redirected_kernel.h"
 
 #include <ATen/Context.h>
+#include <c10/core/Event.h>
 #include <c10/cuda/CUDAGuard.h>
 
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/stacks/names.h"
+#include "virtual/device/pending_work.h"
 #include "virtual/redirection/cpu_aliases.h"
 #include "virtual/redirection/placement.h"
 #include "virtual/redirection/thread_pools.h"
@@ -18,7 +20,7 @@ using Stack = torch::jit::Stack;
 
 // As in PyTorch, which then needs no kernel.
 bool becomes_memcpy(const at::Tensor& to, const at::Tensor& from) {
-  if (to.device() != from.device()) return true;
+  if (!to.is_cuda() || !from.is_cuda()) return true;
   return to.dtype() == from.dtype() && to.is_conj() == from.is_conj() &&
          to.is_neg() == from.is_neg() && to.sizes() == from.sizes() && to.is_contiguous() &&
          from.is_contiguous();
@@ -32,35 +34,10 @@ void report_launch(const c10::FunctionSchema& schema, StreamHandle stream) {
   }
 }
 
-// A replay knows only addresses, and the values that the host's scalars had at the capture.
-Stack frozen(const Stack& values) {
-  Stack result;
-  for (const c10::IValue& value : values) {
-    result.push_back(map_tensors(value, [](const at::Tensor& tensor) {
-      return tensor.is_cuda() ? cpu_alias_of(tensor) : tensor.clone();
-    }));
-    if (value.isDevice()) result.back() = c10::Device(c10::kCPU);
-  }
-  return result;
-}
-
-std::vector<at::Tensor> tensors_in(const Stack& values) {
-  std::vector<at::Tensor> tensors;
-  for (const c10::IValue& value : values) {
-    for_each_tensor(value, [&](const at::Tensor& tensor) { tensors.push_back(tensor); });
-  }
-  return tensors;
-}
-
-void replay(const CpuCall& call, c10::Device device, Stack stack, const Stack& captured_results) {
-  call.run(stack, device, false);
-  const at::DisableRecordFunctionGuard unobserved;
-  const c10::InferenceMode any_tensor_is_writable;
-  const std::vector<at::Tensor> results = tensors_in(stack);
-  const std::vector<at::Tensor> targets = tensors_in(captured_results);
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (targets[i].const_data_ptr() != results.at(i).const_data_ptr()) targets[i].copy_(results[i]);
-  }
+void make_wait(const c10::cuda::CUDAStream& waiter, const c10::cuda::CUDAStream& target) {
+  c10::Event event(c10::kCUDA);
+  event.record(target);
+  event.block(waiter);
 }
 
 }  // namespace
@@ -68,18 +45,10 @@ void replay(const CpuCall& call, c10::Device device, Stack stack, const Stack& c
 RedirectedKernel::RedirectedKernel(const c10::OperatorHandle& op, const c10::OperatorHandle& target)
     : call_(target, op.hasTag(at::Tag::nondeterministic_seeded) ||
                         op.schema().argumentIndexWithName("generator").has_value()),
+      late_call_(call_, op, target),
       blocking_rules_(blocking_rules_of(op.schema())),
       is_copy_(op.schema().name() == "aten::copy_"),
-      is_foreach_(op.schema().name().starts_with("aten::_foreach_")) {
-  for (std::size_t i = 0; i < op.schema().arguments().size(); ++i) {
-    const c10::AliasInfo* alias = op.schema().arguments()[i].alias_info();
-    // Batch norm's statistics are written without a mark.
-    if ((alias != nullptr && alias->isWrite()) ||
-        op.schema().arguments()[i].name().starts_with("running_")) {
-      written_arguments_.push_back(i);
-    }
-  }
-}
+      is_foreach_(op.schema().name().starts_with("aten::_foreach_")) {}
 
 // PyTorch's generic kernel then makes copies, or calls one op per tensor.
 bool RedirectedKernel::is_left_to_pytorch(c10::ArrayRef<c10::IValue> arguments) const {
@@ -97,13 +66,26 @@ void RedirectedKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKe
   Stack own(std::make_move_iterator(stack->end() - static_cast<std::ptrdiff_t>(count)),
             std::make_move_iterator(stack->end()));
   torch::jit::drop(*stack, count);
-  compute(op.schema(), own);
+  if (is_copy_ && own[0].toTensor().device() != own[1].toTensor().device()) {
+    copy_between_devices(op.schema(), own);
+  } else {
+    compute(op.schema(), own, place_call(op.schema(), own));
+  }
   stack->insert(stack->end(), std::make_move_iterator(own.begin()),
                 std::make_move_iterator(own.end()));
 }
 
-void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) {
-  const c10::Device device = place_call(schema, stack);
+// With peer access the source's device runs the kernel, and PyTorch orders both streams around it.
+void RedirectedKernel::copy_between_devices(const c10::FunctionSchema& schema, Stack& stack) {
+  const auto target = c10::cuda::getCurrentCUDAStream(stack[0].toTensor().device().index());
+  const auto source = c10::cuda::getCurrentCUDAStream(stack[1].toTensor().device().index());
+  make_wait(source, target);
+  compute(schema, stack, source.device());
+  make_wait(target, source);
+}
+
+void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack,
+                               c10::Device device) {
   at::globalContext().lazyInitDevice(c10::kCUDA);
   const c10::cuda::CUDAGuard on_device(device);
   const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream();
@@ -113,12 +95,12 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
   const Blocking blocking = blocking_of(
       blocking_rules_, schema, c10::ArrayRef<const c10::IValue>(stack.data(), stack.size()));
   const auto for_each_written = [&](const Stack& arguments, auto&& visit) {
-    for (const std::size_t i : written_arguments_) for_each_tensor(arguments[i], visit);
+    for (const std::size_t i : late_call_.written_arguments()) for_each_tensor(arguments[i], visit);
   };
 
   const Stack arguments = std::move(stack);
   stack.clear();
-  CpuAliases aliases(device);
+  CpuAliases aliases(device, handle);
   for (const c10::IValue& argument : arguments) {
     stack.push_back(
         map_tensors(argument, [&](const at::Tensor& tensor) { return aliases.to_host(tensor); }));
@@ -128,9 +110,13 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
     for_each_written(arguments,
                      [&](const at::Tensor& t) { save_for_undo(handle.handle, bytes_of(t)); });
   }
-  {
+  call_.seed(stack, device, capturing);
+  const std::optional<Stack> deferred =
+      late_call_.wait_or_rehearse(handle, arguments, stack, blocking == Blocking::never);
+  raise_failure();
+  if (!deferred) {
     const DriverAccess kernel_may_use_pinned_memory;
-    call_.run(stack, device, capturing);
+    call_.run(stack);
   }
   release_thread_pool_after_backward();
 
@@ -143,18 +129,14 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack) 
     result =
         map_tensors(result, [&](const at::Tensor& tensor) { return aliases.to_device(tensor); });
   }
-  if (capturing) {
-    add_graph_node(handle.handle,
-                   [call = call_, device, given = frozen(arguments), results = frozen(stack)] {
-                     replay(call, device, given, results);
-                   });
-  }
+  if (deferred) late_call_.defer(handle, arguments, *deferred, stack);
+  if (capturing) add_graph_node(handle.handle, late_call_.graph_node(device, arguments, stack));
 
   if (blocking != Blocking::never) {
     report_launch(schema, handle);
     stream.synchronize();
   }
-  const bool only_checks = schema.returns().empty() && written_arguments_.empty();
+  const bool only_checks = schema.returns().empty() && late_call_.written_arguments().empty();
   if (blocking != Blocking::at_end && (wrote || aliases.made_bytes() || only_checks)) {
     report_launch(schema, handle);
   }

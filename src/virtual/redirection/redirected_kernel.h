@@ -3,7 +3,7 @@
 #include <ATen/core/boxing/OperatorKernel.h>
 
 #include "virtual/redirection/blocking.h"
-#include "virtual/redirection/cpu_call.h"
+#include "virtual/redirection/late_call.h"
 
 namespace streamsan::virtual_gpu {
 
@@ -18,11 +18,12 @@ class RedirectedKernel final : public c10::OperatorKernel {
 
  private:
   bool is_left_to_pytorch(c10::ArrayRef<c10::IValue> arguments) const;
-  void compute(const c10::FunctionSchema& schema, torch::jit::Stack& stack);
+  void copy_between_devices(const c10::FunctionSchema& schema, torch::jit::Stack& stack);
+  void compute(const c10::FunctionSchema& schema, torch::jit::Stack& stack, c10::Device device);
 
   CpuCall call_;
+  LateCall late_call_;
   std::span<const BlockingRule> blocking_rules_;
-  std::vector<std::size_t> written_arguments_;
   bool is_copy_;
   bool is_foreach_;
 };

@@ -112,8 +112,16 @@ cudaError_t cudaDeviceGetPCIBusId(char* pciBusId, int len, int device) {
   return check_device(device);
 }
 
-// Without peer access PyTorch moves data between devices by copies alone, never by a kernel.
-cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int, int) { return give(canAccessPeer, 0); }
+cudaError_t cudaDeviceCanAccessPeer(int* canAccessPeer, int device, int peerDevice) {
+  give(canAccessPeer, device != peerDevice ? 1 : 0);
+  return check_device(device) != cudaSuccess ? cudaErrorInvalidDevice : check_device(peerDevice);
+}
+
+// All devices' memory is the host's, so there is nothing to switch.
+cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned) {
+  return check_device(peerDevice);
+}
+cudaError_t cudaDeviceDisablePeerAccess(int peerDevice) { return check_device(peerDevice); }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPriority) {
   give(leastPriority, 0);

@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "capture/inputs/gaps.h"
 #include "capture/results.h"
+#include "virtual/device/pending_work.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -55,6 +57,13 @@ ErrorText text_of(cudaError_t code) {
 cudaError_t fail(cudaError_t code, std::string message) {
   explanation = std::move(message);
   return last_error = explained_error = code;
+}
+
+cudaError_t take_failure() try {
+  raise_failure();
+  return cudaSuccess;
+} catch (const Error& error) {
+  return fail(cudaErrorLaunchFailure, error.what());
 }
 
 cudaError_t refuse(const std::string& what) {

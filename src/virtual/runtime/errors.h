@@ -9,6 +9,9 @@ namespace streamsan::virtual_gpu {
 // Becomes this thread's last error. cudaGetErrorString gives the message, which PyTorch raises.
 cudaError_t fail(cudaError_t code, std::string message = {});
 
+// An error if pending work has failed since the last call.
+cudaError_t take_failure();
+
 // For work that needs a real GPU. Also fails the run, as native code often ignores CUDA's errors.
 cudaError_t refuse(const std::string& what);
 const char* last_message();

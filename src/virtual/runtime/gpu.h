@@ -1,6 +1,7 @@
 #pragma once
 
-// What the redirection of ops needs of the virtual GPU, beside the CUDA runtime's own calls.
+// What the redirection of ops and NCCL need of the virtual GPU, beside the CUDA runtime's own
+// calls.
 
 #include <functional>
 
@@ -14,6 +15,8 @@ bool is_capturing(Handle stream);
 // Work that is being captured runs at once, since later ops need the shapes of its outputs. So the
 // bytes that it is about to write are saved, and put back when the capture ends.
 void save_for_undo(Handle stream, Range range);
-void add_graph_node(Handle stream, std::function<void()> node);
+// A node gets the stream that its graph is launched on.
+using GraphNode = std::function<void(StreamHandle)>;
+void add_graph_node(Handle stream, GraphNode node);
 
 }  // namespace streamsan::virtual_gpu

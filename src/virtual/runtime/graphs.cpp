@@ -9,11 +9,12 @@
 #include "base/immortal.h"
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_graphs.h"
+#include "virtual/device/pending_work.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 
 struct CUgraph_st {  // NOLINT(readability-identifier-naming)
-  std::vector<std::function<void()>> nodes;
+  std::vector<streamsan::virtual_gpu::GraphNode> nodes;
   std::vector<std::shared_ptr<void>> retained;
 };
 struct CUuserObject_st {  // NOLINT(readability-identifier-naming)
@@ -86,14 +87,16 @@ void save_for_undo(Handle stream, Range range) {
   });
 }
 
-void add_graph_node(Handle stream, std::function<void()> node) {
+void add_graph_node(Handle stream, GraphNode node) {
   with_capture(stream, [&](Capture& capture) { capture.graph->nodes.push_back(std::move(node)); });
 }
 
-void enqueue(Handle stream, Range written, const std::function<void()>& work) {
-  save_for_undo(stream, written);
-  work();
-  if (is_capturing(stream)) add_graph_node(stream, work);
+void enqueue(StreamHandle stream, Range written, const GraphNode& work) {
+  if (is_capturing(stream.handle)) {
+    save_for_undo(stream.handle, written);
+    add_graph_node(stream.handle, work);
+  }
+  work(stream);
 }
 
 void note_record(Handle event, Handle stream, bool is_external) {
@@ -131,6 +134,8 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
   const Handle origin = handle_of(stream);
   if (origin <= kLegacyStream || is_capturing(origin))
     return fail(cudaErrorStreamCaptureUnsupported);
+  // Captured work runs at once and is undone at the end, which pending work must not see.
+  wait_for(pending_on_device(current_device()), Patience::endless);
   driver::capture_began(on_current_device(stream));
   const std::lock_guard lock(captures().mutex);
   captures().by_stream[origin] = std::make_shared<Capture>(Capture{origin, ++captures().begun});
@@ -232,7 +237,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
   driver::graph_launched(handle_of(graphExec), on_current_device(stream));
   try {
     const DriverAccess access;
-    for (const auto& node : graphExec->nodes) node();
+    for (const auto& node : graphExec->nodes) node(on_current_device(stream));
   } catch (const std::exception& error) {
     return fail(cudaErrorLaunchFailure, error.what());
   }

@@ -19,6 +19,6 @@ cudaError_t forbid_in_any_capture();
 bool graphs_exist();
 
 // Runs the work now, and again in each replay if the stream is being captured.
-void enqueue(Handle stream, Range written, const std::function<void()>& work);
+void enqueue(StreamHandle stream, Range written, const GraphNode& work);
 
 }  // namespace streamsan::virtual_gpu

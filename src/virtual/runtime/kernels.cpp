@@ -32,7 +32,7 @@ cudaError_t launch(const void* kernel, cudaStream_t stream) {
   if (name != "at::cuda::spin_kernel") {
     return refuse("the CUDA kernel " + name + ": give its op a streamsan.virtual.stand_in");
   }
-  add_graph_node(handle_of(stream), [] {});
+  add_graph_node(handle_of(stream), [](StreamHandle) {});
   driver::bare_kernel_launched(on_current_device(stream), {intern_name(name), true});
   return cudaSuccess;
 }

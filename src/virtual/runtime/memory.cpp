@@ -10,10 +10,12 @@
 #include "base/immortal.h"
 #include "capture/inputs/driver_memory.h"
 #include "capture/sync_mode/blocking_calls.h"
+#include "virtual/device/pending_work.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/graphs.h"
+#include "virtual/runtime/sharing.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -26,6 +28,7 @@ class Allocations {
     Range range;
     int device = kHost;
     bool is_pooled = false;
+    bool is_exportable = false;
   };
 
   // Gives false if the device is full.
@@ -71,9 +74,15 @@ Range range_at(const void* begin, std::size_t bytes) {
   return {handle_of(begin), handle_of(begin) + bytes};
 }
 
-void* reserve(std::size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+void wait_until_unused(Range range) {
+  wait_for_bytes(on_current_device(nullptr), {.written = {range}}, Patience::endless);
+}
+
+// With `at`, it takes the place of what is there.
+void* reserve(std::size_t bytes, void* at = nullptr) {
+  void* memory =
+      mmap(at, bytes, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at != nullptr ? MAP_FIXED : 0), -1, 0);
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
@@ -82,7 +91,7 @@ class FreeBlocks {
  public:
   void add(const Allocations::Entry& entry) {
     constexpr std::size_t kWorthReturning = 1 << 20;
-    if (entry.range.size() >= kWorthReturning)
+    if (entry.range.size() >= kWorthReturning && !has_pending_work())
       madvise(reinterpret_cast<void*>(entry.range.begin), entry.range.size(), MADV_DONTNEED);
     const std::lock_guard lock(mutex_);
     blocks_[{entry.device, size_class(entry.range.size())}].push_back(entry.range.begin);
@@ -110,7 +119,8 @@ FreeBlocks& free_blocks() { return immortal<FreeBlocks>(); }
 cudaError_t allocate(void** memory, std::size_t bytes, int device) {
   *memory = bytes > 0 ? reserve(bytes) : nullptr;
   if (bytes == 0) return cudaSuccess;
-  if (*memory != nullptr && allocations().add({range_at(*memory, bytes), device}))
+  if (*memory != nullptr &&
+      allocations().add({range_at(*memory, bytes), device, false, device != kHost}))
     return cudaSuccess;
   if (*memory != nullptr) munmap(std::exchange(*memory, nullptr), bytes);
   return fail(cudaErrorMemoryAllocation);
@@ -122,9 +132,13 @@ cudaError_t release(void* memory) {
   if (!entry) return fail(cudaErrorInvalidValue);
   if (entry->is_pooled) {
     free_blocks().add(*entry);
-  } else if (graphs_exist()) {
+    return cudaSuccess;
+  }
+  wait_until_unused(entry->range);
+  end_export(entry->range.begin);
+  if (graphs_exist()) {
     // A replay that uses freed memory is to be reported, not to crash.
-    madvise(memory, entry->range.size(), MADV_DONTNEED);
+    reserve(entry->range.size(), memory);
   } else {
     munmap(memory, entry->range.size());
   }
@@ -132,6 +146,13 @@ cudaError_t release(void* memory) {
 }
 
 }  // namespace
+
+std::optional<Range> exportable_allocation(Address address) {
+  const auto entry = allocations().containing(address);
+  return entry && entry->is_exportable ? std::optional(entry->range) : std::nullopt;
+}
+
+void add_imported(Range range) { allocations().add({range, current_device()}); }
 
 extern "C" {
 
@@ -166,7 +187,9 @@ cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned) {
 cudaError_t cudaHostUnregister(void* ptr) {
   driver::freed(handle_of(ptr));
   note_free_returned();
-  return allocations().take(handle_of(ptr)) ? cudaSuccess : fail(cudaErrorInvalidValue);
+  const auto entry = allocations().take(handle_of(ptr));
+  if (entry) wait_until_unused(entry->range);
+  return entry ? cudaSuccess : fail(cudaErrorInvalidValue);
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
@@ -219,6 +242,9 @@ cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, cudaMemPoolAttr attr,
 }
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t, const cudaMemAccessDesc*, size_t) {
+  return cudaSuccess;
+}
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
 
 // Expandable segments. Reserved addresses are usable at once, so a handle stands for nothing.
@@ -251,6 +277,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t, CUmemGenericAllocationHa
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
   driver::unmapped({ptr, ptr + size});
   allocations().take(ptr);
+  wait_until_unused({ptr, ptr + size});
   madvise(reinterpret_cast<void*>(ptr), size, MADV_DONTNEED);
   return CUDA_SUCCESS;
 }

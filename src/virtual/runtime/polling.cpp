@@ -19,11 +19,18 @@ bool completes_all(std::atomic<std::uint64_t>& complete, std::uint64_t ordinal, 
   return ordinal <= complete;
 }
 
-bool is_complete_for_libraries(std::uint64_t ordinal) {
-  static std::atomic<std::uint64_t> complete{0};
-  static std::atomic<int> polls{0};
-  return ordinal <= complete || completes_all(complete, ordinal, ++polls % kPollsToComplete == 0);
-}
+struct LibraryPolls {
+  bool is_complete(std::uint64_t ordinal) {
+    return ordinal <= complete || completes_all(complete, ordinal, ++polls % kPollsToComplete == 0);
+  }
+
+  std::atomic<std::uint64_t> complete{0};
+  std::atomic<int> polls{0};
+};
+
+// A watchdog polls by the clock, which must not decide when an allocator reuses a block.
+LibraryPolls allocator_polls;
+LibraryPolls watchdog_polls;
 
 // A loop may record its event again at each step, or make a new one.
 bool is_complete_for_program(std::atomic<int>& polls, std::uint64_t ordinal) {
@@ -52,13 +59,19 @@ bool has_host_waited(const SyncBegan& sync) {
 
 std::uint64_t next_record() { return ++records; }
 
-cudaError_t poll(const driver::Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal) {
+cudaError_t poll(const driver::Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal,
+                 const Tickets& tickets) {
   bool complete = true;
+  bool is_watchdog = false;
   when_active([&](ThreadState& thread) {
     if (has_host_waited(driver::sync_for(awaited, thread))) return;
-    complete = driver::is_librarys_query(awaited, thread) ? is_complete_for_libraries(ordinal)
-                                                          : is_complete_for_program(polls, ordinal);
+    is_watchdog = driver::is_watchdog(thread);
+    complete = driver::is_librarys_query(awaited, thread)
+                   ? (is_watchdog ? watchdog_polls : allocator_polls).is_complete(ordinal)
+                   : is_complete_for_program(polls, ordinal);
   });
+  // With a little patience, the answer seldom depends on how fast other ranks are.
+  complete = complete && wait_for(tickets, is_watchdog ? Patience::none : Patience::brief);
   if (complete) driver::query_succeeded(awaited);
   return complete ? cudaSuccess : cudaErrorNotReady;
 }

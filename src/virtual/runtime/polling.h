@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "capture/inputs/driver_order.h"
+#include "virtual/device/pending_work.h"
 
 namespace streamsan::virtual_gpu {
 
@@ -15,6 +16,7 @@ namespace streamsan::virtual_gpu {
 std::uint64_t next_record();
 
 // `polls` counts the queries of this event or stream, and `ordinal` is its latest record.
-cudaError_t poll(const driver::Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal);
+cudaError_t poll(const driver::Awaited& awaited, std::atomic<int>& polls, std::uint64_t ordinal,
+                 const Tickets& tickets);
 
 }  // namespace streamsan::virtual_gpu

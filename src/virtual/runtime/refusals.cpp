@@ -63,13 +63,6 @@ CUresult refuse_foreign_runtime(const void* caller) {
   return refuse_in_driver("the CUDA calls of " + file);
 }
 
-int refuse_nccl() {
-  constexpr int kInvalidUsage = 5;
-  refuse("NCCL: use the gloo backend, which takes CUDA tensors too");
-  cudaGetLastError();  // NCCL's failure is not the next kernel's
-  return kInvalidUsage;
-}
-
 }  // namespace
 
 extern "C" {
@@ -108,21 +101,6 @@ CUresult cuGetExportTable(const void**, const CUuuid*) {
 CUresult cuModuleLoadData(CUmodule*, const void*) {
   return refuse_in_driver("a kernel that is compiled at run time");
 }
-
-cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t*, void*) {
-  return refuse("code that shares CUDA tensors between processes");
-}
-
-cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t*, cudaEvent_t) {
-  return refuse("code that shares CUDA events between processes");
-}
-
-int ncclGetUniqueId() { return refuse_nccl(); }
-int ncclCommInitAll() { return refuse_nccl(); }
-int ncclCommInitRank() { return refuse_nccl(); }
-int ncclCommInitRankConfig() { return refuse_nccl(); }
-int ncclCommInitRankScalable() { return refuse_nccl(); }
-const char* ncclGetLastError() { return last_message(); }
 }
 
 }  // namespace streamsan::virtual_gpu
