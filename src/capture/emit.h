@@ -56,7 +56,7 @@ template <class Concrete>
 inline constexpr bool kIsAwaited =
     kIsOneOf<Concrete, Launched, GraphLaunched, GraphBuilt, HostAccessed, Allocated, EventWaited,
              ValueWaited, GapNoted, HostBlocked, SyncEnded, HostFunctionBegan, PointerExported,
-             CommunicatorCreated, ProcessEnded>;
+             CommunicatorCreated, ProcessEnded, MemoryShared, EventShared>;
 
 // The analysis may run in this call, so hold none of the capture's locks.
 template <class Concrete>

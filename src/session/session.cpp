@@ -43,8 +43,9 @@ Session::Session(Options options, PageGuard* guard)
     emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
 }
 
-void Session::emit(const Event& event) {
-  std::visit([this](const auto& concrete) { emit(concrete); }, event);
+// NOLINTNEXTLINE(bugprone-exception-escape): an event always has a value
+void Session::handle(const ClockRead& sender, const Event& event) noexcept {
+  std::visit([&](const auto& concrete) { handle(sender, concrete); }, event);
 }
 
 void Session::note_sender(const ClockRead& sender) {

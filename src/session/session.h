@@ -48,6 +48,7 @@ class Session {
       count_dropped_event();
     }
   }
+  void handle(const ClockRead& sender, const Event& event) noexcept;
 
   void add_note(const std::string& note);
   void add_problem(const std::string& problem);
@@ -99,7 +100,6 @@ class Session {
       guard_pages(event, {.stack = event.stack});
     }
   }
-  void emit(const Event& event);
   void note_sender(const ClockRead& sender);
   void read_time();
   void note_if_alone(const MemoryShared& event);

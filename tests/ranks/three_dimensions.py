@@ -1,4 +1,4 @@
-"""A transformer on eight ranks, with data, tensor and pipeline parallelism, has one process's losses."""
+"""Data, tensor and pipeline parallelism on eight ranks give one process's losses."""
 
 import job
 import torch

@@ -63,7 +63,7 @@ def compare(losses, tolerance=1e-5):
 
 
 def ddp():
-    from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
+    from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
     from torch.distributed.optim import ZeroRedundancyOptimizer
 
     def wrapped(**options):
@@ -74,14 +74,19 @@ def ddp():
     model = wrapped(static_graph=True)
     sharded = ZeroRedundancyOptimizer(model.parameters(), torch.optim.SGD, lr=RATE, momentum=0.9)
     compare(train(model, optimizer=sharded))
-    for state, hook, tolerance in [
-        (None, default_hooks.allreduce_hook, 1e-5),
-        (None, default_hooks.fp16_compress_hook, 1e-3),
-        (powerSGD_hook.PowerSGDState(None, 4, 2), powerSGD_hook.powerSGD_hook, 1e-5),
-    ]:
+    hooks = {default_hooks.allreduce_hook: 1e-5, default_hooks.fp16_compress_hook: 1e-3}
+    for hook, tolerance in hooks.items():
         model = wrapped()
-        model.register_comm_hook(state, hook)
+        model.register_comm_hook(None, hook)
         compare(train(model), tolerance)
+
+
+def power_sgd():
+    from torch.distributed.algorithms.ddp_comm_hooks import powerSGD_hook
+
+    model = nn.parallel.DistributedDataParallel(new_model())
+    model.register_comm_hook(powerSGD_hook.PowerSGDState(None, 4, 2), powerSGD_hook.powerSGD_hook)
+    compare(train(model))
 
 
 def fsdp1():

@@ -69,6 +69,8 @@ void event_recorded(Handle event, StreamHandle stream, bool is_external) noexcep
     });
     if (guarded != 0) emit(thread, FreeGuarded{guarded, id});
     emit(thread, EventRecorded{entry.id, id, capture_stack(thread), is_external});
+    // The record must get its time before the program can tell another process of it.
+    if (entry.is_shared) with_session([](Session&) {});
   });
 }
 

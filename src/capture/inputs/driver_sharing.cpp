@@ -18,7 +18,8 @@ void memory_shared(Address address, std::string_view ipc_handle) noexcept {
 
 void event_shared(Handle event, std::string_view ipc_handle) noexcept {
   when_active([&](ThreadState& thread) {
-    emit(thread, EventShared{SharedId{hash_of(ipc_handle)}, event_table().entry_of(event).id});
+    const auto entry = event_table().update(event, [](auto& own) { own.is_shared = true; });
+    emit(thread, EventShared{SharedId{hash_of(ipc_handle)}, entry.id});
   });
 }
 

@@ -18,6 +18,7 @@ class EventTable {
     Holder holder = Holder::unknown;
     // Recorded on another stream than PyTorch's current one, and not awaited since.
     bool may_end_collective = false;
+    bool is_shared = false;  // with another process
   };
 
   // Adds the event if it is new. `change` runs under the lock. Returns the entry as it leaves it.

@@ -51,6 +51,10 @@ void bind_fields(nb::class_<Report>& report) {
                    })
       .def_rw("processes", &Report::processes)
       .def_ro("halted", &Report::halted)
+      .def_prop_ro("has_mismatch",
+                   [](const Report& own) {
+                     return std::ranges::count(own.findings, Category::mismatch, &category_of) > 0;
+                   })
       .def_rw("syncs_sought", &Report::syncs_sought)
       .def("copy", [](const Report& self) { return self; })
       .def("fill_sources", &fill_sources, "source_at"_a,

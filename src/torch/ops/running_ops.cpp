@@ -53,7 +53,7 @@ void RunningOps::leave(ThreadState& thread, const void* call) {
   const Op& op = ops_.back();
   STREAMSAN_ASSERT(!thread.ops.empty());
   const bool launched = is_set(thread.ops.last_launch_stream());
-  if (op.is_first_of_group) collectives::wait_ended(true);
+  if (op.is_first_of_group) collectives::wait_ended(std::uncaught_exceptions() == 0);
   // A custom kernel reads pinned memory from the device, and enqueuing a copy touches nothing.
   if (op.has_pinned && op.digest->touches_host_data &&
       thread.counts.host_copies() == op.copies_before &&

@@ -98,7 +98,7 @@ void consider(const c10::OperatorName& name) {
   }
 }
 
-// The stand-in for efficient attention is the CPU's flash attention, as far as that goes.
+// The stand-in for fused attention is the CPU's flash attention, as far as that goes.
 std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key,
                               const at::Tensor& value, const std::optional<at::Tensor>& mask,
                               double dropout, bool /*is_causal*/, std::optional<double> /*scale*/,
@@ -108,10 +108,15 @@ std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key,
            tensor.stride(3) == 1 && tensor.size(0) == query.size(0) &&
            tensor.size(1) == query.size(1) && tensor.size(3) == query.size(3);
   };
-  const bool fused = at::globalContext().userEnabledMemEfficientSDP() && dropout == 0 &&
-                     fits(query) && fits(key) && fits(value) && !(mask && mask->requires_grad());
-  return static_cast<std::int64_t>(fused ? at::SDPBackend::efficient_attention
-                                         : at::SDPBackend::math);
+  using enum at::SDPBackend;
+  const bool can_fuse =
+      dropout == 0 && fits(query) && fits(key) && fits(value) && !(mask && mask->requires_grad());
+  const bool can_flash = can_fuse && !mask && query.element_size() == 2;
+  const at::Context& context = at::globalContext();
+  return static_cast<std::int64_t>(can_fuse && context.userEnabledMemEfficientSDP()
+                                       ? efficient_attention
+                                   : can_flash && context.userEnabledFlashSDP() ? flash_attention
+                                                                                : math);
 }
 
 // Each result is freed right after it is copied to the device. If malloc gave that memory back to
