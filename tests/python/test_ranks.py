@@ -19,7 +19,8 @@ def virtual(tmp_path):
 
 def assert_clean(outcome):
     assert (outcome.status, outcome.report["findings"]) == (0, []), outcome.stderr
-    assert outcome.report["coverage"]["unchecked"] == []
+    assert outcome.report["notes"] == []
+    assert outcome.report["coverage"]["launches_with_unknown_accesses"] == 0
 
 
 def sides_of(finding):
@@ -43,9 +44,26 @@ def test_pytorchs_ways_of_training(run):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("library", ["accelerate", "trainer", "lightning"])
+@pytest.mark.parametrize("library", ["accelerate", "trainer"])
 def test_libraries(library, run):
     assert_clean(run(RANKS / "training.py", library))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("way", ["zero1", "zero2", "zero3", "megatron"])
+def test_libraries_that_are_downloaded(way, run, path_with):
+    releases = ["deepspeed==0.20.3", "hjson", "msgpack", "py-cpuinfo", "einops"]
+    path = path_with(*releases if "zero" in way else ["megatron-core==0.16.1", "einops"])
+    assert_clean(run(RANKS / "training.py", way, PYTHONPATH=path))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("way", "cause"), [("lightning", "missing-wait"), ("power_sgd", "memory-reuse")]
+)
+def test_libraries_with_a_race(way, cause, run):
+    outcome = run(RANKS / "training.py", way)
+    assert (outcome.status, [race["cause"] for race in outcome.races]) == (66, [cause])
 
 
 @pytest.mark.sweep

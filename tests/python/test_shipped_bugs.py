@@ -1,9 +1,5 @@
 """Races that libraries really shipped are found, and the releases that mend them are clean."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
 from running import TESTS
@@ -31,18 +27,6 @@ BUGS = {
         "missing-wait",
     ),
 }
-
-
-@pytest.fixture
-def path_with(pytestconfig):
-    def install(release):
-        folder = pytestconfig.cache.mkdir(f"{release}-{os.environ.get('PYTEST_XDIST_WORKER')}")
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-        if not any(folder.iterdir()) and subprocess.call([*pip, "--target", folder, release]) != 0:
-            pytest.skip(f"needs to download {release}")
-        return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-
-    return install
 
 
 @pytest.mark.sweep

@@ -84,7 +84,7 @@ def ddp():
 def power_sgd():
     from torch.distributed.algorithms.ddp_comm_hooks import powerSGD_hook
 
-    model = nn.parallel.DistributedDataParallel(new_model())
+    model = nn.parallel.DistributedDataParallel(new_model(), bucket_cap_mb=0.01)
     model.register_comm_hook(powerSGD_hook.PowerSGDState(None, 4, 2), powerSGD_hook.powerSGD_hook)
     compare(train(model))
 

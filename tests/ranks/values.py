@@ -12,6 +12,8 @@ import torch
 import torch.distributed as dist
 from torch.testing import assert_close
 
+import streamsan.virtual
+
 TYPES = [torch.int8, torch.uint8, torch.int32, torch.int64, torch.half, torch.bfloat16]
 TYPES += [torch.float32, torch.float64]
 REDUCTIONS = {
@@ -119,6 +121,8 @@ def replayed(rank, size):
 
 def only_enqueued(rank, size):
     """The first rank goes on to a host barrier, which the others pass before their own calls."""
+    if not streamsan.virtual.is_active():
+        return  # a GPU can block the host to load a kernel
     hosts, x = dist.new_group(backend="gloo"), data(rank)
     if rank > 0:
         dist.barrier(hosts)

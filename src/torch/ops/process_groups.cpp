@@ -20,10 +20,11 @@ bool holds_cuda_tensor(const c10::IValue& value) {
 bool note_group_use(const OpDigest& op, c10::ArrayRef<const c10::IValue> arguments) {
   if (!std::ranges::any_of(arguments, &holds_cuda_tensor)) return false;
   const GroupPlace place = place_in_group(arguments);
-  if (place.cuda_backend == "gloo") collectives::note_gloo_on_device();
+  const std::string& name = op.op->schema().name();
+  // A barrier's tensor only names a device.
+  if (place.cuda_backend == "gloo" && name != "c10d::barrier") collectives::note_gloo_on_device();
   if (place.cuda_backend != "nccl" || place.size < 2) return false;
   // Messages between two ranks can get a communicator of their own, which the lower rank makes.
-  const std::string& name = op.op->schema().name();
   const bool is_message = name == "c10d::send" || name == "c10d::recv_";
   const std::int64_t peer = is_message ? arguments[2].toInt() : -1;
   const ProcessGroupId group{hash_of(place.name)};
