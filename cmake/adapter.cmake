@@ -68,6 +68,10 @@ endforeach()
 install(DIRECTORY analysis base capture event_file events report session
   DESTINATION ${sources}/src FILES_MATCHING PATTERN *.h PATTERN *.inc)
 install(DIRECTORY virtual/device DESTINATION ${sources}/src/virtual FILES_MATCHING PATTERN *.h)
+install(FILES virtual/executor/launch.h virtual/executor/module.h
+  DESTINATION ${sources}/src/virtual/executor)
+install(FILES ptx/fat_binary.h ptx/module_image.h DESTINATION ${sources}/src/ptx)
+install(FILES cuda/calls/functions.inc DESTINATION ${sources}/src/cuda/calls)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/device_library.inc DESTINATION ${sources}/src)
 install(FILES ${PROJECT_SOURCE_DIR}/cmake/exports.map DESTINATION ${sources})
 install(FILES virtual/exports.map DESTINATION ${sources}/src/virtual)

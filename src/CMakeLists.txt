@@ -50,6 +50,20 @@ configure_file(${PROJECT_SOURCE_DIR}/cmake/streamsanConfig.cmake.in package/stre
 write_basic_package_version_file(package/streamsanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/package/ DESTINATION streamsan/cmake)
 
+# Only the virtual GPU loads it. Integers wrap and no product is fused unasked, as in PTX.
+add_library(streamsan_executor SHARED virtual/executor/module.cpp)
+foreach(folder machine decode instructions)
+  add_part(streamsan_executor virtual/executor/${folder})
+endforeach()
+set_source_files_properties(
+  virtual/executor/instructions/conversions.cpp virtual/executor/instructions/floats.cpp
+  virtual/executor/instructions/halves.cpp virtual/executor/instructions/matrix_products.cpp
+  PROPERTIES UNITY_GROUP float_instructions)
+target_compile_options(streamsan_executor PRIVATE
+  -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fvisibility-inlines-hidden -Wno-psabi)
+target_link_libraries(streamsan_executor PUBLIC streamsan)
+ship(streamsan_executor)
+
 if(STREAMSAN_PYTHON)
   add_part(streamsan cuda)
   target_link_libraries(streamsan PRIVATE streamsan_driver_headers)
@@ -72,6 +86,16 @@ if(STREAMSAN_PYTHON)
   add_part(streamsan_virtual_nccl virtual/nccl)
   target_link_libraries(streamsan_virtual_nccl PRIVATE streamsan streamsan_driver_headers)
   stand_in_for(streamsan_virtual_nccl libnccl.so.2)
+
+  # Programs link NVRTC's symbols with its name for their version.
+  foreach(major 12 13)
+    set(target streamsan_virtual_nvrtc${major})
+    add_library(${target} SHARED virtual/nvrtc/nvrtc.cpp)
+    set_target_properties(${target} PROPERTIES NO_SONAME ON CXX_VISIBILITY_PRESET hidden)
+    target_link_options(${target} PRIVATE LINKER:-soname,libnvrtc.so.${major} LINKER:--default-symver)
+    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+    install(TARGETS ${target} LIBRARY DESTINATION streamsan)
+  endforeach()
 
   add_extension(_torch python/bindings/torch_module.cpp
     python/interpreter/method_hooks.cpp python/interpreter/host_memory_hooks.cpp)

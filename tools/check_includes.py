@@ -7,6 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 _VOCABULARY = {"base", "events"}
 _CAPTURE = {*_VOCABULARY, "session", "capture", "streamsan"}
+_VIRTUAL = {"virtual/device", "virtual/runtime"}
 _FUSER = ["fusion/graph", "fusion/kernels", "fusion/runtime", "fusion/torch"]
 # What a folder of src may use beside itself and the standard and small libraries. A name stands
 # for its subfolders too, unless they are listed.
@@ -36,9 +37,12 @@ MAY_USE = {
     "torch": {*_CAPTURE, "analysis/findings", "CUDA", "PyTorch"},
     "virtual/nvml": {"virtual/runtime", "CUDA"},
     "virtual/device": _CAPTURE,
-    "virtual/runtime": {*_CAPTURE, "virtual/device", "CUDA"},
-    "virtual/nccl": {*_CAPTURE, "nccl", "virtual/device", "virtual/runtime", "CUDA"},
-    "virtual/redirection": {*_CAPTURE, "virtual/device", "virtual/runtime", "CUDA", "PyTorch"},
+    "virtual/executor": {*_VOCABULARY, "ptx", "virtual/device"},
+    "virtual/runtime": {*_CAPTURE, "ptx", "virtual/device", "virtual/executor", "CUDA"},
+    "virtual/unsupported": {"cuda/calls", "virtual/runtime"},
+    "virtual/driver": {*_CAPTURE, *_VIRTUAL, "virtual/unsupported", "CUDA"},
+    "virtual/nccl": {*_CAPTURE, "nccl", *_VIRTUAL, "CUDA"},
+    "virtual/redirection": {*_CAPTURE, *_VIRTUAL, "CUDA", "PyTorch"},
     "stream_ops": {"streamsan", "PyTorch"},
     "fusion/graph": {"streamsan"},
     "fusion/kernels": {"streamsan", *_FUSER[:1]},

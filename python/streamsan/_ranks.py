@@ -5,7 +5,7 @@ from typing import Any
 
 from streamsan import _native, virtual
 from streamsan._import_hooks import after_import
-from streamsan.virtual import _nccl
+from streamsan.virtual import _libraries
 
 
 def follow() -> None:
@@ -28,7 +28,7 @@ def _wrap_update(c10d: Any) -> None:
             if backend != "fake":
                 _native.join_job(_address_of(store), group.rank(), group.size())
                 if virtual.is_active() and group.size() > 1:
-                    _nccl.load().streamsan_watch_ranks()
+                    _libraries.load_nccl().streamsan_watch_ranks()
 
     @functools.wraps(update)
     def update_and_join(group: Any) -> None:

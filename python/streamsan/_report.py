@@ -57,6 +57,11 @@ class Report:
         return [finding for finding in self.findings if category_of(finding) == "mismatch"]
 
     @property
+    def bad_accesses(self) -> list[Finding]:
+        """Where a kernel on the virtual GPU touched memory that is not allocated."""
+        return [finding for finding in self.findings if finding["kind"] == "bad-access"]
+
+    @property
     def syncs(self) -> list[Finding]:
         """The lines that blocked the host, the costliest first, if syncs were sought."""
         return [finding for finding in self.findings if finding["kind"] == "sync"]

@@ -42,7 +42,7 @@ def _check(options: Options) -> None:
             return after_import("torch", lambda _torch: _report_problem(problem))
     elif not _interposer.will_see_driver():
         atexit.register(_report_unseen_driver)
-    after_import("torch", functools.partial(_attach, is_virtual))
+    after_import("torch", functools.partial(_attach, options))
     if options.sync_mode:
         set_sync_mode(options.sync_mode, allow_explicit=options.allow_explicit_syncs)
 
@@ -84,7 +84,8 @@ def _conclude_before_raw_exit() -> None:
     os._exit = exit_after_session
 
 
-def _attach(is_virtual: bool, _torch: ModuleType) -> None:
+def _attach(options: Options, _torch: ModuleType) -> None:
+    is_virtual = options.virtual_devices > 0
     try:
         self_test.require_pass(is_virtual)
         from streamsan import _torch_observer
@@ -92,7 +93,7 @@ def _attach(is_virtual: bool, _torch: ModuleType) -> None:
         if is_virtual:
             from streamsan.virtual import _redirection
 
-            _redirection.start()
+            _redirection.start(options.uncompiled)
         _torch_observer.start()
     except Exception as error:  # the program goes on unchecked, and the run fails
         _report_problem(f"PyTorch is not observed: {error}")

@@ -245,6 +245,11 @@ void RaceDetector::apply(const GraphLaunched& event) {
   count_launch(graphs_.replay(event, sequence_), event.source);
 }
 
+void RaceDetector::apply(const BadAccessMade& event) {
+  const Region* block = event.block.empty() ? nullptr : block_at(event.block.begin);
+  log_.found(BadAccess{event, block != nullptr ? &block->owner : nullptr, sequence_});
+}
+
 void RaceDetector::apply(const GapNoted& event) {
   if (event.gap == Gap::dropped_event) ++coverage_.dropped_events;
   if (event.gap == Gap::unguarded_pinned_memory) ++coverage_.pinned_buffers_exported;

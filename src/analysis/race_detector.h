@@ -118,6 +118,8 @@ class RaceDetector {
   void apply(const NodeCaptured& event) { graphs_.name_work(event.node, captures_.apply(event)); }
   void apply(const NodeDestroyed& event) { graphs_.apply(event); }
   void apply(const NodeReplaced& event) { graphs_.apply(event); }
+  void apply(const NodeMeasured& event) { graphs_.apply(event, borrowed_); }
+  void apply(const BadAccessMade& event);
   void apply(const GraphCopied& event) { graphs_.apply(event); }
   void apply(const GraphBuilt& event) { graphs_.apply(event, sequence_); }
   void apply(const GraphLaunched& event);

@@ -56,7 +56,8 @@ template <class Concrete>
 inline constexpr bool kIsAwaited =
     kIsOneOf<Concrete, Launched, GraphLaunched, GraphBuilt, HostAccessed, Allocated, EventWaited,
              ValueWaited, GapNoted, HostBlocked, SyncEnded, HostFunctionBegan, PointerExported,
-             CommunicatorCreated, ProcessEnded, MemoryShared, EventShared>;
+             CommunicatorCreated, ProcessEnded, MemoryShared, EventShared, NodeMeasured,
+             BadAccessMade>;
 
 // The analysis may run in this call, so hold none of the capture's locks.
 template <class Concrete>

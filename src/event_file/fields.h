@@ -115,6 +115,10 @@ auto fields(Is<MemoryShared> auto& e) { return std::tie(e.id, e.range, e.source)
 auto fields(Is<EventShared> auto& e) { return std::tie(e.id, e.event); }
 auto fields(Is<TimeRead> auto& e) { return std::tie(e.time); }
 auto fields(Is<NoteAdded> auto& e) { return std::tie(e.text); }
+auto fields(Is<NodeMeasured> auto& e) { return std::tie(e.graph, e.node, e.accesses); }
+auto fields(Is<BadAccessMade> auto& e) {
+  return std::tie(e.stream, e.source, e.fault, e.mode, e.bytes, e.block);
+}
 
 auto fields(Is<SiteDefined> auto& s) {
   return std::tie(s.op, s.stream_name, s.stream_phrase, s.stack, s.origin_stack);

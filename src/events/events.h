@@ -275,6 +275,31 @@ struct NodeReplaced {
   NodeId work{};
 };
 
+// What the node touches from the next replay on, since that can depend on what memory holds.
+struct NodeMeasured {
+  GraphId graph{};
+  NodeId node{};
+  std::span<const Access> accesses;
+};
+
+enum class AddressFault : std::uint8_t {
+  unallocated,
+  outside_block,  // in memory that an allocator holds, but has not handed out
+  freed_block,
+  misaligned,
+  outside_shared_memory,
+  outside_local_memory,
+};
+// By a kernel on the virtual GPU. The innermost frame is the kernel's own line, if that is known.
+struct BadAccessMade {
+  StreamId stream{};
+  Source source;
+  AddressFault fault = AddressFault::unallocated;
+  Mode mode = Mode::read;
+  Range bytes;
+  Range block;  // the freed one, or the nearest
+};
+
 struct GapNoted {
   Gap gap = Gap::dropped_event;
   Source source;
@@ -445,7 +470,7 @@ using Event = std::variant<
     HandOffAcquired, HandOffDestroyed, ThreadRequested, ThreadRequestCancelled, RoleTaken,
     PoolChanged, CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched, JobJoined,
     ProcessEnded, ProcessGroupAwaited, CollectivesAwaited, RankCallEnded, MemoryShared, EventShared,
-    TimeRead, NoteAdded>;
+    TimeRead, NoteAdded, NodeMeasured, BadAccessMade>;
 
 // The last tags of the released formats, 1 and 2.
 static_assert(std::is_same_v<std::variant_alternative_t<26, Event>, GapNoted>);

@@ -7,9 +7,8 @@
 #include "ptx/pointer_flow.h"
 #include "ptx/ptx_addresses.h"
 #include "ptx/ptx_arithmetic.h"
-#include "ptx/ptx_instruction.h"
+#include "ptx/ptx_module.h"
 #include "ptx/ptx_registers.h"
-#include "ptx/ptx_tokens.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -17,13 +16,21 @@ namespace {
 // What each device function does through its parameters.
 using Callees = std::unordered_map<std::string_view, PtxKernel>;
 
-// Reads one kernel or device function, from after its name.
+// Follows the pointers of one kernel or device function.
 class FunctionReader {
  public:
-  FunctionReader(PtxTokens& tokens, const Callees& callees) : tokens_(tokens), callees_(callees) {}
+  explicit FunctionReader(const Callees& callees) : callees_(callees) {}
 
-  std::optional<PtxKernel> read() {
-    if (!read_parameters() || !read_body()) return std::nullopt;
+  std::optional<PtxKernel> read(const PtxFunction& function) {
+    const auto body = parse_body(function);
+    if (!body) return std::nullopt;
+    for (const PtxVariable& parameter : function.parameters) {
+      const bool is_wide = parameter.element_bytes >= kWordBytes && parameter.type != "f64";
+      parameters_[parameter.name] = {parameter_count_++, is_wide || parameter.is_array,
+                                     parameter.is_pointer};
+    }
+    for (const PtxStatement& statement : *body)
+      std::visit([this](const auto& concrete) { follow(concrete); }, statement);
     registers_.resolve_variables();
     PtxKernel kernel = flow_.solve(parameter_count_);
     for (const auto& [name, parameter] : parameters_) {
@@ -38,7 +45,6 @@ class FunctionReader {
   using Op = PointerFlow::Op;
   using Operand = PtxInstruction::Operand;
   using Value = PointerFlow::Value;
-  static constexpr std::size_t kMaxNesting = 64;
   static constexpr std::uint64_t kWordBytes = 8;
 
   struct Parameter {
@@ -50,57 +56,19 @@ class FunctionReader {
     std::map<std::uint64_t, Value> words;
   };
 
-  bool read_parameters() {
-    Parameter next;
-    for (std::string_view token; (token = tokens_.next()) != "{";) {
-      if (token.empty() || token == ";") return false;
-      if (PtxTokens::is_name(token)) {
-        next.index = parameter_count_++;
-        next.can_hold_pointer |= tokens_.peek() == "[";
-        parameters_[token] = std::exchange(next, {});
-      } else if (token.front() == '.') {
-        const auto says = [&](const char* text) { return token.find(text) != token.npos; };
-        next.can_hold_pointer |= says(".u64") || says(".s64") || says(".b64") || says(".b128");
-        next.is_pointer |= says(".ptr");
-      }
-    }
-    return true;
-  }
-
-  bool read_body() {
-    for (registers_.open_scope(); registers_.depth() > 0;) {
-      const std::string_view token = tokens_.next();
-      if (token.empty() || registers_.depth() > kMaxNesting) return false;
-      if (token == "{") {
-        registers_.open_scope();
-      } else if (token == "}") {
-        registers_.close_scope();
-      } else if (token == "@") {
-        if (tokens_.next() == "!") tokens_.next();
-        is_predicated_ = true;
-      } else if (token == ".loc" || token == ".file") {
-        tokens_.skip_past("\n");
-      } else if (token.front() == '.') {
-        read_directive(PtxInstruction(token, tokens_));
-      } else if (tokens_.peek() == ":") {
-        tokens_.next();
-        registers_.pass_label();
-      } else if (PtxTokens::is_name(token)) {
-        read_instruction(PtxInstruction(token, tokens_));
-        is_predicated_ = false;
-      } else if (token != ";") {
-        return false;
-      }
-    }
-    return true;
-  }
+  void follow(PtxScopeOpened) { registers_.open_scope(); }
+  void follow(PtxScopeClosed) { registers_.close_scope(); }
+  void follow(PtxLabel) { registers_.pass_label(); }
 
   // The arguments of a call are in the parameter space, and are followed as registers are.
-  void read_directive(const PtxInstruction& directive) {
-    if (!directive.has({"reg", "param"})) return;
-    for (const Operand& operand : directive.operands()) {
-      for (const std::string_view name : operand.words) registers_.declare(name);
-    }
+  void follow(const PtxVariable& variable) {
+    if (variable.space == PtxSpace::reg || variable.space == PtxSpace::param)
+      registers_.declare(variable.name);
+  }
+
+  void follow(const PtxStep& step) {
+    is_predicated_ = !step.guard.empty();
+    if (!step.instruction.opcode().starts_with('.')) read_instruction(step.instruction);
   }
 
   void read_instruction(const PtxInstruction& instruction) {
@@ -228,7 +196,6 @@ class FunctionReader {
       registers_.assign(name, value, is_predicated_);
   }
 
-  PtxTokens& tokens_;
   const Callees& callees_;
   PointerFlow flow_;
   PtxRegisters registers_{flow_};
@@ -239,30 +206,21 @@ class FunctionReader {
   bool uses_descriptor_ = false;
 };
 
-// A function's calls of those that come after it in the text count as calls of unknown code.
-Callees read_device_functions(std::string_view text) {
-  Callees callees;
-  PtxTokens tokens(text);
-  for (std::string_view token; !(token = tokens.next()).empty();) {
-    if (token != ".func") continue;
-    if (tokens.peek() == "(") tokens.skip_past(")");  // the result
-    const std::string_view name = tokens.next();
-    if (auto function = FunctionReader(tokens, callees).read())
-      callees[name] = std::move(*function);
-  }
-  return callees;
-}
-
 }  // namespace
 
 PtxKernels read_ptx(std::string_view text) {
-  const Callees callees = read_device_functions(text);
+  const PtxModule module = parse_module(text);
+  // A function's calls of those that come after it in the text count as calls of unknown code.
+  Callees callees;
+  for (const PtxFunction& function : module.functions) {
+    if (function.is_kernel) continue;
+    if (auto uses = FunctionReader(callees).read(function)) callees[function.name] = *uses;
+  }
   PtxKernels kernels;
-  PtxTokens tokens(text);
-  for (std::string_view token; !(token = tokens.next()).empty();) {
-    if (token != ".entry") continue;
-    const std::string name(tokens.next());
-    if (auto kernel = FunctionReader(tokens, callees).read()) kernels[name] = std::move(*kernel);
+  for (const PtxFunction& function : module.functions) {
+    if (!function.is_kernel) continue;
+    if (auto uses = FunctionReader(callees).read(function))
+      kernels[std::string(function.name)] = *uses;
   }
   return kernels;
 }

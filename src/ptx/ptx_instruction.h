@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "ptx/ptx_literal.h"
 #include "ptx/ptx_tokens.h"
 
 namespace streamsan::cuda {
@@ -19,26 +19,24 @@ class PtxInstruction {
     std::vector<std::string_view> words;
     bool is_address = false;
     bool is_list = false;
-    bool is_negative = false;
+    bool is_vector = false;
+    bool is_inverted = false;
+    std::uint64_t negative_words = 0;  // a bit for each
+
+    [[nodiscard]] std::optional<PtxLiteral> literal(std::size_t word) const {
+      if (word >= words.size() || !PtxTokens::is_number(words[word])) return std::nullopt;
+      return PtxLiteral::parse(words[word], word < 64 && ((negative_words >> word) & 1) != 0);
+    }
 
     // The last word, if that is an integer.
     [[nodiscard]] std::optional<std::uint64_t> number() const {
-      if (words.empty()) return std::nullopt;
-      std::string_view digits = words.back();
-      if (digits.ends_with('U')) digits.remove_suffix(1);
-      int base = digits.starts_with('0') ? 8 : 10;
-      if (digits.starts_with("0x") || digits.starts_with("0X")) base = 16;
-      if (base == 16) digits.remove_prefix(2);
-      std::uint64_t value = 0;
-      const auto [stop, error] =
-          std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
-      if (error != std::errc{} || stop != digits.data() + digits.size()) return std::nullopt;
-      return is_negative ? -value : value;
+      const std::optional<PtxLiteral> last = literal(words.size() - 1);
+      return last ? last->integer() : std::nullopt;
     }
   };
 
   // Takes the tokens after the opcode, up to the semicolon.
-  PtxInstruction(std::string_view opcode, PtxTokens& tokens) : operands_(1) {
+  PtxInstruction(std::string_view opcode, PtxTokens& tokens) : opcode_(opcode), operands_(1) {
     for (std::size_t dot = 0; dot != std::string_view::npos; opcode.remove_prefix(dot + 1)) {
       dot = opcode.find('.');
       const std::string_view part = opcode.substr(0, dot);
@@ -51,7 +49,10 @@ class PtxInstruction {
       if (is_one_of(token, {"]", "}", ")"})) --depth;
       operand.is_address |= token == "[";
       operand.is_list |= token == "(";
-      operand.is_negative |= token == "-";
+      operand.is_vector |= token == "{";
+      operand.is_inverted |= token == "!";
+      if (token == "-") operand.negative_words ^= std::uint64_t{1} << (operand.words.size() % 64);
+      has_expression_ |= is_one_of(token, {"*", "/", "<", ">", "&", "^", "~", "?"});
       if (PtxTokens::is_name(token) || PtxTokens::is_number(token)) operand.words.push_back(token);
       if (token == "," && depth == 0) operands_.emplace_back();
     }
@@ -70,6 +71,9 @@ class PtxInstruction {
     return std::ranges::find_first_of(parts_, qualifiers) != parts_.end();
   }
   [[nodiscard]] bool has_64_bit_integers() const { return has({"b64", "u64", "s64"}); }
+  [[nodiscard]] std::string_view opcode() const { return opcode_; }
+  // Whether an operand is computed from constants, as `4 * 8` is. Its words do not show that.
+  [[nodiscard]] bool has_expression() const { return has_expression_; }
   [[nodiscard]] const std::vector<std::string_view>& parts() const { return parts_; }
 
   [[nodiscard]] const std::vector<Operand>& operands() const { return operands_; }
@@ -79,6 +83,8 @@ class PtxInstruction {
   }
 
  private:
+  std::string_view opcode_;
+  bool has_expression_ = false;
   std::vector<std::string_view> parts_;
   std::vector<Operand> operands_;
   Operand missing_;

@@ -31,6 +31,13 @@ class PtxTokens {
     rest_.remove_prefix(found == std::string_view::npos ? rest_.size() : found + mark.size());
   }
 
+  // Leaves the mark itself.
+  std::string_view take_until(char mark) {
+    const std::string_view text = rest_.substr(0, rest_.find(mark));
+    rest_.remove_prefix(text.size());
+    return text;
+  }
+
   static bool is_number(std::string_view token) {
     return !token.empty() && std::isdigit(static_cast<unsigned char>(token[0])) != 0;
   }

@@ -14,7 +14,7 @@ class FailOn {
  public:
   FailOn() = default;
   FailOn(std::initializer_list<Category> categories) : categories_(categories) {}
-  static FailOn by_default() { return {Category::race, Category::mismatch}; }
+  static FailOn by_default() { return {Category::race, Category::mismatch, Category::bad_access}; }
   // Throws Error for a name that is no category's.
   static FailOn named(const std::vector<std::string>& names);
   // The names of all the categories that there are.

@@ -179,11 +179,9 @@ Json write_finding(const Finding& finding) {
 }
 
 Finding read_finding(const Parsed& json) {
-  const Parsed& kind = json.at("kind");
-  Finding finding{.kind = kind == "race"       ? Kind::race
-                          : kind == "sync"     ? Kind::sync
-                          : kind == "mismatch" ? Kind::mismatch
-                                               : Kind::hazard,
+  const auto* kind = std::ranges::find(kKindNames, json.at("kind").get<std::string>());
+  Finding finding{.kind = kind != kKindNames.end() ? static_cast<Kind>(kind - kKindNames.begin())
+                                                   : Kind::hazard,
                   .certain = json.at("certainty") == "certain",
                   .cause = json.at("cause"),
                   .message = json.at("message"),

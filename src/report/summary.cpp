@@ -153,9 +153,10 @@ std::string finding_counts(const Report& report, bool is_complete) {
   if (is_complete && count("race") == 0)
     parts.emplace_back(count("possible race") > 0 ? "no certain races" : "no races");
   for (const std::string title :
-       {"race", "mismatch", "possible race", "possible mismatch", "hazard"}) {
+       {"race", "mismatch", "bad-access", "possible race", "possible mismatch", "hazard"}) {
     if (const std::uint64_t found = count(title))
-      parts.push_back(counted(found, title, title + (title.ends_with("ch") ? "es" : "s")));
+      parts.push_back(counted(
+          found, title, title + (title.ends_with("ch") || title.ends_with("s") ? "es" : "s")));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }

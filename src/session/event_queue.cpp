@@ -14,6 +14,7 @@ void EventQueue::store(const Event& event, LargeEntry& entry) {
   };
   if (auto* launch = std::get_if<Launched>(&entry.event)) own(launch->accesses);
   if (auto* access = std::get_if<HostAccessed>(&entry.event)) own(access->accesses);
+  if (auto* node = std::get_if<NodeMeasured>(&entry.event)) own(node->accesses);
 }
 
 bool EventQueue::try_push(const ClockRead& sender, const Event& event) {

@@ -49,6 +49,12 @@ STREAMSAN_OPTION(Switch, virtual_gpu, false, .flag = "--virtual",
                  .help = "use no GPU: compute on the CPU")
 STREAMSAN_OPTION(Number, virtual_devices, 0, .flag = "--virtual-devices", .least = 1, .most = 16,
                  .help = "the same, with N devices instead of one")
+STREAMSAN_OPTION(Switch, uncompiled, false, .flag = "--uncompiled",
+                 .help = "on the virtual GPU, run torch.compile regions op by op, which starts "
+                         "sooner")
+STREAMSAN_OPTION(Number, kernel_timeout, 600, .flag = "--kernel-timeout", .metavar = "SECONDS",
+                 .least = 1, .help = "on the virtual GPU, stop a kernel after that long (default: "
+                                     "{default})")
 
 STREAMSAN_OPTION(Switch, checks, true,
                  .help = "whether the program is checked, and not only given NVTX ranges")

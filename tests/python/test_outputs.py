@@ -160,7 +160,7 @@ def test_check_records_as_the_command_line_does(tmp_path):
         _runtime.load()
         import torch
         from streamsan.virtual import _redirection
-        _redirection.start()
+        _redirection.start(uncompiled=False)
         for options in {"record": "notes"}, {"record": "rules", "suppressions": "rules"}:
             with pytest.raises(streamsan.StreamsanError, match="will not"):
                 streamsan.check(**options).__enter__()

@@ -24,7 +24,10 @@ def assert_clean(outcome):
 
 
 def sides_of(finding):
-    return [(side["ranks"], side["stack"][0]["source"]) for side in finding["accesses"]]
+    return [
+        (side["ranks"], next(frame for frame in side["stack"] if not frame["internal"])["source"])
+        for side in finding["accesses"]
+    ]
 
 
 def test_values(run):
@@ -85,8 +88,11 @@ MISMATCHES = {
     "skipped_receive": ("skipped-receive", "dist.barrier()"),
     "crossed_groups": ("crossed-order", "dist.all_reduce(ones(), group=group)"),
     "both_send_first": ("crossed-order", "dist.send(ones(1 << 20), 1 - rank)"),
+    "barrier_for_a_sum": ("different-collective", "dist.barrier()"),
+    "first_receive_alone": ("skipped-send", None),
     "in_a_graph": ("skipped-collective", "dist.destroy_process_group()"),
 }
+ENDS_BY_ITSELF = ("skipped_by_the_groups_first_rank", "barrier_for_a_sum")
 
 
 @pytest.mark.parametrize("function", MISMATCHES)
@@ -100,7 +106,7 @@ def test_a_mismatch_ends_the_job(function, virtual):
         cause,
     )
     assert outcome.status == 66
-    assert "NCCL error" in outcome.stderr
+    assert "NCCL error" in outcome.stderr or function in ENDS_BY_ITSELF
     if line:
         assert any(ranks == [1] and text.startswith(line) for ranks, text in sides_of(finding))
     if line and cause != "crossed-order":
@@ -115,6 +121,11 @@ def test_an_order_that_nccl_may_survive_is_only_possible(virtual):
         "possible",
         "crossed-order",
     )
+
+
+@pytest.mark.sweep
+def test_a_slow_thread_is_no_mismatch(virtual):
+    assert_clean(virtual(RANKS / "mismatches.py", "slow_thread", 2))
 
 
 @pytest.mark.parametrize("ending", ["killed", "crashed"])

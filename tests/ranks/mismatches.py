@@ -6,6 +6,8 @@ Never run these on a real GPU, where they leave kernels spinning.
 import os
 import signal
 import sys
+import threading
+import time
 
 import job
 import torch
@@ -101,6 +103,38 @@ def in_a_graph(rank):
         dist.all_reduce(x)
     for _ in range(1 if rank == 1 else 2):
         graph.replay()
+
+
+def barrier_for_a_sum(rank):
+    if rank == 1:
+        dist.barrier()
+    else:
+        dist.all_reduce(ones(1))
+
+
+def first_receive_alone(rank):
+    if rank == 1:
+        dist.recv(ones(), 0)
+    dist.barrier()
+
+
+def slow_thread(rank):
+    """No mismatch: rank 0 makes its first call on another thread."""
+    group = dist.new_group(device_id=torch.device("cuda", rank))
+
+    def broadcast(delay):
+        time.sleep(delay)
+        with torch.cuda.stream(torch.cuda.Stream(rank)):
+            x = torch.ones(4, device=rank)
+            dist.broadcast(x, 0, group=group)
+            x.tolist()
+
+    helper = threading.Thread(target=broadcast, args=[0 if rank else 13])
+    helper.start()
+    if rank:
+        helper.join()
+    dist.barrier()
+    helper.join()
 
 
 def race_and_end(rank, end):

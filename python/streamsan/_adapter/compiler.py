@@ -86,7 +86,8 @@ def _link_flags(torch: PyTorch, name: str, folder: Path) -> list[str]:
     inputs.append(str(PACKAGE / "libstreamsan.so"))
     for link in library.get("links", []):
         own = [torch.folder / "lib" / each for each in _TORCH_LIBRARIES]
-        inputs += map(str, own if link == "pytorch" else [folder / file_name(link)])
+        other = (folder if link in LIBRARIES else PACKAGE) / file_name(link)
+        inputs += map(str, own if link == "pytorch" else [other])
     exports = SOURCES / ("src/virtual/exports.map" if "soname" in library else "exports.map")
     return [
         *("-shared", "-s", "-o", file_name(name), "-Wl,--as-needed", *inputs),

@@ -9,7 +9,7 @@ from streamsan import _adapter, _environment, _interposer, _native
 from streamsan._adapter import self_test
 from streamsan._errors import StreamsanError
 from streamsan._native import Options, Report
-from streamsan.cli import outcome, outputs, process, settings
+from streamsan.cli import outcome, outputs, process, settings, stand_ins
 
 
 def main(options: Options, command: list[str]) -> int:
@@ -32,6 +32,8 @@ def _run(
     options: Options, command: list[str], folder: str, meanwhile: Callable[[], None] = lambda: None
 ) -> int:
     variables = settings.variables_for(settings.for_program(options, folder))
+    if options.virtual_devices and options.checks:
+        variables |= stand_ins.variables_for(command, options)
     return process.run(command, os.environ | variables, meanwhile)
 
 

@@ -22,7 +22,7 @@ _library = torch.library.Library("streamsan_stand_in", "DEF")
 _numbers = itertools.count()
 
 
-def start() -> None:
+def start(uncompiled: bool) -> None:
     known_ops = set(torch._C._dispatch_get_all_op_names())  # older releases lack a few
     for op, function in STAND_INS.items():
         if op in known_ops:
@@ -32,7 +32,9 @@ def start() -> None:
     _turn_off_cudnn()
     torch.backends.mha.set_fastpath_enabled(False)  # it runs kernels on nested tensors
     _lend_cores_to_backward()
-    _leave_regions_uncompiled()
+    torch.cuda._lazy_call(_virtual.follow_allocator_blocks)
+    if uncompiled:
+        _leave_regions_uncompiled()
     # With no GPU to wait for, Python can end while autograd's thread still needs it, which aborts.
     atexit.register(time.sleep, 0.02)
 

@@ -8,8 +8,6 @@ from torch import Tensor
 
 from streamsan.virtual import _attention, _recurrent, _sync_batch_norm
 
-aten = torch.ops.aten
-
 
 def dropout(
     values: Tensor, p: float, train: bool | None, *, generator: torch.Generator | None = None
@@ -19,20 +17,6 @@ def dropout(
     factors = torch.empty_like(values).bernoulli_(1 - p, generator=generator)
     kept = factors.bool()
     return factors.mul_(1 / (1 - p) if p < 1 else 0).mul_(values), kept
-
-
-def _widened(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def softmax(values: Tensor, dim: int, half_to_float: bool) -> Tensor:
-        return op(values.float() if half_to_float else values, dim, False)
-
-    return softmax
-
-
-def _narrowed(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def backward(grad: Tensor, output: Tensor, dim: int, input_dtype: torch.dtype) -> Tensor:
-        return op(grad, output, dim, grad.dtype).to(input_dtype)
-
-    return backward
 
 
 def _precise(values: Tensor) -> Tensor:
@@ -76,10 +60,6 @@ def _with_result_type(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 STAND_INS: dict[str, Callable[..., Any]] = {
     "aten::native_dropout": dropout,
-    "aten::_softmax": _widened(aten._softmax),
-    "aten::_log_softmax": _widened(aten._log_softmax),
-    "aten::_softmax_backward_data": _narrowed(aten._softmax_backward_data),
-    "aten::_log_softmax_backward_data": _narrowed(aten._log_softmax_backward_data),
     "aten::_fused_rms_norm": rms_norm,
     "aten::_fused_rms_norm_backward": rms_norm_backward,
     "aten::mm.dtype": _with_result_type(torch.mm),

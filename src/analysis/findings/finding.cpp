@@ -50,10 +50,7 @@ std::string note_of(const PreventedRace& race) {
 
 std::string_view name_of(Category category) { return kCategoryNames.at(number(category)); }
 
-std::string_view name_of(Kind kind) {
-  constexpr std::array<std::string_view, 4> kNames{"race", "hazard", "sync", "mismatch"};
-  return kNames.at(number(kind));
-}
+std::string_view name_of(Kind kind) { return kKindNames.at(number(kind)); }
 
 std::string title_of(const Finding& finding) {
   const bool is_possible = category_of(finding) == Category::possible;
@@ -87,6 +84,7 @@ std::optional<Category> category_named(std::string_view name) {
 Category category_of(const Finding& finding) {
   if (finding.kind == Kind::sync) return Category::sync;
   if (finding.kind == Kind::hazard) return Category::hazard;
+  if (finding.kind == Kind::bad_access) return Category::bad_access;
   if (finding.kind == Kind::mismatch && finding.certain) return Category::mismatch;
   return category_of_race(finding.certain);
 }
@@ -106,7 +104,8 @@ std::string fold_key(const Finding& finding) {
              site_key(finding.memory->freed_at, "")};
   } else {
     sites = site_keys(finding.parties);
-    if (finding.kind == Kind::mismatch) sites.push_back(finding.cause);
+    if (finding.kind == Kind::mismatch || finding.kind == Kind::bad_access)
+      sites.push_back(finding.cause);
   }
   return joined_key(finding.kind, std::move(sites));
 }

@@ -12,12 +12,23 @@
 
 namespace streamsan {
 
-enum class Kind : std::uint8_t { race, hazard, sync, mismatch };
+enum class Kind : std::uint8_t { race, hazard, sync, mismatch, bad_access };
 
 // What --fail-on and suppressions select findings by.
-enum class Category : std::uint8_t { race, mismatch, possible, hazard, sync, masked, unchecked };
-inline constexpr std::array<std::string_view, 7> kCategoryNames{
-    "race", "mismatch", "possible", "hazard", "sync", "masked", "unchecked"};
+enum class Category : std::uint8_t {
+  race,
+  mismatch,
+  bad_access,
+  possible,
+  hazard,
+  sync,
+  masked,
+  unchecked
+};
+inline constexpr std::array<std::string_view, 8> kCategoryNames{
+    "race", "mismatch", "bad-access", "possible", "hazard", "sync", "masked", "unchecked"};
+inline constexpr std::array<std::string_view, 5> kKindNames{"race", "hazard", "sync", "mismatch",
+                                                            "bad-access"};
 std::string_view name_of(Category category);
 std::string_view name_of(Kind kind);
 std::optional<Category> category_named(std::string_view name);

@@ -90,6 +90,11 @@ void FindingLog::found(const EmptyWait& hazard) {
   add(hazard, {Type::empty_wait, true, place(hazard.actor.source), {}}, hazard.actor.sequence);
 }
 
+void FindingLog::found(const BadAccess& access) {
+  const Place fault{static_cast<NameId>(access.event.fault), {}, {}};
+  add(access, {Type::bad_access, true, place(access.event.source), fault}, access.sequence);
+}
+
 void FindingLog::found(const StaleReplay& replay) {
   const bool reused = replay.new_owner != nullptr;
   const StackId other = reused ? replay.new_owner->allocated_at : replay.captured_owner.freed_at;

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/findings/bad_access.h"
 #include "analysis/findings/finding.h"
 #include "analysis/findings/gap_log.h"
 #include "analysis/findings/remedies.h"
@@ -34,6 +35,7 @@ class FindingLog final : public ConflictSink {
   void found(const LuckyOrder& hazard) override;
   void found(const EmptyWait& hazard) override;
   void found(const StaleReplay& replay) override;
+  void found(const BadAccess& access);
   void unchecked(const GapNoted& gap) override { gaps_.add(gap); }
 
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
@@ -52,7 +54,8 @@ class FindingLog final : public ConflictSink {
     lucky_order,
     empty_wait,
     stale_replay,
-    reused_replay
+    reused_replay,
+    bad_access,
   };
   using Place = std::tuple<NameId, StackId, StackId>;
   using Identity = std::tuple<Type, bool, Place, Place>;

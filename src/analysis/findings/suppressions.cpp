@@ -95,8 +95,8 @@ Suppressions Suppressions::parse(std::string_view text, std::string_view origin)
     const auto pattern = colon == std::string_view::npos ? "" : trim(line.substr(colon + 1));
     if (!category || pattern.empty()) {
       throw Error(fmt::format(
-          "{}:{}: expected race:, mismatch:, possible:, hazard:, sync:, masked: or unchecked: and "
-          "then a pattern, but found \"{}\"",
+          "{}:{}: expected race:, mismatch:, bad-access:, possible:, hazard:, sync:, masked: or "
+          "unchecked: and then a pattern, but found \"{}\"",
           origin, line_number, printable(line.substr(0, 200))));
     }
     const Sides sides =

@@ -34,8 +34,6 @@ std::shared_ptr<NodeWork> Graphs::work_of(NodeId node) {
 
 // Lays the nodes out in chains, which stand for streams, and checks them against each other.
 void Graphs::apply(const GraphBuilt& event, std::uint64_t sequence) {
-  RaceChecker checker(sink_, true);
-  HashMap<NodeId, std::uint64_t> uses;
   std::vector<GraphNode> nodes;
   std::vector<Epoch> chain_ends;
   for (const PlacedNode& placed : event.nodes) {
@@ -49,17 +47,28 @@ void Graphs::apply(const GraphBuilt& event, std::uint64_t sequence) {
       chain = chain_ends.insert(chain, {.slot = static_cast<Slot>(chain_ends.size())});
     ++chain->time;
     node.clock.set(node.epoch = *chain);
-    if (const NodeWork* work = node.work.get()) {
-      // A graph can be a child twice, and its ops are then other calls.
-      const CallId call =
-          is_set(work->call) ? CallId{mix(number(work->call), uses[placed.node]++)} : CallId{};
-      const Actor actor{node.epoch, work->stream, work->source, call, sequence};
-      for (const CapturedAccess& each : work->accesses)
-        checker.access(each.access, actor, node.clock);
-    }
     nodes.push_back(std::move(node));
   }
+  check_nodes(nodes, sequence);
   set_nodes(event.graph, std::move(nodes));
+}
+
+void Graphs::check_nodes(const std::vector<GraphNode>& nodes, std::uint64_t sequence) {
+  const auto branches_off = [&](const GraphNode& node) {
+    return node.epoch.slot != nodes[0].epoch.slot;
+  };
+  if (std::ranges::none_of(nodes, branches_off)) return;
+  RaceChecker checker(sink_, true);
+  HashMap<NodeId, std::uint64_t> uses;
+  for (const GraphNode& node : nodes) {
+    if (!node.work) continue;
+    const NodeWork& work = *node.work;
+    // A graph can be a child twice, and its ops are then other calls.
+    const CallId call =
+        is_set(work.call) ? CallId{mix(number(work.call), uses[node.id]++)} : CallId{};
+    const Actor actor{node.epoch, work.stream, work.source, call, sequence};
+    for (const CapturedAccess& each : work.accesses) checker.access(each.access, actor, node.clock);
+  }
 }
 
 void Graphs::apply(const NodeReplaced& event) {
@@ -71,6 +80,32 @@ void Graphs::apply(const NodeReplaced& event) {
   } else {
     graph.nodes.clear();
     graph.is_known = false;
+  }
+}
+
+void Graphs::apply(const NodeMeasured& event, BorrowedBlocks& borrowed) {
+  Graph& graph = graphs_[event.graph];
+  const auto node = std::ranges::find(graph.nodes, event.node, &GraphNode::id);
+  if (node == graph.nodes.end() || !node->work) return;
+  const std::shared_ptr<const NodeWork> old = node->work;  // the graph's copies keep it
+  const auto is_same = [](const Access& now, const CapturedAccess& then) {
+    return now.mode == then.access.mode && now.footprint == then.access.footprint;
+  };
+  if (std::ranges::equal(event.accesses, old->accesses, is_same)) return;
+  graph.plan.reset();
+  graph.is_checked = false;
+  node->work = std::make_shared<NodeWork>(*old);
+  node->work->accesses.clear();
+  for (const Access& access : event.accesses) {
+    const Range range = access.footprint.range();
+    const Region* block = process_.shadow().containing(range.begin);
+    // Memory that was freed after the capture stays so, whoever owns it now.
+    const auto earlier = std::ranges::find_if(old->accesses, [&](const CapturedAccess& captured) {
+      return captured.access.footprint.range().intersects(block != nullptr ? block->range : range);
+    });
+    node->work->accesses.push_back(
+        {access, old->source,
+         earlier != old->accesses.end() ? earlier->borrowed : borrowed.borrow(access, block)});
   }
 }
 
@@ -177,6 +212,7 @@ bool Graphs::replay(const GraphLaunched& event, std::uint64_t sequence) {
   const auto found = graphs_.find(event.graph);
   if (found == graphs_.end()) return false;
   Graph& graph = found->second;
+  if (!std::exchange(graph.is_checked, true)) check_nodes(graph.nodes, sequence);
   if (!graph.plan) make_plan(graph);
   Ordering& ordering = process_.ordering();
   ordering.wait(event.stream, graph.last_replay, event.source.stack);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/races/borrowed_blocks.h"
 #include "analysis/races/race_checker.h"
 #include "analysis/races/replay_plan.h"
 #include "events/symbols.h"
@@ -24,6 +25,7 @@ class Graphs {
   void apply(const GraphCopied& event);
   void apply(const GraphBuilt& event, std::uint64_t sequence);
   void apply(const NodeReplaced& event);
+  void apply(const NodeMeasured& event, BorrowedBlocks& borrowed);
   void apply(const GraphDestroyed& event);
 
   // Gives whether all of the graph's accesses are known.
@@ -35,6 +37,7 @@ class Graphs {
   struct Graph {
     std::vector<GraphNode> nodes;
     bool is_known = false;
+    bool is_checked = true;  // its nodes against each other, with what they touch now
     std::optional<ReplayPlan> plan;
     std::vector<StreamId> workspaces;  // the streams that its matrix products were captured on
     std::vector<Slot> branches;        // beside the launching stream's
@@ -42,6 +45,7 @@ class Graphs {
   };
 
   std::shared_ptr<NodeWork> work_of(NodeId node);
+  void check_nodes(const std::vector<GraphNode>& nodes, std::uint64_t sequence);
   void make_plan(Graph& graph);
   void replay_steps(Graph& graph, const GraphLaunched& event, std::uint64_t sequence);
   void make_accesses(const ReplayPlan::Step& step, Actor actor, const VectorClock& clock);

@@ -14,7 +14,7 @@ bool calls_agree(const Schedule::Channel& channel, std::uint64_t sequence) {
   return std::ranges::all_of(channel.sides, [&](const auto& side) {
     const Schedule::Call* call = side.second.find(sequence);
     if (first == nullptr) first = call;
-    return call == nullptr || call->spec.matches(first->spec);
+    return call == nullptr || call->matches(*first);
   });
 }
 
@@ -163,16 +163,20 @@ std::vector<Mismatch> CollectiveChecker::deadlocks() const {
     const std::span<const Link> culprits =
         chain.is_cycle ? chain.links : std::span(chain.links).last(1);
     bool is_new = true;
-    bool may_change = false;
+    std::set<std::uint32_t> threaded;
     for (const Link& link : culprits) {
       is_new &= explained.insert(link.channel).second;
-      may_change |= link.obstacle.is_missing &&
-                    has_other_threads(hopeful.host_of(*link.channel, link.obstacle.side));
+      const Schedule::Host* host = hopeful.host_of(*link.channel, link.obstacle.side);
+      if (link.obstacle.is_missing && has_other_threads(host))
+        threaded.insert(host->process->described.process);
     }
     if (!is_new) continue;
     found.push_back({chain.is_cycle ? diagnose_cycle(culprits, hopeful, true)
                                     : diagnose_skip(*culprits[0].channel, hopeful),
-                     basis_of(may_change), chain.communicators()});
+                     basis_of(!threaded.empty()),
+                     chain.communicators(),
+                     {},
+                     threaded});
   }
   for (const auto& [index, host] : schedule_.hosts) {
     if (host.waits.empty() || !is_set(host.waits.begin()->second.group) || hopeful.may_go_on(host))

@@ -17,7 +17,8 @@ struct Mismatch {
   Basis basis = Basis::calls;
   std::set<CommunicatorId> communicators;
   std::set<std::uint32_t>
-      waiting_starters;  // processes that wait for a group's first rank for ever
+      waiting_starters;              // processes that wait for a group's first rank for ever
+  std::set<std::uint32_t> threaded;  // processes whose other threads might make a missing call
 };
 
 // Finds the mismatches among the ranks' calls. No finding depends on which rank was faster.

@@ -10,6 +10,8 @@ namespace {
 using Channel = Schedule::Channel;
 using Call = Schedule::Call;
 
+constexpr std::string_view kAwaitsFirstUse = "waits for the first use of another group";
+
 // The rank in the job. A process that is several ranks has only the communicator's.
 std::uint32_t shown_rank(const Channel& channel, std::uint32_t side) {
   const Schedule::Member* member = channel.member_of(side);
@@ -30,7 +32,9 @@ void set_ranks(AccessSite& party, Ranks ranks) {
 AccessSite party_of(const Channel& channel, std::uint32_t side, const Call& call) {
   AccessSite party = channel.member_of(side)->process->party_at(call.site, "call");
   set_ranks(party, {shown_rank(channel, side)});
-  party.tensor = describe(call.spec);
+  CollectiveSpec shown = call.spec;
+  if (shown.has_root()) shown.peer = shown_rank(channel, shown.peer);
+  party.tensor = call.is_barrier ? "barrier" : describe(shown);
   if (channel.is_messages && channel.member_of(1 - side) != nullptr) {
     party.tensor +=
         fmt::format(" {} rank {}", side == 0 ? "to" : "from", shown_rank(channel, 1 - side));
@@ -81,8 +85,15 @@ struct Difference {
   const char* subject;
 };
 
-Difference difference_of(const CollectiveSpec& a, const CollectiveSpec& b) {
-  if (a.kind != b.kind && !a.is_point_to_point()) return {"different-collective", "collective"};
+bool are_other_collectives(const Call& a, const Call& b) {
+  return (a.spec.kind != b.spec.kind || a.is_barrier != b.is_barrier) &&
+         !a.spec.is_point_to_point();
+}
+
+Difference difference_of(const Call& first, const Call& second) {
+  if (are_other_collectives(first, second)) return {"different-collective", "collective"};
+  const CollectiveSpec& a = first.spec;
+  const CollectiveSpec& b = second.spec;
   if (a.type != b.type) return {"different-type", "element type"};
   if (a.count != b.count) return {"different-count", "count"};
   if (a.reduction != b.reduction) return {"different-reduction", "reduction"};
@@ -106,7 +117,7 @@ AccessSite skipper_of(const Channel& channel, const Simulation::Obstacle& obstac
     deed = "destroys the communicator";
   } else if (!host->waits.empty()) {
     site = host->waits.begin()->second.site;
-    deed = "waits for the first use of another group";
+    deed = kAwaitsFirstUse;
   }
   AccessSite party = host->process->party_at(site, "skip");
   party.tensor = std::move(deed);
@@ -150,11 +161,33 @@ void explain_crossing(Finding& finding, std::span<const Link> cycle) {
       "or start them together with batch_isend_irecv";
 }
 
+// The first message between two ranks makes a communicator of its own, so that a rank which waits
+// there for its peer looks as if it skipped what the peer does instead.
+Finding diagnose_lone_message(std::vector<AccessSite> others, AccessSite caller) {
+  const bool receives = caller.op.starts_with("c10d::recv");
+  const char* what = receives ? "send" : "receive";
+  const Ranks odd = ranks_of(others);
+  for (AccessSite& other : others) {
+    other.action = "skip";
+    other.tensor = "waits here instead, for " + other.tensor;
+  }
+  caller.action = "call";
+  caller.tensor = fmt::format("the first {} between two ranks", receives ? "receive" : "send");
+  others.insert(others.begin(), caller);
+  Finding finding = mismatch(fmt::format("skipped-{}", what), std::move(others));
+  finding.message =
+      fmt::format("{} a {} that {} waits for",
+                  odd.size() == 1 ? doing(odd, "skip") : "a rank skips", what, caller.process);
+  finding.fix = fmt::format("give the call at {} its {}, or leave it out",
+                            short_location(caller.stack), what);
+  return finding;
+}
+
 }  // namespace
 
 Finding diagnose_disagreement(const Channel& channel, std::uint64_t sequence) {
   struct Opinion {
-    CollectiveSpec spec;
+    const Call* call;
     std::vector<AccessSite> parties;
   };
   std::vector<Opinion> opinions;
@@ -162,8 +195,8 @@ Finding diagnose_disagreement(const Channel& channel, std::uint64_t sequence) {
     const Call* call = calls.find(sequence);
     if (call == nullptr) continue;
     auto opinion = std::ranges::find_if(
-        opinions, [&](const Opinion& other) { return other.spec.matches(call->spec); });
-    if (opinion == opinions.end()) opinion = opinions.insert(opinion, {call->spec});
+        opinions, [&](const Opinion& other) { return other.call->matches(*call); });
+    if (opinion == opinions.end()) opinion = opinions.insert(opinion, {call});
     add_party(opinion->parties, party_of(channel, side, *call));
   }
   const auto votes = [](const Opinion& opinion) { return ranks_of(opinion.parties).size(); };
@@ -173,13 +206,16 @@ Finding diagnose_disagreement(const Channel& channel, std::uint64_t sequence) {
     parties.insert(parties.end(), opinion.parties.begin(), opinion.parties.end());
   const Ranks most = ranks_of(opinions.at(0).parties);
   const Ranks odd = ranks_of(std::span(parties).subspan(opinions[0].parties.size()));
-  const auto [cause, subject] = difference_of(opinions[0].spec, opinions.at(1).spec);
+  const auto [cause, subject] = difference_of(*opinions[0].call, *opinions.at(1).call);
 
   Finding finding = mismatch(cause, std::move(parties));
-  const bool is_other_call = opinions[0].spec.kind != opinions[1].spec.kind && !channel.is_messages;
+  const bool is_other_call = are_other_collectives(*opinions[0].call, *opinions[1].call);
   finding.message =
       fmt::format("{} another {} than {}", doing(odd, is_other_call ? "call" : "give"), subject,
                   describe(most));
+  if (odd == most)
+    finding.message =
+        fmt::format("{} itself another {} than it receives", doing(odd, "send"), subject);
   const bool is_other_line = site_key(finding.parties[0]) != site_key(finding.parties.back());
   if (is_other_line && !channel.is_messages) {
     finding.note =
@@ -188,6 +224,8 @@ Finding diagnose_disagreement(const Channel& channel, std::uint64_t sequence) {
   finding.fix = channel.is_messages ? "give the send and its receive the same count and type"
                 : is_other_call     ? "make all ranks call the same collectives in the same order"
                                     : fmt::format("give the same {} on all ranks", subject);
+  if (finding.parties[0].op.find("alltoall") != std::string::npos && channel.is_messages)
+    finding.fix = "make each rank's output split sizes what the others' input split sizes send it";
   return finding;
 }
 
@@ -210,6 +248,9 @@ Finding diagnose_skip(const Channel& channel, const Simulation& simulation) {
     }
     add_party(skippers, instead ? *instead : skipper_of(channel, *obstacle, simulation));
   }
+  if (skippers.size() == 1 && skippers[0].tensor == kAwaitsFirstUse &&
+      (skippers[0].op.starts_with("c10d::recv") || skippers[0].op.starts_with("c10d::send")))
+    return diagnose_lone_message(std::move(parties), skippers[0]);
   const Ranks odd = ranks_of(skippers);
   const std::string line = parties.empty() ? "" : short_location(parties[0].stack);
   parties.insert(parties.end(), skippers.begin(), skippers.end());
@@ -270,9 +311,9 @@ std::string describe_unfinished(const Channel& channel, std::uint64_t sequence) 
       add_ranks(behind, {shown_rank(channel, side)});
   }
   if (callers.empty() || behind.empty()) return {};
-  return fmt::format("when the job stopped, {} had yet to join {} in the call at {}",
-                     describe(behind), describe(ranks_of(callers)),
-                     short_location(callers[0].stack));
+  return fmt::format("when the job stopped, {} had yet to {} {} at {}", describe(behind),
+                     channel.is_messages ? "answer the call of" : "join the call of",
+                     describe(ranks_of(callers)), short_location(callers[0].stack));
 }
 
 }  // namespace streamsan

@@ -19,6 +19,9 @@ struct Job {
 struct Process {
   // The side of a finding that is at the site.
   [[nodiscard]] AccessSite party_at(SiteId site, std::string action) const;
+  [[nodiscard]] std::string_view op_at(SiteId site) const {
+    return number(site) - 1 < sites.size() ? std::string_view(sites[number(site) - 1].op) : "";
+  }
 
   std::size_t index = 0;
   ProcessDescribed described;

@@ -118,6 +118,7 @@ void Schedule::apply(Host& host, const CollectiveCalled& step) {
   Calls& side = channel.sides[!is_message ? step.rank : is_send ? 0 : 1];
   const Place place{&channel, side.first + side.calls.size(), is_send};
   Call& call = side.calls.emplace_back(Call{step.spec, step.site, host.starts[step.task]});
+  call.is_barrier = step.spec.count == 1 && host.process->op_at(step.site) == "c10d::barrier";
   channel.called = std::max(channel.called, place.sequence + 1);
   // The collectives of one NCCL group start together, whatever their order in it.
   const bool is_first_of_task = ends->empty();

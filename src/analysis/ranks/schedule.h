@@ -21,10 +21,15 @@ struct Schedule {
   using Places = std::vector<Place>;
 
   struct Call {
+    [[nodiscard]] bool matches(const Call& other) const {
+      return spec.matches(other.spec) && is_barrier == other.is_barrier;
+    }
+
     CollectiveSpec spec;
     SiteId site{};
     std::shared_ptr<const Places> after;
-    Place called_after;  // its thread's previous collective, if there is one
+    Place called_after;       // its thread's previous collective, if there is one
+    bool is_barrier = false;  // which PyTorch makes of an all-reduce
   };
 
   struct Member {

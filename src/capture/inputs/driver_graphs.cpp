@@ -43,14 +43,27 @@ void graph_launched(Handle executable, StreamHandle stream) noexcept {
   });
 }
 
-void node_captured(NodeId node, StreamHandle stream) noexcept {
-  when_active([&](ThreadState& thread) {
-    emit(thread, NodeCaptured{node, stream_table().id_of(stream, thread)});
-  });
+NamedWork::NamedWork() {
+  static std::atomic<std::uint64_t> named{0};
+  id = static_cast<NodeId>(++named);
 }
 
-void node_destroyed(NodeId node) noexcept {
-  when_active([&](ThreadState& thread) { emit(thread, NodeDestroyed{node}); });
+NamedWork::~NamedWork() {
+  when_active([&](ThreadState& thread) { emit(thread, NodeDestroyed{id}); });
+}
+
+Work name_work(StreamHandle stream) {
+  Work work = std::make_shared<NamedWork>();
+  when_active([&](ThreadState& thread) {
+    emit(thread, NodeCaptured{work->id, stream_table().id_of(stream, thread)});
+  });
+  return work;
+}
+
+void node_measured(Handle graph, NodeId node, std::span<const Access> accesses) noexcept {
+  when_active([&](ThreadState& thread) {
+    emit(thread, NodeMeasured{graph_table().id_of(graph), node, accesses});
+  });
 }
 
 void capture_rewired(StreamHandle stream) noexcept {

@@ -3,6 +3,7 @@
 // What the real or the virtual driver reports about graphs. Unless stated, call after the driver's
 // own call has succeeded. A graph here may also be an executable.
 
+#include <memory>
 #include <vector>
 
 #include "capture/handles.h"
@@ -18,9 +19,24 @@ void graph_copied(Handle copy, Handle original) noexcept;
 void graph_destroyed(Handle graph) noexcept;
 void graph_launched(Handle executable, StreamHandle stream) noexcept;
 
+// The analysis knows a node's work by its id for as long as this lives.
+struct NamedWork {
+  NamedWork();
+  NamedWork(const NamedWork&) = delete;
+  NamedWork& operator=(const NamedWork&) = delete;
+  ~NamedWork();
+
+  NodeId id;
+};
+using Work = std::shared_ptr<const NamedWork>;
+
+inline NodeId id_of(const Work& work) { return work ? work->id : NodeId{}; }
+
+// Names what the stream has captured since its last node.
+Work name_work(StreamHandle stream);
+
 // As the events of the same names.
-void node_captured(NodeId node, StreamHandle stream) noexcept;
-void node_destroyed(NodeId node) noexcept;
+void node_measured(Handle graph, NodeId node, std::span<const Access> accesses) noexcept;
 void capture_rewired(StreamHandle stream) noexcept;
 void graph_built(Handle graph, std::vector<PlacedNode> nodes) noexcept;
 void node_replaced(Handle graph, NodeId node, NodeId work) noexcept;

@@ -1,19 +1,10 @@
 #include "capture/inputs/driver_work.h"
-#include "capture/inputs/framework_facts.h"
 #include "capture/inputs/launch_report.h"
 #include "capture/stacks/names.h"
 #include "capture/tables/memory_table.h"
-#include "capture/tables/stream_table.h"
 
 namespace streamsan::driver {
 namespace {
-
-void note_ignored_stream(LaunchReport& launch, DeviceIndex device) {
-  const std::optional<Handle> handle = framework::current_stream(device);
-  if (!handle) return;
-  const StreamId current = stream_table().id_of({*handle, device}, launch.thread);
-  if (current != launch.event.stream) launch.event.source.ignored_stream = current;
-}
 
 // A kernel may touch anything from its pointer to the end of the allocation.
 void add_pointee(LaunchReport& launch, const Pointer& pointer) {
@@ -102,7 +93,7 @@ void op_kernel_launched(StreamHandle stream) noexcept {
   report_launch(stream, [&](LaunchReport& launch) {
     OpStack& ops = launch.thread.ops;
     if (ops.empty()) return;
-    if (!ops.innermost()->is_builtin) note_ignored_stream(launch, stream.device);
+    if (!ops.innermost()->is_builtin) launch.note_ignored_stream(stream.device);
     ops.append_accesses(launch.event, order_version(), launch.accesses);
     send_kernel(launch);
   });
@@ -114,7 +105,7 @@ void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept {
     launch.event.call = {};
     launch.event.accesses_known = kernel.arguments_known;
     launch.event.reaches_block_ends = true;
-    note_ignored_stream(launch, stream.device);
+    launch.note_ignored_stream(stream.device);
     for (const Pointer& pointer : kernel.pointers) add_pointee(launch, pointer);
     note_gaps_of(launch, kernel);
     send_kernel(launch);
@@ -128,7 +119,7 @@ void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept 
     OpStack& ops = launch.thread.ops;
     Launched& event = launch.event;
     if (ops.empty()) return;
-    note_ignored_stream(launch, stream.device);
+    launch.note_ignored_stream(stream.device);
     const StreamId last_stream = ops.last_launch_stream();
     if (!kernel.code_is_known && is_set(last_stream) && last_stream != event.stream)
       emit(launch.thread, GapNoted{Gap::streams_within_op, event.source});

@@ -3,6 +3,7 @@
 // What the real or the virtual driver reports about kernels and transfers. Call after the driver's
 // own call has succeeded.
 
+#include <functional>
 #include <span>
 
 #include "capture/handles.h"
@@ -34,6 +35,17 @@ struct Kernel {
 void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept;
 // The op's schema is a claim, which the kernel's pointers correct and add to.
 void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept;
+
+// For a kernel whose accesses are known to the byte. Gives the place that it is reported at.
+Source measured_kernel_launched(StreamHandle stream, NameId kernel,
+                                std::span<const Access> accesses) noexcept;
+// `line` is the kernel's own, or has no file.
+void bad_access_made(StreamHandle stream, NameId kernel, const Frame& line,
+                     BadAccessMade event) noexcept;
+
+// As op_kernel_launched, for a caller that knows better than the guesses among the op's accesses.
+using Refinement = std::function<void(std::vector<Access>&)>;
+void refined_op_launched(StreamHandle stream, const Refinement& refine) noexcept;
 
 // The plain forms run on a default stream, and some of them block the host.
 enum class Form : std::uint8_t { async, plain };

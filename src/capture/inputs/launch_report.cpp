@@ -1,5 +1,6 @@
 #include "capture/inputs/launch_report.h"
 
+#include "capture/inputs/framework_facts.h"
 #include "capture/stacks/stacks.h"
 #include "capture/tables/stream_table.h"
 
@@ -14,6 +15,13 @@ LaunchReport::LaunchReport(StreamHandle stream, ThreadState& thread)
     event.source.op = op->name;
     event.call = op->call;
   }
+}
+
+void LaunchReport::note_ignored_stream(DeviceIndex device) {
+  const std::optional<Handle> handle = framework::current_stream(device);
+  if (!handle) return;
+  const StreamId current = stream_table().id_of({*handle, device}, thread);
+  if (current != event.stream) event.source.ignored_stream = current;
 }
 
 void LaunchReport::send(NameId name) {

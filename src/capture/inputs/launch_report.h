@@ -14,6 +14,8 @@ struct LaunchReport {
   void add(Mode mode, const Footprint& bytes) {
     accesses.push_back({.mode = mode, .footprint = bytes});
   }
+  // For code that may not know of PyTorch's current stream.
+  void note_ignored_stream(DeviceIndex device);
   // `name` is for a launch outside any op.
   void send(NameId name);
 

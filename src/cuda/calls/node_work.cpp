@@ -1,8 +1,5 @@
 #include "cuda/calls/node_work.h"
 
-#include <atomic>
-
-#include "capture/inputs/driver_graphs.h"
 #include "capture/inputs/driver_order.h"
 #include "capture/inputs/driver_work.h"
 #include "capture/inputs/gaps.h"
@@ -15,8 +12,6 @@
 
 namespace streamsan::cuda {
 namespace {
-
-std::atomic<std::uint64_t> works_named{0};
 
 // On a stream that only the analysis knows of.
 template <class Report>
@@ -40,16 +35,6 @@ Work with_parameters(CUresult (*get)(CUgraphNode, Parameters*), CUgraphNode node
 }
 
 }  // namespace
-
-NamedWork::NamedWork() : id(static_cast<NodeId>(++works_named)) {}
-
-NamedWork::~NamedWork() { driver::node_destroyed(id); }
-
-Work name_work(StreamHandle stream) {
-  Work work = std::make_shared<NamedWork>();
-  driver::node_captured(work->id, stream);
-  return work;
-}
 
 Work kernel_work(const CUDA_KERNEL_NODE_PARAMS& parameters, DeviceIndex device) {
   auto* function =

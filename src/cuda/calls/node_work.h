@@ -3,28 +3,14 @@
 // Tells the analysis what a graph's node does, by capturing it alone.
 
 #include <functional>
-#include <memory>
 
-#include "capture/handles.h"
+#include "capture/inputs/driver_graphs.h"
 #include "cuda/calls/driver_declarations.h"
 
 namespace streamsan::cuda {
 
-// The analysis knows the work by its id for as long as this lives.
-struct NamedWork {
-  NamedWork();
-  NamedWork(const NamedWork&) = delete;
-  NamedWork& operator=(const NamedWork&) = delete;
-  ~NamedWork();
-
-  NodeId id;
-};
-using Work = std::shared_ptr<const NamedWork>;
-
-inline NodeId id_of(const Work& work) { return work ? work->id : NodeId{}; }
-
-// Names what the stream has captured since its last node.
-Work name_work(StreamHandle stream);
+using driver::name_work;
+using driver::Work;
 
 Work kernel_work(const CUDA_KERNEL_NODE_PARAMS& parameters, DeviceIndex device);
 Work copy_work(const CUDA_MEMCPY3D& parameters, DeviceIndex device);

@@ -6,14 +6,8 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <cstdlib>
 
-#include "base/file.h"
-#include "capture/control.h"
-#include "capture/hand_offs/pthread_hooks.h"
-#include "capture/results.h"
-#include "capture/stacks/native_stacks.h"
-#include "capture/sync_mode/sync_modes.h"
+#include "capture/native_start.h"
 #include "cuda/calls/driver_probe.h"
 #include "cuda/calls/wrappers.h"
 #include "cuda/cupti/libtorch.h"
@@ -32,22 +26,7 @@ std::atomic<const StreamsanPreload*> preloaded{nullptr};
 std::atomic<bool> tools_use_driver{false};
 
 void start_process(void (*observe)(const Options&)) {
-  const char* text = std::getenv(kOptionsVariable);
-  if (text == nullptr) return;
-  try {
-    const Options options = Options::parse(text);
-    // Python starts the session itself, earlier.
-    const bool is_native = start_session(options);
-    observe(options);
-    if (!is_native) return;
-    use_native_stacks();
-    follow_native_threads();
-    call_torch_part("streamsan_attach_to_libtorch");
-    set_process_policy({static_cast<SyncMode>(options.sync_mode), options.allow_explicit_syncs});
-  } catch (const std::exception& error) {
-    write_to_stderr(std::string("streamsan: this process is not checked: ") + error.what() + "\n");
-    add_problem(error.what());
-  }
+  start_from_environment(observe, [] { call_torch_part("streamsan_attach_to_libtorch"); });
 }
 
 void cover_new_libraries() {

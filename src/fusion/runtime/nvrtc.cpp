@@ -95,8 +95,10 @@ std::string read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std:
 }  // namespace
 
 std::string compiler_identity(int architecture) {
-  return fmt::format("NVRTC {}.{} {}\n", version().first, version().second,
-                     fmt::join(options_for(architecture), " "));
+  // The virtual GPU's stand-in gives PTX in place of machine code.
+  const bool is_stand_in = dlsym(nvrtc().library, "streamsan_use_nvrtc") != nullptr;
+  return fmt::format("NVRTC {}.{} {}{}\n", version().first, version().second,
+                     fmt::join(options_for(architecture), " "), is_stand_in ? " as PTX" : "");
 }
 
 std::string compile_with_nvrtc(const std::string& source, int architecture) {

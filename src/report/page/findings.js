@@ -62,7 +62,7 @@ function showFindings({ report, sources }) {
     const others = (finding.related ?? []).map((other) =>
       other.accesses.map((access) => `${access.action} at ${locationOf(access.stack)}`).join(", "));
     section.append(html("article", "",
-      html("h3", "", html("span", ["race", "mismatch"].includes(kind) ? "race" : "warn", `${kind}: `), finding.message,
+      html("h3", "", html("span", ["race", "mismatch", "bad-access"].includes(kind) ? "race" : "warn", `${kind}: `), finding.message,
         finding.count > 1 ? html("span", "faint", ` (${finding.count} times)`) : null),
       html("div", "sides", finding.accesses.map((access) => sideOf(access, sources))),
       pictureOf(finding),

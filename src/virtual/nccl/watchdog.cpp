@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "base/immortal.h"
@@ -19,6 +20,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Communicators = std::vector<std::shared_ptr<Communicator>>;
+
+constexpr auto kNcclsTimeLimit = 10min;  // as PyTorch sets it
 
 struct Watched {
   std::mutex mutex;
@@ -37,6 +40,29 @@ Communicators busy_communicators() {
   }
   return busy;
 }
+
+// One that computes, uses a disk or sleeps will go on by itself, unlike one that waits for a lock
+// or a queue.
+bool has_busy_thread(std::uint32_t process) {
+  std::error_code is_gone;
+  for (const auto& thread :
+       std::filesystem::directory_iterator(fmt::format("/proc/{}/task", process), is_gone)) {
+    std::string status;
+    std::string place;
+    std::getline(std::ifstream(thread.path() / "stat"), status);
+    std::getline(std::ifstream(thread.path() / "wchan"), place);
+    const auto says = [&](const char* text) { return status.find(text) != std::string::npos; };
+    if (!says("(streamsan ") && (says(") R ") || says(") D ") || place.ends_with("nanosleep")))
+      return true;
+  }
+  return false;
+}
+
+struct Suspect {
+  Clock::time_point first_seen;
+  Clock::time_point last_seen;
+  Clock::duration idle{};
+};
 
 class Watchdog {
  public:
@@ -94,13 +120,17 @@ class Watchdog {
     return {};
   }
 
-  // A rank that fails first closes its communicators, and only then prints why.
+  // A rank that fails first closes its communicators, and only then prints why. Where another
+  // thread might still make the call, only the time counts in which all are idle.
   bool has_lasted(const Mismatch& mismatch) {
-    const auto since =
-        suspects_.try_emplace(fold_key(mismatch.finding), Clock::now()).first->second;
-    return Clock::now() - since >= (mismatch.basis == Mismatch::Basis::calls   ? 0ms
-                                    : mismatch.basis == Mismatch::Basis::waits ? 1500ms
-                                                                               : 10s);
+    const Clock::time_point now = Clock::now();
+    Suspect& suspect =
+        suspects_.try_emplace(fold_key(mismatch.finding), Suspect{now, now}).first->second;
+    const Clock::duration passed = now - std::exchange(suspect.last_seen, now);
+    if (std::ranges::none_of(mismatch.threaded, &has_busy_thread)) suspect.idle += passed;
+    if (mismatch.basis != Mismatch::Basis::waits_so_far)
+      return mismatch.basis == Mismatch::Basis::calls || now - suspect.first_seen >= 1500ms;
+    return suspect.idle >= 10s || now - suspect.first_seen >= kNcclsTimeLimit;
   }
 
   static void end_job(const Finding& finding, const Communicators& stuck, bool blocks_start) {
@@ -116,7 +146,7 @@ class Watchdog {
   std::optional<StepReader> steps_;
   JobChecker checker_;
   std::vector<Mismatch> proven_;
-  std::map<std::string, Clock::time_point> suspects_;
+  std::map<std::string, Suspect> suspects_;
 };
 
 }  // namespace

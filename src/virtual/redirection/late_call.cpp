@@ -49,7 +49,9 @@ void run_into(const CpuCall& call, Stack stack, const Stack& results) {
 
 LateCall::LateCall(const CpuCall& call, const c10::OperatorHandle& op,
                    const c10::OperatorHandle& target)
-    : call_(call), is_native_(op == target && op.schema().name().starts_with("aten::")) {
+    : call_(call),
+      is_native_(target.schema().name().starts_with("aten::") ||
+                 target.schema().name().starts_with("streamsan_native::")) {
   static const std::set<std::string> kWithoutIndices{"aten::copy_", "aten::fill_", "aten::zero_",
                                                      "aten::sum",   "aten::cat",   "aten::arange"};
   takes_any_values_ = op.hasTag(at::Tag::pointwise) || kWithoutIndices.contains(op.schema().name());
@@ -148,6 +150,19 @@ GraphNode LateCall::graph_node(c10::Device device, const Stack& arguments,
     call.seed(seeded, device, false);
     if (!is_native) wait_for_bytes(stream, touched, Patience::endless);
     run_or_defer(stream, touched, [=] { run_into(call, seeded, targets); });
+  };
+}
+
+MeasuredNode LateCall::measured_node(c10::Device device, const Stack& arguments,
+                                     const Stack& results, const IndexedBytes& indexed,
+                                     std::shared_ptr<const std::vector<Access>> guesses) const {
+  return [run = graph_node(device, arguments, results), touched = touched_by(arguments),
+          given = frozen(arguments), indexed, guesses = std::move(guesses)](StreamHandle stream) {
+    wait_for_bytes(stream, touched, Patience::endless);
+    run(stream);
+    std::vector<Access> accesses = *guesses;
+    indexed.refine(given, accesses);
+    return guesses->empty() ? std::nullopt : std::optional(std::move(accesses));
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "virtual/device/pending_work.h"
 #include "virtual/redirection/cpu_call.h"
+#include "virtual/redirection/indexed_bytes.h"
 #include "virtual/runtime/gpu.h"
 
 namespace streamsan::virtual_gpu {
@@ -26,6 +27,10 @@ class LateCall {
 
   [[nodiscard]] GraphNode graph_node(c10::Device device, const Stack& arguments,
                                      const Stack& results) const;
+  // `guesses` are filled in once the launch is reported.
+  [[nodiscard]] MeasuredNode measured_node(
+      c10::Device device, const Stack& arguments, const Stack& results, const IndexedBytes& indexed,
+      std::shared_ptr<const std::vector<Access>> guesses) const;
 
  private:
   [[nodiscard]] Touched touched_by(const Stack& arguments, const Stack& results = {}) const;

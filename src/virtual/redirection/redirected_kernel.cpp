@@ -26,11 +26,14 @@ bool becomes_memcpy(const at::Tensor& to, const at::Tensor& from) {
          from.is_contiguous();
 }
 
-void report_launch(const c10::FunctionSchema& schema, StreamHandle stream) {
-  if (driver::op_describes_launch()) {
-    driver::op_kernel_launched(stream);
-  } else {
+void report_launch(const c10::FunctionSchema& schema, StreamHandle stream,
+                   const driver::Refinement& refine) {
+  if (!driver::op_describes_launch()) {
     driver::bare_kernel_launched(stream, {.name = intern_name(schema.name())});
+  } else if (refine) {
+    driver::refined_op_launched(stream, refine);
+  } else {
+    driver::op_kernel_launched(stream);
   }
 }
 
@@ -46,6 +49,7 @@ RedirectedKernel::RedirectedKernel(const c10::OperatorHandle& op, const c10::Ope
     : call_(target, op.hasTag(at::Tag::nondeterministic_seeded) ||
                         op.schema().argumentIndexWithName("generator").has_value()),
       late_call_(call_, op, target),
+      indexed_bytes_(op.schema()),
       blocking_rules_(blocking_rules_of(op.schema())),
       is_copy_(op.schema().name() == "aten::copy_"),
       is_foreach_(op.schema().name().starts_with("aten::_foreach_")) {}
@@ -111,6 +115,7 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack,
                      [&](const at::Tensor& t) { save_for_undo(handle.handle, bytes_of(t)); });
   }
   call_.seed(stack, device, capturing);
+  const Stack on_host = indexed_bytes_ ? stack : Stack();
   const std::optional<Stack> deferred =
       late_call_.wait_or_rehearse(handle, arguments, stack, blocking == Blocking::never);
   raise_failure();
@@ -130,15 +135,30 @@ void RedirectedKernel::compute(const c10::FunctionSchema& schema, Stack& stack,
         map_tensors(result, [&](const at::Tensor& tensor) { return aliases.to_device(tensor); });
   }
   if (deferred) late_call_.defer(handle, arguments, *deferred, stack);
-  if (capturing) add_graph_node(handle.handle, late_call_.graph_node(device, arguments, stack));
+
+  driver::Refinement refine;
+  std::shared_ptr<std::vector<Access>> guesses;  // which each replay refines anew
+  if (indexed_bytes_) {
+    guesses = std::make_shared<std::vector<Access>>();
+    refine = [&](std::vector<Access>& accesses) {
+      *guesses = accesses;
+      indexed_bytes_.refine(on_host, accesses);
+    };
+  }
+  if (capturing && indexed_bytes_) {
+    add_measured_node(handle.handle,
+                      late_call_.measured_node(device, arguments, stack, indexed_bytes_, guesses));
+  } else if (capturing) {
+    add_graph_node(handle.handle, late_call_.graph_node(device, arguments, stack));
+  }
 
   if (blocking != Blocking::never) {
-    report_launch(schema, handle);
+    report_launch(schema, handle, refine);
     stream.synchronize();
   }
   const bool only_checks = schema.returns().empty() && late_call_.written_arguments().empty();
   if (blocking != Blocking::at_end && (wrote || aliases.made_bytes() || only_checks)) {
-    report_launch(schema, handle);
+    report_launch(schema, handle, refine);
   }
 }
 

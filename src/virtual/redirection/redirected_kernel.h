@@ -3,6 +3,7 @@
 #include <ATen/core/boxing/OperatorKernel.h>
 
 #include "virtual/redirection/blocking.h"
+#include "virtual/redirection/indexed_bytes.h"
 #include "virtual/redirection/late_call.h"
 
 namespace streamsan::virtual_gpu {
@@ -23,6 +24,7 @@ class RedirectedKernel final : public c10::OperatorKernel {
 
   CpuCall call_;
   LateCall late_call_;
+  IndexedBytes indexed_bytes_;
   std::span<const BlockingRule> blocking_rules_;
   bool is_copy_;
   bool is_foreach_;

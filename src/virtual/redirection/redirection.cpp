@@ -91,7 +91,11 @@ void stop_by_name(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
 void consider(const c10::OperatorName& name) {
   const auto op = c10::Dispatcher::singleton().findSchema(name);
   if (!op || redirected().contains(c10::toString(name)) || !needs_redirection(*op)) return;
-  if (op->hasComputedKernelForDispatchKey(DispatchKey::CPU)) {
+  const auto stand_in = c10::Dispatcher::singleton().findSchema(
+      {"streamsan_native" + name.name.substr(name.name.find("::")), name.overload_name});
+  if (stand_in && name.name.starts_with("aten::")) {
+    redirect(*op, *stand_in);
+  } else if (op->hasComputedKernelForDispatchKey(DispatchKey::CPU)) {
     redirect(*op, *op);
   } else {
     replace_kernel(*op, c10::KernelFunction::makeFromBoxedFunction<&stop_by_name>());

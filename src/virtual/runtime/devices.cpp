@@ -1,10 +1,10 @@
 #include "virtual/runtime/devices.h"
 
-#include <cuda.h>
 #include <fmt/format.h>
 
 #include <sstream>
 
+#include "capture/inputs/driver_order.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/errors.h"
 
@@ -12,6 +12,7 @@ namespace streamsan::virtual_gpu {
 namespace {
 
 thread_local int device_of_thread = 0;
+thread_local Context context_of_thread;
 
 // As in CUDA, the list ends at its first entry that names no device.
 int device_count() {
@@ -35,16 +36,20 @@ cudaDeviceProp properties_of(int device) {
   p.totalGlobalMem = kDeviceBytes;
   p.major = kComputeMajor;
   p.minor = kComputeMinor;
-  p.multiProcessorCount = 132;
+  p.multiProcessorCount = kMultiprocessors;
   p.warpSize = 32;
-  p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
-  p.maxThreadsDim[2] = 64;
-  p.maxThreadsPerMultiProcessor = 2048;
+  p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = kMaxBlockThreads;
+  p.maxThreadsDim[2] = kMaxBlockDepth;
+  p.maxThreadsPerMultiProcessor = kMaxResidentThreads;
+  p.maxBlocksPerMultiProcessor = kMaxResidentBlocks;
   p.maxGridSize[0] = INT32_MAX;
   p.maxGridSize[1] = p.maxGridSize[2] = UINT16_MAX;
   p.regsPerBlock = p.regsPerMultiprocessor = 1 << 16;
-  p.sharedMemPerBlock = 48 << 10;
-  p.sharedMemPerBlockOptin = p.sharedMemPerMultiprocessor = 227 << 10;
+  p.sharedMemPerBlock = kDefaultSharedBytes;
+  p.sharedMemPerBlockOptin = p.sharedMemPerMultiprocessor = kMaxSharedBytes;
+  p.totalConstMem = 64 << 10;
+  p.memoryBusWidth = 5120;
+  p.cooperativeLaunch = p.managedMemory = p.concurrentManagedAccess = p.canMapHostMemory = 1;
   p.l2CacheSize = 50 << 20;
   p.concurrentKernels = p.unifiedAddressing = p.streamPrioritiesSupported = 1;
   p.hostRegisterSupported = p.canUseHostPointerForRegisteredMem = p.memoryPoolsSupported = 1;
@@ -62,13 +67,16 @@ cudaError_t give(Value* target, std::type_identity_t<Value> value) {
   return cudaSuccess;
 }
 
-CUcontext context_of(int device) {
-  return reinterpret_cast<CUcontext>(std::uintptr_t{8} * (device + 1));
-}
-
 }  // namespace
 
 int current_device() { return device_of_thread; }
+
+Context current_context() { return context_of_thread; }
+
+void enter_context(int device, Context context) {
+  device_of_thread = device;
+  if (std::exchange(context_of_thread, context).id != context.id) driver::context_entered(context);
+}
 
 extern "C" {
 
@@ -84,7 +92,7 @@ cudaError_t cudaGetDevice(int* device) {
 
 cudaError_t cudaSetDevice(int device) {
   const cudaError_t result = check_device(device);
-  if (result == cudaSuccess) device_of_thread = device;
+  if (result == cudaSuccess) enter_context(device, {});
   return result;
 }
 
@@ -101,6 +109,29 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) 
       {cudaDevAttrMultiProcessorCount, p.multiProcessorCount},
       {cudaDevAttrWarpSize, p.warpSize},
       {cudaDevAttrMaxThreadsPerBlock, p.maxThreadsPerBlock},
+      {cudaDevAttrMaxBlockDimX, p.maxThreadsDim[0]},
+      {cudaDevAttrMaxBlockDimY, p.maxThreadsDim[1]},
+      {cudaDevAttrMaxBlockDimZ, p.maxThreadsDim[2]},
+      {cudaDevAttrMaxGridDimX, p.maxGridSize[0]},
+      {cudaDevAttrMaxGridDimY, p.maxGridSize[1]},
+      {cudaDevAttrMaxGridDimZ, p.maxGridSize[2]},
+      {cudaDevAttrMaxThreadsPerMultiProcessor, kMaxResidentThreads},
+      {cudaDevAttrMaxBlocksPerMultiprocessor, kMaxResidentBlocks},
+      {cudaDevAttrMaxRegistersPerBlock, p.regsPerBlock},
+      {cudaDevAttrMaxRegistersPerMultiprocessor, p.regsPerMultiprocessor},
+      {cudaDevAttrMaxSharedMemoryPerBlock, kDefaultSharedBytes},
+      {cudaDevAttrMaxSharedMemoryPerBlockOptin, kMaxSharedBytes},
+      {cudaDevAttrMaxSharedMemoryPerMultiprocessor, kMaxSharedBytes},
+      {cudaDevAttrL2CacheSize, p.l2CacheSize},
+      {cudaDevAttrClockRate, 1'980'000},
+      {cudaDevAttrMemoryClockRate, 2'619'000},
+      {cudaDevAttrGlobalMemoryBusWidth, p.memoryBusWidth},
+      {cudaDevAttrCooperativeLaunch, p.cooperativeLaunch},
+      {cudaDevAttrManagedMemory, p.managedMemory},
+      {cudaDevAttrConcurrentManagedAccess, p.concurrentManagedAccess},
+      {cudaDevAttrCanMapHostMemory, p.canMapHostMemory},
+      {cudaDevAttrConcurrentKernels, p.concurrentKernels},
+      {cudaDevAttrUnifiedAddressing, p.unifiedAddressing},
       {cudaDevAttrMemoryPoolsSupported, p.memoryPoolsSupported},
   };
   *value = known.contains(attr) ? known.at(attr) : 0;
@@ -135,47 +166,13 @@ cudaError_t cudaRuntimeGetVersion(int* runtimeVersion) {
 cudaError_t cudaProfilerStart() { return cudaSuccess; }
 cudaError_t cudaProfilerStop() { return cudaSuccess; }
 
-// PyTorch asks the driver itself about contexts.
-CUresult cuInit(unsigned) { return device_count() > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE; }
-
-CUresult cuDriverGetVersion(int* driverVersion) {
-  *driverVersion = CUDA_VERSION;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGet(CUdevice* device, int ordinal) {
-  *device = ordinal;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) {
-  return static_cast<CUresult>(
-      cudaDeviceGetAttribute(pi, static_cast<cudaDeviceAttr>(attrib), dev));
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* active) {
-  *flags = 0;
-  *active = 1;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
-  *pctx = context_of(dev);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetCurrent(CUcontext* pctx) {
-  return cuDevicePrimaryCtxRetain(pctx, device_of_thread);
-}
-CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
-
-#if CUDA_VERSION >= 12090
-// This driver logs nothing.
-CUresult cuLogsRegisterCallback(CUlogsCallback, void*, CUlogsCallbackHandle* callback_out) {
-  return static_cast<CUresult>(give(callback_out, nullptr));
-}
-CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle) { return CUDA_SUCCESS; }
-#endif
+// No stack, heap or buffer here has a size to set.
+cudaError_t cudaDeviceSetLimit(cudaLimit, size_t) { return cudaSuccess; }
+cudaError_t cudaDeviceGetLimit(size_t* pValue, cudaLimit) { return give(pValue, 8 << 20); }
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
+cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
+// Programs call it at their end, to have all work done.
+cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }
 }
 
 }  // namespace streamsan::virtual_gpu

@@ -7,6 +7,8 @@
 namespace streamsan::virtual_gpu {
 
 int current_device();
+Context current_context();
+void enter_context(int device, Context context);
 
 inline Handle handle_of(const void* pointer) { return reinterpret_cast<Handle>(pointer); }
 

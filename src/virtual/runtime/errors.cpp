@@ -1,5 +1,6 @@
 #include "virtual/runtime/errors.h"
 
+#include <atomic>
 #include <utility>
 
 #include "base/error.h"
@@ -13,6 +14,8 @@ namespace {
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local cudaError_t explained_error = cudaSuccess;
 thread_local std::string explanation;
+
+std::atomic<cudaError_t> later_error{cudaErrorLaunchFailure};
 
 struct ErrorText {
   const char* name;
@@ -47,6 +50,22 @@ ErrorText text_of(cudaError_t code) {
               "operation failed due to a previous error during capture"};
     case cudaErrorStreamCaptureUnjoined:
       return {"cudaErrorStreamCaptureUnjoined", "capturing stream has unjoined work"};
+    case cudaErrorInvalidDeviceFunction:
+      return {"cudaErrorInvalidDeviceFunction", "invalid device function"};
+    case cudaErrorInvalidSymbol:
+      return {"cudaErrorInvalidSymbol", "invalid device symbol"};
+    case cudaErrorSymbolNotFound:
+      return {"cudaErrorSymbolNotFound", "named symbol not found"};
+    case cudaErrorFileNotFound:
+      return {"cudaErrorFileNotFound", "file not found"};
+    case cudaErrorAssert:
+      return {"cudaErrorAssert", "device-side assert triggered"};
+    case cudaErrorIllegalAddress:
+      return {"cudaErrorIllegalAddress", "an illegal memory access was encountered"};
+    case cudaErrorMisalignedAddress:
+      return {"cudaErrorMisalignedAddress", "misaligned address"};
+    case cudaErrorLaunchTimeout:
+      return {"cudaErrorLaunchTimeout", "the launch timed out and was terminated"};
     default:
       return {"cudaErrorUnknown", "unknown error"};
   }
@@ -59,11 +78,19 @@ cudaError_t fail(cudaError_t code, std::string message) {
   return last_error = explained_error = code;
 }
 
+cudaError_t fail_later(cudaError_t code, const std::string& detail) {
+  later_error = code;
+  set_failure(&later_error, std::string(text_of(code).description) + " (" + detail + ")");
+  return cudaSuccess;
+}
+
 cudaError_t take_failure() try {
   raise_failure();
   return cudaSuccess;
 } catch (const Error& error) {
-  return fail(cudaErrorLaunchFailure, error.what());
+  const cudaError_t code = later_error;
+  const bool is_kernels = std::string_view(error.what()).starts_with(text_of(code).description);
+  return fail(is_kernels ? code : cudaErrorLaunchFailure, error.what());
 }
 
 cudaError_t refuse(const std::string& what) {

@@ -1,214 +1,242 @@
-#include "virtual/runtime/graphs.h"
+// Graphs, and the calls that put them together node by node.
 
 #include <atomic>
-#include <cstring>
-#include <memory>
-#include <mutex>
-#include <set>
+#include <map>
 
-#include "base/immortal.h"
-#include "capture/host_guard/raw_accesses.h"
-#include "capture/inputs/driver_graphs.h"
-#include "virtual/device/pending_work.h"
-#include "virtual/runtime/devices.h"
+#include "virtual/runtime/captures.h"
 #include "virtual/runtime/errors.h"
+#include "virtual/runtime/graph_model.h"
+#include "virtual/runtime/launches.h"
+#include "virtual/runtime/transfers.h"
 
-struct CUgraph_st {  // NOLINT(readability-identifier-naming)
-  std::vector<streamsan::virtual_gpu::GraphNode> nodes;
-  std::vector<std::shared_ptr<void>> retained;
-};
 struct CUuserObject_st {  // NOLINT(readability-identifier-naming)
   void* data;
   cudaHostFn_t destroy;
   std::atomic<unsigned> references;
 };
-struct CUgraphExec_st : CUgraph_st {};  // NOLINT(readability-identifier-naming)
 
 namespace streamsan::virtual_gpu {
 namespace {
 
-struct Capture {
-  Handle origin = 0;
-  unsigned long long id = 0;
-  bool ruined = false;
-  std::unique_ptr<CUgraph_st> graph = std::make_unique<CUgraph_st>();
-  std::vector<std::pair<Range, std::string>> old_bytes;
-  std::set<std::pair<Address, Address>> saved;
-};
-
-struct Captures {
-  std::mutex mutex;
-  std::map<Handle, std::shared_ptr<Capture>> by_stream;
-  std::map<Handle, std::shared_ptr<Capture>> by_event;
-  unsigned long long begun = 0;
-};
-
-Captures& captures() { return immortal<Captures>(); }
-
-std::atomic<int> open_captures{0};
 std::atomic<int> live_graphs{0};
 
-// Gives whether the stream is being captured.
-template <class Action>
-bool with_capture(Handle stream, Action&& action) {
-  if (open_captures == 0) return false;
-  const std::lock_guard lock(captures().mutex);
-  const auto found = captures().by_stream.find(stream);
-  if (found == captures().by_stream.end()) return false;
-  action(*found->second);
-  return true;
+std::unique_ptr<CUgraph_st> clone_of(const CUgraph_st& original) {
+  auto clone = std::make_unique<CUgraph_st>();
+  clone->conditions = original.conditions;
+  clone->retained = original.retained;
+  std::map<const CUgraphNode_st*, cudaGraphNode_t> twins;
+  for (const CUgraphNode_st& node : original.nodes) {
+    cudaGraphNode_t twin = twins[&node] = add_node(clone.get(), node.after, node.action);
+    twin->condition = node.condition;
+    twin->is_switch = node.is_switch;
+    for (const auto& body : node.bodies) twin->bodies.push_back(clone_of(*body));
+  }
+  for (CUgraphNode_st& node : clone->nodes) {
+    for (cudaGraphNode_t& earlier : node.after) earlier = twins[earlier];
+  }
+  return clone;
 }
 
-std::shared_ptr<Capture> take_capture(Handle origin) {
-  Captures& all = captures();
-  const std::lock_guard lock(all.mutex);
-  const auto found = all.by_stream.find(origin);
-  if (found == all.by_stream.end() || found->second->origin != origin) return nullptr;
-  std::shared_ptr<Capture> capture = found->second;
-  const auto is_member = [&](const auto& entry) { return entry.second == capture; };
-  std::erase_if(all.by_stream, is_member);
-  std::erase_if(all.by_event, is_member);
-  --open_captures;
-  return capture;
+// As CUDA's lists are given: with no room for any, only their number.
+cudaError_t give_nodes(const std::vector<cudaGraphNode_t>& all, cudaGraphNode_t* room,
+                       std::size_t* count) {
+  if (room != nullptr) {
+    std::fill_n(room, *count, nullptr);
+    std::copy_n(all.begin(), std::min(*count, all.size()), room);
+  }
+  *count = room != nullptr ? std::min(*count, all.size()) : all.size();
+  return cudaSuccess;
+}
+
+StreamCall kernel_call(const cudaKernelNodeParams& p) {
+  return [&p](cudaStream_t stream) {
+    return launch(function_of(p.func),
+                  {p.gridDim, p.blockDim, p.sharedMemBytes, stream, p.kernelParams, p.extra});
+  };
 }
 
 }  // namespace
 
-bool is_capturing(Handle stream) {
-  return with_capture(stream, [](Capture&) {});
+GraphCount::GraphCount() { ++live_graphs; }
+GraphCount::~GraphCount() { --live_graphs; }
+
+bool graphs_exist() { return live_graphs > 0; }
+
+cudaError_t capture_action(const StreamCall& call, cudaGraphNodeType type, NodeAction& action) {
+  cudaStream_t stream = nullptr;
+  cudaGraph_t alone = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
+  cudaError_t result = call(stream);
+  cudaStreamEndCapture(stream, &alone);
+  cudaStreamDestroy(stream);
+  if (alone->nodes.size() > 1) result = refuse("a graph's node that copies several layers");
+  action = alone->nodes.empty() ? NodeAction{} : alone->nodes.front().action;
+  action.type = type;
+  cudaGraphDestroy(alone);
+  return result;
 }
 
-void save_for_undo(Handle stream, Range range) {
-  with_capture(stream, [&](Capture& capture) {
-    if (range.empty() || !capture.saved.emplace(range.begin, range.end).second) return;
-    const DriverAccess access(range);
-    capture.old_bytes.emplace_back(
-        range, std::string(reinterpret_cast<const char*>(range.begin), range.size()));
-  });
+cudaGraphNode_t add_node(cudaGraph_t graph, Dependencies after, NodeAction action) {
+  graph->is_one_capture = false;
+  return &graph->nodes.emplace_back(
+      CUgraphNode_st{graph, std::move(action), {after.begin(), after.end()}});
 }
 
-void add_graph_node(Handle stream, GraphNode node) {
-  with_capture(stream, [&](Capture& capture) { capture.graph->nodes.push_back(std::move(node)); });
+cudaError_t add_node(cudaGraphNode_t* node, cudaGraph_t graph, Dependencies after,
+                     cudaGraphNodeType type, const StreamCall& call) {
+  NodeAction action;
+  if (const cudaError_t error = capture_action(call, type, action)) return error;
+  *node = add_node(graph, after, std::move(action));
+  return cudaSuccess;
 }
 
-void enqueue(StreamHandle stream, Range written, const GraphNode& work) {
-  if (is_capturing(stream.handle)) {
-    save_for_undo(stream.handle, written);
-    add_graph_node(stream.handle, work);
-  }
-  work(stream);
+cudaError_t change_node(cudaGraphNode_t node, const StreamCall& call) {
+  NodeAction action;
+  if (const cudaError_t error = capture_action(call, node->action.type, action)) return error;
+  node->action = std::move(action);
+  node->graph->is_one_capture = false;
+  return cudaSuccess;
 }
-
-void note_record(Handle event, Handle stream, bool is_external) {
-  if (open_captures == 0) return;
-  Captures& all = captures();
-  const std::lock_guard lock(all.mutex);
-  all.by_event.erase(event);
-  if (!is_external && all.by_stream.contains(stream)) all.by_event[event] = all.by_stream[stream];
-}
-
-void note_wait(Handle event, Handle stream) {
-  if (open_captures == 0) return;
-  Captures& all = captures();
-  const std::lock_guard lock(all.mutex);
-  if (all.by_event.contains(event)) all.by_stream.emplace(stream, all.by_event[event]);
-}
-
-cudaError_t forbid_in_capture(Handle stream) {
-  const bool capturing = with_capture(stream, [](Capture& capture) { capture.ruined = true; });
-  return capturing ? fail(cudaErrorStreamCaptureUnsupported) : cudaSuccess;
-}
-
-cudaError_t forbid_in_any_capture() {
-  if (open_captures == 0) return cudaSuccess;
-  const std::lock_guard lock(captures().mutex);
-  for (const auto& [stream, capture] : captures().by_stream) capture->ruined = true;
-  return fail(cudaErrorStreamCaptureUnsupported);
-}
-
-bool graphs_exist() { return live_graphs + open_captures > 0; }
 
 extern "C" {
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
-  const Handle origin = handle_of(stream);
-  if (origin <= kLegacyStream || is_capturing(origin))
-    return fail(cudaErrorStreamCaptureUnsupported);
-  // Captured work runs at once and is undone at the end, which pending work must not see.
-  wait_for(pending_on_device(current_device()), Patience::endless);
-  driver::capture_began(on_current_device(stream));
-  const std::lock_guard lock(captures().mutex);
-  captures().by_stream[origin] = std::make_shared<Capture>(Capture{origin, ++captures().begun});
-  ++open_captures;
+cudaError_t cudaGraphCreate(cudaGraph_t* pGraph, unsigned) {
+  *pGraph = new CUgraph_st;
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
-  const std::shared_ptr<Capture> capture = take_capture(handle_of(stream));
-  if (!capture) return fail(cudaErrorInvalidValue);
-  for (auto saved = capture->old_bytes.rbegin(); saved != capture->old_bytes.rend(); ++saved) {
-    const auto& [range, bytes] = *saved;
-    const DriverAccess access(range);
-    std::memcpy(reinterpret_cast<void*>(range.begin), bytes.data(), bytes.size());
-  }
-  *pGraph = capture->ruined ? nullptr : capture->graph.release();
-  driver::capture_ended(on_current_device(stream), handle_of(*pGraph));
-  if (capture->ruined) return fail(cudaErrorStreamCaptureInvalidated);
-  ++live_graphs;
+cudaError_t cudaGraphClone(cudaGraph_t* pGraphClone, cudaGraph_t originalGraph) {
+  *pGraphClone = clone_of(*originalGraph).release();
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream,
-                                     cudaStreamCaptureStatus* captureStatus_out,
-                                     unsigned long long* id_out, cudaGraph_t* graph_out,
-                                     const cudaGraphNode_t** dependencies_out,
-#if CUDART_VERSION >= 13000
-                                     const cudaGraphEdgeData** edgeData_out,
-#endif
-                                     size_t* numDependencies_out) {
-  *captureStatus_out = cudaStreamCaptureStatusNone;
-  with_capture(handle_of(stream), [&](Capture& capture) {
-    *captureStatus_out = cudaStreamCaptureStatusActive;
-    if (id_out != nullptr) *id_out = capture.id;
-    if (graph_out != nullptr) *graph_out = capture.graph.get();
-  });
-  if (dependencies_out != nullptr) *dependencies_out = nullptr;
-#if CUDART_VERSION >= 13000
-  if (edgeData_out != nullptr) *edgeData_out = nullptr;
-#endif
-  if (numDependencies_out != nullptr) *numDependencies_out = 0;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
-  *pCaptureStatus =
-      is_capturing(handle_of(stream)) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
-  return cudaSuccess;
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  thread_local cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
-  std::swap(*mode, current);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  driver::graph_destroyed(handle_of(graph));
+  delete graph;
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* numNodes) {
-  if (nodes != nullptr) return refuse("code that reads a graph's nodes");
-  *numNodes = graph->nodes.size();
+  std::vector<cudaGraphNode_t> all;
+  for (CUgraphNode_st& node : graph->nodes) all.push_back(&node);
+  return give_nodes(all, nodes, numNodes);
+}
+
+cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, cudaGraphNodeType* pType) {
+  *pType = node->action.type;
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
-                                          unsigned long long) {
-  *pGraphExec = new CUgraphExec_st{*graph};
-  ++live_graphs;
-  driver::graph_copied(handle_of(*pGraphExec), handle_of(graph));
+cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t node, cudaGraphNode_t* pDependencies,
+                                         STREAMSAN_SINCE_13(cudaGraphEdgeData*)
+                                             size_t* pNumDependencies) {
+  return give_nodes(node->after, pDependencies, pNumDependencies);
+}
+
+cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                     const cudaGraphNode_t* to,
+                                     STREAMSAN_SINCE_13(const cudaGraphEdgeData*)
+                                         size_t numDependencies) {
+  graph->is_one_capture = false;
+  for (std::size_t i = 0; i < numDependencies; ++i) to[i]->after.push_back(from[i]);
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
-                                 unsigned long long flags) {
-  return cudaGraphInstantiateWithFlags(pGraphExec, graph, flags);
+cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
+                                        const cudaGraphNode_t* to,
+                                        STREAMSAN_SINCE_13(const cudaGraphEdgeData*)
+                                            size_t numDependencies) {
+  graph->is_one_capture = false;
+  for (std::size_t i = 0; i < numDependencies; ++i) {
+    if (std::erase(to[i]->after, from[i]) == 0) return fail(cudaErrorInvalidValue);
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                  const cudaGraphNode_t* pDependencies, size_t numDependencies) {
+  *pGraphNode = add_node(graph, {pDependencies, numDependencies}, {cudaGraphNodeTypeEmpty});
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                       const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                       cudaGraph_t childGraph) {
+  std::unique_ptr<CUgraph_st> child = clone_of(*childGraph);
+  *pGraphNode = add_node(graph, {pDependencies, numDependencies}, {cudaGraphNodeTypeGraph});
+  (*pGraphNode)->bodies.push_back(std::move(child));
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                   const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                   const cudaKernelNodeParams* pNodeParams) {
+  return add_node(pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeKernel,
+                  kernel_call(*pNodeParams));
+}
+
+cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node,
+                                         const cudaKernelNodeParams* pNodeParams) {
+  return change_node(node, kernel_call(*pNodeParams));
+}
+
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node,
+                                             const cudaKernelNodeParams* pNodeParams) {
+  return change_node(hGraphExec, node, kernel_call(*pNodeParams));
+}
+
+cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                     const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                     void* dst, const void* src, size_t count,
+                                     cudaMemcpyKind kind) {
+  return add_node(
+      pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeMemcpy,
+      [=](cudaStream_t stream) { return cudaMemcpyAsync(dst, src, count, kind, stream); });
+}
+
+cudaError_t cudaGraphAddMemcpyNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                   const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                   const cudaMemcpy3DParms* pCopyParams) {
+  return add_node(pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeMemcpy,
+                  [=](cudaStream_t stream) { return cudaMemcpy3DAsync(pCopyParams, stream); });
+}
+
+cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                   const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                   const cudaMemsetParams* pMemsetParams) {
+  return add_node(pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeMemset,
+                  [&p = *pMemsetParams](cudaStream_t stream) {
+                    return fill({p.dst, p.pitch}, {p.value, p.elementSize}, p.width * p.elementSize,
+                                p.height, stream, driver::Form::async);
+                  });
+}
+
+cudaError_t cudaGraphAddHostNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                 const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                 const cudaHostNodeParams* pNodeParams) {
+  return add_node(pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeHost,
+                  [=](cudaStream_t stream) {
+                    return cudaLaunchHostFunc(stream, pNodeParams->fn, pNodeParams->userData);
+                  });
+}
+
+cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                        const cudaGraphNode_t* pDependencies,
+                                        size_t numDependencies, cudaEvent_t event) {
+  return add_node(pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeEventRecord,
+                  [=](cudaStream_t stream) {
+                    return cudaEventRecordWithFlags(event, stream, cudaEventRecordExternal);
+                  });
+}
+
+cudaError_t cudaGraphAddEventWaitNode(cudaGraphNode_t* pGraphNode, cudaGraph_t graph,
+                                      const cudaGraphNode_t* pDependencies, size_t numDependencies,
+                                      cudaEvent_t event) {
+  return add_node(pGraphNode, graph, {pDependencies, numDependencies}, cudaGraphNodeTypeWaitEvent,
+                  [=](cudaStream_t stream) {
+                    return cudaStreamWaitEvent(stream, event, cudaEventWaitExternal);
+                  });
 }
 
 cudaError_t cudaUserObjectCreate(cudaUserObject_t* object_out, void* ptr, cudaHostFn_t destroy,
@@ -229,32 +257,6 @@ cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object
   if ((flags & cudaGraphUserObjectMove) == 0) object->references += count;
   graph->retained.emplace_back(
       object, [count](cudaUserObject_t own) { cudaUserObjectRelease(own, count); });
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
-  if (const cudaError_t error = forbid_in_capture(handle_of(stream))) return error;
-  driver::graph_launched(handle_of(graphExec), on_current_device(stream));
-  try {
-    const DriverAccess access;
-    for (const auto& node : graphExec->nodes) node(on_current_device(stream));
-  } catch (const std::exception& error) {
-    return fail(cudaErrorLaunchFailure, error.what());
-  }
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  driver::graph_destroyed(handle_of(graph));
-  --live_graphs;
-  delete graph;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
-  driver::graph_destroyed(handle_of(graphExec));
-  --live_graphs;
-  delete graphExec;
   return cudaSuccess;
 }
 }

@@ -9,12 +9,14 @@
 
 #include "base/immortal.h"
 #include "capture/inputs/driver_memory.h"
+#include "capture/inputs/gaps.h"
 #include "capture/sync_mode/blocking_calls.h"
 #include "virtual/device/pending_work.h"
+#include "virtual/runtime/captures.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
-#include "virtual/runtime/graphs.h"
+#include "virtual/runtime/memory_use.h"
 #include "virtual/runtime/sharing.h"
 
 namespace streamsan::virtual_gpu {
@@ -38,6 +40,7 @@ class Allocations {
       return false;
     used_[entry.device] += entry.range.size();
     entries_[entry.range.begin] = entry;
+    note_mapped(entry.range);
     return true;
   }
 
@@ -130,13 +133,15 @@ cudaError_t release(void* memory) {
   if (memory == nullptr) return cudaSuccess;
   const auto entry = allocations().take(handle_of(memory));
   if (!entry) return fail(cudaErrorInvalidValue);
+  const bool stays_mapped = entry->is_pooled || graphs_exist();
+  note_unmapped(entry->range, stays_mapped);
   if (entry->is_pooled) {
     free_blocks().add(*entry);
     return cudaSuccess;
   }
   wait_until_unused(entry->range);
   end_export(entry->range.begin);
-  if (graphs_exist()) {
+  if (stays_mapped) {
     // A replay that uses freed memory is to be reported, not to crash.
     reserve(entry->range.size(), memory);
   } else {
@@ -188,8 +193,49 @@ cudaError_t cudaHostUnregister(void* ptr) {
   driver::freed(handle_of(ptr));
   note_free_returned();
   const auto entry = allocations().take(handle_of(ptr));
-  if (entry) wait_until_unused(entry->range);
-  return entry ? cudaSuccess : fail(cudaErrorInvalidValue);
+  if (!entry) return fail(cudaErrorInvalidValue);
+  note_unmapped(entry->range, false);
+  wait_until_unused(entry->range);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned) {
+  *pDevice = pHost;
+  return allocations().containing(handle_of(pHost)) ? cudaSuccess : fail(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMallocPitch(void** devPtr, size_t* pitch, size_t width, size_t height) {
+  constexpr std::size_t kAlignment = 512;
+  *pitch = (width + kAlignment - 1) / kAlignment * kAlignment;
+  return cudaMalloc(devPtr, *pitch * height);
+}
+
+cudaError_t cudaMallocManaged(void** devPtr, size_t size, unsigned) {
+  if (const cudaError_t error = allocate(devPtr, size, current_device())) return error;
+  driver::mapped({range_at(*devPtr, size), MemoryKind::device, true});
+  note_gap(Gap::managed_memory, "cudaMallocManaged");
+  return cudaSuccess;
+}
+
+// All memory is as near to the device as to the host.
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemPrefetchAsync(const void*, size_t, cudaMemLocation, unsigned, cudaStream_t) {
+  return cudaSuccess;
+}
+cudaError_t cudaMemAdvise(const void*, size_t, cudaMemoryAdvise, cudaMemLocation) {
+  return cudaSuccess;
+}
+#else
+cudaError_t cudaMemPrefetchAsync(const void*, size_t, int, cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaMemAdvise(const void*, size_t, cudaMemoryAdvise, int) { return cudaSuccess; }
+#endif
+
+CUresult cuMemGetAddressRange(CUdeviceptr* pbase, size_t* psize, CUdeviceptr dptr) {
+  const auto entry = allocations().containing(dptr);
+  if (!entry) return CUDA_ERROR_NOT_FOUND;
+  if (pbase != nullptr) *pbase = entry->range.begin;
+  if (psize != nullptr) *psize = entry->range.size();
+  return CUDA_SUCCESS;
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
@@ -259,6 +305,12 @@ CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp*,
+                                       CUmemAllocationGranularity_flags) {
+  *granularity = 2 << 20;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
                      const CUmemAllocationProp* prop, unsigned long long) {
   *handle = prop->location.id;
@@ -277,6 +329,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t, CUmemGenericAllocationHa
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
   driver::unmapped({ptr, ptr + size});
   allocations().take(ptr);
+  note_unmapped({ptr, ptr + size}, graphs_exist());
   wait_until_unused({ptr, ptr + size});
   madvise(reinterpret_cast<void*>(ptr), size, MADV_DONTNEED);
   return CUDA_SUCCESS;

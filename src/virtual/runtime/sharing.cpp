@@ -18,6 +18,7 @@
 #include "virtual/device/shared_file.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
+#include "virtual/runtime/launches.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -78,6 +79,7 @@ cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* devPtr) try {
   const MemoryHandle contents = export_memory(*range);
   *handle = {};
   std::memcpy(handle->reserved, &contents, sizeof contents);
+  note_shared_memory();
   driver::memory_shared(range->begin, bytes_of(*handle));
   return cudaSuccess;
 } catch (const Error& error) {
@@ -93,6 +95,7 @@ cudaError_t cudaIpcOpenMemHandle(void** devPtr, cudaIpcMemHandle_t handle, unsig
   const Range range{handle_of(*devPtr), handle_of(*devPtr) + contents.bytes};
   add_imported(range);
   driver::mapped({range, MemoryKind::device});
+  note_shared_memory();
   driver::memory_shared(range.begin, bytes_of(handle));
   return cudaSuccess;
 } catch (const Error& error) {

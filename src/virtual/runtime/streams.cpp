@@ -10,9 +10,9 @@
 #include "base/clock.h"
 #include "base/hash_map.h"
 #include "capture/inputs/driver_order.h"
+#include "virtual/runtime/captures.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
-#include "virtual/runtime/graphs.h"
 #include "virtual/runtime/polling.h"
 #include "virtual/runtime/sharing.h"
 
@@ -107,9 +107,10 @@ cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned* flags) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   note_wait(handle_of(event), handle_of(stream));
   if ((flags & cudaEventWaitExternal) != 0) {
-    add_graph_node(handle_of(stream), [state = event->state](StreamHandle running) {
-      make_stream_wait(running, state->pending());
-    });
+    add_graph_node(handle_of(stream), cudaGraphNodeTypeWaitEvent,
+                   [state = event->state](StreamHandle running) {
+                     make_stream_wait(running, state->pending());
+                   });
   }
   if (has_pending_work()) make_stream_wait(on_current_device(stream), event->state->pending());
   driver::event_waited(handle_of(event), on_current_device(stream),
@@ -140,13 +141,14 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void* userData) {
-  const EventId function = driver::host_function_queued(on_current_device(stream));
   if (is_capturing(handle_of(stream))) {
-    add_graph_node(handle_of(stream), [=](StreamHandle running) {
+    add_graph_node(handle_of(stream), cudaGraphNodeTypeHost, [=](StreamHandle running) {
       wait_for_stream(running);
       fn(userData);
     });
+    driver::host_function_queued(on_current_device(stream));
   } else {
+    const EventId function = driver::host_function_queued(on_current_device(stream));
     wait_for_stream(on_current_device(stream));
     const driver::RunningHostFunction running(function);
     fn(userData);
@@ -186,7 +188,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
   if (event->interprocess_name != 0) wait_for_stream(on_current_device(stream));
   event->state->record(on_current_device(stream));
   if (is_external)
-    add_graph_node(handle_of(stream),
+    add_graph_node(handle_of(stream), cudaGraphNodeTypeEventRecord,
                    [state = event->state](StreamHandle running) { state->record(running); });
   note_record(handle_of(event), handle_of(stream), is_external);
   driver::event_recorded(handle_of(event), on_current_device(stream), is_external);

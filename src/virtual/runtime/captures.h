@@ -18,7 +18,8 @@ cudaError_t forbid_in_any_capture();
 // Whether a graph may still hold addresses.
 bool graphs_exist();
 
+void add_graph_node(Handle stream, cudaGraphNodeType type, GraphNode node);
 // Runs the work now, and again in each replay if the stream is being captured.
-void enqueue(StreamHandle stream, Range written, const GraphNode& work);
+void enqueue(StreamHandle stream, cudaGraphNodeType type, Range written, const GraphNode& work);
 
 }  // namespace streamsan::virtual_gpu

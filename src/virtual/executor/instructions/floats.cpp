@@ -1,0 +1,78 @@
+// Arithmetic on float and double. The approximate instructions are more precise here than on a GPU.
+
+#include "virtual/executor/instructions/float_rules.h"
+#include "virtual/executor/instructions/instruction_set.h"
+
+namespace streamsan::executor {
+namespace {
+
+// Takes the qualifiers that most of them share.
+template <class Function, class T, class... Arguments>
+void finish_float(Decoder& d, LaneMap<Function, T, Arguments...> /*signature*/) {
+  Decoder::require(d.instruction().operands().size() == 1 + sizeof...(Arguments));
+  const bool flushes = d.take("ftz");
+  Register result;
+  if constexpr (sizeof(T) == 4) {
+    if (flushes) {
+      result = d.compute_from_operands(
+          [](Arguments... x) { return canonical(flushed(Function{}(flushed(x)...))); });
+    }
+  }
+  if (result.id == 0)
+    result = d.compute_from_operands([](Arguments... x) { return canonical(Function{}(x...)); });
+  d.last_op().rounding = d.take_rounding().value_or(Rounding::nearest);
+  if (d.take("sat")) result = d.compute([](T x) { return saturated(x); }, result);
+  d.assign(result);
+}
+
+template <class Function>
+void map_float(Decoder& d, Function /*function*/) {
+  finish_float(d, LaneMapOf<Function>{});
+}
+
+template <bool kIsMax, class T>
+void decode_extreme(Decoder& d) {
+  if (!d.take("NaN")) return map_float(d, [](T a, T b) { return extreme<kIsMax>(a, b); });
+  map_float(d, [](T a, T b) { return (a != a) | (b != b) ? a + b : extreme<kIsMax>(a, b); });
+}
+
+void decode_approximation(Decoder& d) {
+  const std::string_view family = d.family();
+  if (family == "ex2") return map_float(d, [](float a) { return power_of_two(a); });
+  if (family == "lg2") return map_float(d, [](float a) { return std::log2(a); });
+  if (family == "sin") return map_float(d, [](float a) { return std::sin(a); });
+  if (family == "cos") return map_float(d, [](float a) { return std::cos(a); });
+  if (family == "tanh") return map_float(d, [](float a) { return std::tanh(a); });
+  Decoder::require(family == "div");
+  // It multiplies by a reciprocal, which is zero for the largest divisors.
+  map_float(d,
+            [](float a, float b) { return std::abs(b) > 0x1p126F ? a * flushed(1 / b) : a / b; });
+}
+
+}  // namespace
+
+void decode_float_arithmetic(Decoder& d, std::string_view type) {
+  const std::string_view family = d.family();
+  const bool is_approximate = d.take("approx");
+  with_float(type, [&]<class T>(T) {
+    if (family == "add") return map_float(d, [](T a, T b) { return a + b; });
+    if (family == "sub") return map_float(d, [](T a, T b) { return a - b; });
+    if (family == "mul") return map_float(d, [](T a, T b) { return a * b; });
+    if (family == "fma" || family == "mad")
+      return map_float(d, [](T a, T b, T c) { return std::fma(a, b, c); });
+    if (family == "abs") return map_float(d, [](T a) { return std::abs(a); });
+    if (family == "neg") return map_float(d, [](T a) { return -a; });
+    if (family == "min") return decode_extreme<false, T>(d);
+    if (family == "max") return decode_extreme<true, T>(d);
+    if (family == "copysign") return d.map([](T a, T b) { return std::copysign(b, a); });
+    if (family == "rcp") return map_float(d, [](T a) { return 1 / a; });
+    if (family == "sqrt") return map_float(d, [](T a) { return std::sqrt(a); });
+    if (family == "rsqrt") return map_float(d, [](T a) { return 1 / std::sqrt(a); });
+    if (is_approximate && type == "f32") return decode_approximation(d);
+    Decoder::require(family == "div");
+    d.take("full");
+    map_float(d, [](T a, T b) { return a / b; });
+  });
+}
+
+}  // namespace streamsan::executor

@@ -1,0 +1,152 @@
+#include "virtual/runtime/memory_use.h"
+
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "base/immortal.h"
+#include "virtual/runtime/gpu.h"
+
+namespace streamsan::virtual_gpu {
+namespace {
+
+struct Stretch {
+  Range range;
+  bool is_live = true;
+  bool is_readable = true;
+  bool is_for_graphs = false;
+};
+
+// They do not overlap.
+class Stretches {
+ public:
+  void add(const Stretch& stretch) {
+    remove(stretch.range);
+    if (!stretch.range.empty()) by_end_[stretch.range.end] = stretch;
+  }
+
+  void remove(Range range) {
+    auto next = by_end_.upper_bound(range.begin);
+    while (next != by_end_.end() && next->second.range.begin < range.end)
+      next = by_end_.erase(next);
+  }
+
+  // The first that ends after the address, and the one before that.
+  Stretch* after(Address address) {
+    const auto found = by_end_.upper_bound(address);
+    return found != by_end_.end() ? &found->second : nullptr;
+  }
+  Stretch* before(Address address) {
+    const auto found = by_end_.upper_bound(address);
+    return found != by_end_.begin() ? &std::prev(found)->second : nullptr;
+  }
+  Stretch* containing(Address address) {
+    Stretch* found = after(address);
+    return found != nullptr && found->range.contains(address) ? found : nullptr;
+  }
+
+ private:
+  std::map<Address, Stretch> by_end_;
+};
+
+struct MemoryUse {
+  // A block, or else an allocation that no allocator has cut up.
+  const Stretch* owner_of(Address address) {
+    if (const Stretch* block = blocks.containing(address)) return block;
+    const Stretch* allocation = allocations.containing(address);
+    if (allocation == nullptr) return nullptr;
+    const Stretch* first = blocks.after(allocation->range.begin);
+    return first != nullptr && first->range.intersects(allocation->range) ? nullptr : allocation;
+  }
+
+  std::mutex mutex;
+  Stretches allocations;
+  Stretches blocks;  // of PyTorch's allocator
+};
+
+MemoryUse& memory_use() { return immortal<MemoryUse>(); }
+
+// Compilers read whole words to get at a byte.
+Range in_whole_words(Range range) { return {range.begin, (range.end + 3) / 4 * 4}; }
+
+std::uint64_t distance(Range block, Range bytes) {
+  return bytes.begin < block.begin ? block.begin - bytes.begin : bytes.end - block.end;
+}
+
+}  // namespace
+
+void note_mapped(Range range) {
+  const std::lock_guard lock(memory_use().mutex);
+  memory_use().allocations.add({range});
+  memory_use().blocks.remove(range);
+}
+
+void note_unmapped(Range range, bool stays_readable) {
+  const std::lock_guard lock(memory_use().mutex);
+  memory_use().allocations.add({range, false, stays_readable});
+  memory_use().blocks.remove(range);
+}
+
+void note_block_allocated(Range range, bool is_for_graphs) {
+  const std::lock_guard lock(memory_use().mutex);
+  memory_use().blocks.add({.range = range, .is_for_graphs = is_for_graphs});
+}
+
+void note_block_freed(Address begin) {
+  const std::lock_guard lock(memory_use().mutex);
+  if (Stretch* block = memory_use().blocks.containing(begin)) block->is_live = false;
+}
+
+executor::Surroundings surroundings_of(Address address, bool is_replay) {
+  MemoryUse& use = memory_use();
+  const std::lock_guard lock(use.mutex);
+  const Stretch* owner = use.owner_of(address / 4 * 4);
+  const Stretch* allocation = use.allocations.containing(address / 4 * 4);
+  const Range mapped =
+      allocation != nullptr && allocation->is_readable ? allocation->range : Range{};
+  if (owner != nullptr) {
+    const bool is_usable =
+        owner->is_live || (!mapped.empty() && (is_replay || owner->is_for_graphs));
+    return {is_usable ? in_whole_words(owner->range) : Range{}, mapped};
+  }
+  const Stretch* before = use.blocks.before(address);
+  const Stretch* after = use.blocks.after(address);
+  const auto is_for_graphs = [&](const Stretch* block) {
+    return block != nullptr && block->is_for_graphs && block->range.intersects(mapped);
+  };
+  if (!is_replay && !is_for_graphs(before) && !is_for_graphs(after)) return {{}, mapped};
+  const Range gap{before != nullptr ? in_whole_words(before->range).end : 0,
+                  after != nullptr ? after->range.begin : mapped.end};
+  return {gap.intersection(mapped), mapped};
+}
+
+BadAccessMade explain(const executor::BadAccess& access, std::span<const std::byte> parameters) {
+  constexpr std::uint64_t kNearby = 1 << 20;
+  BadAccessMade event{.fault = access.fault, .mode = access.mode, .bytes = access.bytes};
+  if (access.fault > AddressFault::freed_block) return event;
+  MemoryUse& use = memory_use();
+  const std::lock_guard lock(use.mutex);
+  const Stretch* hit = use.owner_of(access.bytes.begin);
+  const Stretch* nearest = hit != nullptr && hit->is_live ? hit : nullptr;
+  for (std::size_t at = 0; at + sizeof(Address) <= parameters.size(); at += sizeof(Address)) {
+    Address pointer = 0;
+    std::memcpy(&pointer, &parameters[at], sizeof pointer);
+    const Stretch* given = use.owner_of(pointer);
+    if (given == nullptr) continue;
+    if (given == hit) {
+      nearest = hit;
+      break;
+    }
+    const std::uint64_t away = distance(given->range, access.bytes);
+    if (given->is_live && away < std::max(kNearby, given->range.size()) &&
+        (nearest == nullptr || away < distance(nearest->range, access.bytes)))
+      nearest = given;
+  }
+  if (nearest == nullptr) nearest = hit;
+  if (nearest == nullptr) return event;
+  event.fault = nearest->is_live ? AddressFault::outside_block : AddressFault::freed_block;
+  event.block = nearest->range;
+  return event;
+}
+
+}  // namespace streamsan::virtual_gpu
