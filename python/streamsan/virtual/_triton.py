@@ -33,12 +33,13 @@ def _stop_at_ptx(compiler: ModuleType) -> None:
 
 def _take_first_config(autotuner: ModuleType) -> None:
     prune = autotuner.Autotuner.prune_configs
-    unfit = (autotuner.OutOfResources, autotuner.CompileTimeAssertionFailure)
 
     def first_that_fits(self: Any, options: dict[str, Any]) -> list[Any]:
+        from triton.compiler.errors import CompileTimeAssertionFailure
+
         configs = prune(self, options)
         for config in configs[:-1]:
-            with contextlib.suppress(*unfit):
+            with contextlib.suppress(autotuner.OutOfResources, CompileTimeAssertionFailure):
                 given = {"grid": (1,)} | options | config.all_kwargs() | {"warmup": True}
                 self.fn.run(*self.nargs.values(), **given)._init_handles()
                 return [config]
