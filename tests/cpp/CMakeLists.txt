@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(streamsan_tests ${sources})
-target_link_libraries(streamsan_tests PRIVATE streamsan GTest::gmock GTest::gtest_main)
+target_link_libraries(streamsan_tests PRIVATE streamsan_executor GTest::gmock GTest::gtest_main)
 # Optimising the other tests would take far longer than running them.
 target_compile_options(streamsan_tests PRIVATE -O0)
 set_source_files_properties(oracle_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
@@ -19,6 +19,6 @@ endif()
 
 if(STREAMSAN_SANITIZE MATCHES fuzzer)
   add_executable(fuzzer fuzzer.cpp)
-  target_link_libraries(fuzzer PRIVATE streamsan)
+  target_link_libraries(fuzzer PRIVATE streamsan_executor)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -6,6 +6,7 @@
 
 #include "analysis/performance/timeline_builder.h"
 #include "base/error.h"
+#include "device.h"
 #include "event_file/codec.h"
 #include "report/json.h"
 #include "report/sarif.h"
@@ -44,6 +45,17 @@ inline bool check_suppressions(std::string_view text) try {
   const AccessSite party{.op = "aten::add", .stack = {{"/a/b.py", "f", 3, false, "x = y * 2"}}};
   Suppressions::parse(text, "rules").matches({.certain = true, .parties = {party, party}});
   return true;
+} catch (const Error&) {
+  return false;
+}
+
+// Gives whether the text has a kernel `k` that runs to its end.
+inline bool check_kernel(std::string_view ptx) try {
+  Device device;
+  device.environment.time_limit = std::chrono::milliseconds(20);
+  device.environment.patience = {};
+  const auto outcome = device.run(std::string(ptx), {{2}, {40}, 64});
+  return outcome && !outcome->failure;
 } catch (const Error&) {
   return false;
 }

@@ -24,6 +24,7 @@ void check_recording(std::string_view bytes) try {
 
 void fuzz(std::string_view reader, std::string_view bytes) {
   if (reader == "ptx") cuda::read_ptx(cuda::ptx_of(bytes));
+  if (reader == "kernel") check_kernel(bytes);
   if (reader == "records") check_records(bytes);
   if (reader == "recording") check_recording(bytes);
   if (reader == "suppressions") check_suppressions(bytes);

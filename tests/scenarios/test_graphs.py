@@ -189,3 +189,13 @@ def test_replays_that_may_share_a_cublas_workspace_are_counted(at_once, side):
         with torch.cuda.stream(side if at_once else None):
             graphs[1].replay()
     assert unchecked(report) == (["shared-workspace"] if at_once else [])
+
+
+def test_the_first_replay_reads_an_input_whose_block_the_capture_reuses(side):
+    graph, pool = torch.cuda.CUDAGraph(), torch.cuda.MemPool()
+    with torch.cuda.stream(side), torch.cuda.use_mem_pool(pool):
+        inputs = [torch.ones(1024, device="cuda")]
+    with torch.cuda.graph(graph, pool.id, side):
+        result = (inputs.pop() + 1) * 3
+    graph.replay()
+    assert result.unique().tolist() == [6]

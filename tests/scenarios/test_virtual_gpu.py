@@ -123,8 +123,27 @@ def test_nvml_sees_the_devices():
     )
 
 
-@pytest.mark.virtual
-def test_compiled_regions_run_uncompiled_and_are_counted():
-    with watched() as report:
-        assert torch.compile(lambda x: x * 2)(torch.ones(2, device="cuda")).tolist() == [2, 2]
-    assert "a torch.compile region that ran uncompiled" in str(report)
+@pytest.mark.parametrize("kind", ["plain", "dropout", "bias", "shared keys", "narrow values"])
+def test_fused_attention_and_its_gradients(kind):
+    """Its output is linear in the values, which gives the weights that dropout has kept."""
+    dtype, heads = (torch.half, 2) if kind == "shared keys" else (torch.float, 4)
+    shapes = (2, 4, 16, 16), (2, heads, 16, 16), (2, heads, 16, 8 if "narrow" in kind else 16)
+    inputs = [torch.randn(shape, device="cuda", dtype=dtype) for shape in shapes]
+    inputs += [torch.randn(2, 1, 16, 16, device="cuda")] if kind == "bias" else []
+    query, key, value, *bias = (each.requires_grad_() for each in inputs)
+
+    def attend(value):
+        torch.manual_seed(1)
+        options = {"dropout_p": 0.5 * (kind == "dropout"), "enable_gqa": heads == 2}
+        return torch.nn.functional.scaled_dot_product_attention(query, key, value, *bias, **options)
+
+    kept = attend(torch.eye(16).to(value).repeat(2, heads, 1, 1)).detach() != 0
+    keys, values = (each.repeat_interleave(4 // heads, 1) for each in (key, value))
+    weights = (query @ keys.mT / 4 + sum(bias)).softmax(-1) * kept * (1 + (kind == "dropout"))
+    ours, expected = (
+        [output, *torch.autograd.grad(output.square().sum(), inputs)]
+        for output in (attend(value), weights @ values)
+    )
+    assert "ScaledDotProduct" in ours[0].grad_fn.name()
+    tolerance = 0.05 if dtype == torch.half else 1e-3
+    torch.testing.assert_close(ours, expected, atol=tolerance, rtol=tolerance)

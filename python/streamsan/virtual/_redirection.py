@@ -33,6 +33,7 @@ def start(uncompiled: bool) -> None:
     torch.backends.mha.set_fastpath_enabled(False)  # it runs kernels on nested tensors
     _lend_cores_to_backward()
     torch.cuda._lazy_call(_virtual.follow_allocator_blocks)
+    _restride_for_compiled_code()
     if uncompiled:
         _leave_regions_uncompiled()
     # With no GPU to wait for, Python can end while autograd's thread still needs it, which aborts.
@@ -103,6 +104,24 @@ def _lend_cores_to_backward() -> None:
         return run_backward(*arguments, **options)
 
     torch.autograd._engine_run_backward = release_and_run
+
+
+def _restride_for_compiled_code() -> None:
+    """Inductor's code states the strides of each op's result, and a CPU kernel may choose others."""
+    guards = torch._C._dynamo.guards
+    check = guards.assert_size_stride
+
+    def restride(result: Any, sizes: Any, strides: Any, *source: Any) -> Any:
+        try:
+            return check(result, sizes, strides, *source)
+        except AssertionError:
+            if not (source and str(source[0]).startswith("torch.ops.")) or result.shape != sizes:
+                raise
+        with torch.no_grad():
+            result.data = result.new_empty_strided(sizes, strides).copy_(result)
+        return True
+
+    guards.assert_size_stride = restride
 
 
 def _leave_regions_uncompiled() -> None:

@@ -8,15 +8,24 @@ from typing import Any
 
 from streamsan._import_hooks import after_import
 
+_ARCHITECTURE = 89  # of the virtual GPU
+
 
 def prepare(adapter: Path) -> None:
     os.environ["TRITON_LIBCUDA_PATH"] = str(adapter)
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    after_import("torch._inductor.async_compile", _compile_in_process)
     after_import("triton.backends.nvidia.driver", _link_stand_in)
     after_import("triton.backends.nvidia.compiler", _stop_at_ptx)
     after_import("triton.runtime.autotuner", _take_first_config)
     after_import("torch._inductor.runtime.triton_heuristics", _take_inductors_first_config)
     after_import("torch._inductor.runtime.benchmarking", _time_nothing)
     after_import("torch._inductor.config", _take_first_product)
+
+
+def _compile_in_process(async_compile: ModuleType) -> None:
+    """Inductor starts its workers with a PYTHONPATH of its own, so they would find no GPU."""
+    async_compile.AsyncCompile.use_process_pool = staticmethod(lambda: False)
 
 
 def _link_stand_in(driver: ModuleType) -> None:
@@ -26,8 +35,13 @@ def _link_stand_in(driver: ModuleType) -> None:
 
 def _stop_at_ptx(compiler: ModuleType) -> None:
     backend = compiler.CUDABackend
-    cache_key = backend.hash
-    backend.make_cubin = lambda _self, ptx, *_options: ptx.encode()
+    cache_key, assemble = backend.hash, backend.make_cubin
+
+    def keep_ptx(self: Any, ptx: str, *options: Any) -> Any:
+        is_for_us = self.target.arch == _ARCHITECTURE
+        return ptx.encode() if is_for_us else assemble(self, ptx, *options)
+
+    backend.make_cubin = keep_ptx
     backend.hash = lambda self: f"{cache_key(self)}-ptx"
 
 

@@ -10,7 +10,11 @@
 
 namespace streamsan::virtual_gpu {
 
-inline CUresult as_drivers(cudaError_t error) { return static_cast<CUresult>(error); }
+// The driver's errors are not kept for cudaGetLastError.
+inline CUresult as_drivers(cudaError_t error) {
+  if (error != cudaSuccess) cudaGetLastError();
+  return static_cast<CUresult>(error);
+}
 
 inline void* pointer_to(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 

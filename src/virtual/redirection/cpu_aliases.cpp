@@ -9,6 +9,7 @@
 
 #include "capture/inputs/gaps.h"
 #include "virtual/device/pending_work.h"
+#include "virtual/runtime/gpu.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -65,8 +66,10 @@ Range bytes_of(const at::Tensor& tensor) {
 // A new block may be one that pending work still uses.
 void CpuAliases::upload(const c10::Storage& to, const c10::Storage& from) const {
   void* memory = to.mutable_data();
-  if (!has_pending_work()) return copy_bytes(memory, from);
   const auto begin = reinterpret_cast<Address>(memory);
+  // In a capture, it may be one whose earlier contents the first replay reads.
+  save_for_undo(stream_.handle, {begin, begin + from.nbytes()});
+  if (!has_pending_work()) return copy_bytes(memory, from);
   run_or_defer(stream_, {.written = {{begin, begin + from.nbytes()}}},
                [memory, from] { copy_bytes(memory, from); });
 }

@@ -102,25 +102,28 @@ void consider(const c10::OperatorName& name) {
   }
 }
 
-// The stand-in for fused attention is the CPU's flash attention, as far as that goes.
+// As on a GPU, whose further limits on sizes and types the stand-ins do not have.
 std::int64_t choose_attention(const at::Tensor& query, const at::Tensor& key,
                               const at::Tensor& value, const std::optional<at::Tensor>& mask,
-                              double dropout, bool /*is_causal*/, std::optional<double> /*scale*/,
-                              bool /*enable_gqa*/) {
-  const auto fits = [&](const at::Tensor& tensor) {
-    return !tensor.is_nested() && tensor.dim() == 4 && tensor.numel() > 0 &&
-           tensor.stride(3) == 1 && tensor.size(0) == query.size(0) &&
-           tensor.size(1) == query.size(1) && tensor.size(3) == query.size(3);
-  };
+                              double /*dropout*/, bool is_causal, std::optional<double> /*scale*/,
+                              bool enable_gqa) {
   using enum at::SDPBackend;
-  const bool can_fuse =
-      dropout == 0 && fits(query) && fits(key) && fits(value) && !(mask && mask->requires_grad());
-  const bool can_flash = can_fuse && !mask && query.element_size() == 2;
+  const auto fits = [&](const at::Tensor& tensor) {
+    return !tensor.is_nested() && tensor.dim() == 4 && tensor.sym_numel() > 0 &&
+           tensor.sym_stride(3) == 1 && tensor.sym_size(0) == query.sym_size(0) &&
+           tensor.element_size() <= 4;
+  };
+  if (!fits(query) || !fits(key) || !fits(value) || key.sym_size(1) != value.sym_size(1))
+    return static_cast<std::int64_t>(math);
+  const bool has_own_keys = key.sym_size(1) == query.sym_size(1);
+  const bool can_flash = !mask && query.element_size() == 2 && (has_own_keys || enable_gqa) &&
+                         value.sym_size(3) == query.sym_size(3) &&
+                         (!is_causal || key.sym_size(2) == query.sym_size(2));
   const at::Context& context = at::globalContext();
-  return static_cast<std::int64_t>(can_fuse && context.userEnabledMemEfficientSDP()
+  return static_cast<std::int64_t>(can_flash && context.userEnabledFlashSDP() ? flash_attention
+                                   : has_own_keys && context.userEnabledMemEfficientSDP()
                                        ? efficient_attention
-                                   : can_flash && context.userEnabledFlashSDP() ? flash_attention
-                                                                                : math);
+                                       : math);
 }
 
 // Each result is freed right after it is copied to the device. If malloc gave that memory back to

@@ -67,7 +67,18 @@ struct MemoryUse {
 MemoryUse& memory_use() { return immortal<MemoryUse>(); }
 
 // Compilers read whole words to get at a byte.
-Range in_whole_words(Range range) { return {range.begin, (range.end + 3) / 4 * 4}; }
+constexpr Address kWordBytes = 4;
+// PyTorch's blocks begin at multiples of this.
+constexpr Address kGranuleBytes = 512;
+
+Range rounded_up(Range range, Address step) {
+  return {range.begin, (range.end + step - 1) / step * step};
+}
+
+// Graphs use their pool without asking the allocator, so the size of a block there may be stale.
+bool is_unreliable(const Stretch& block, bool is_replay) {
+  return block.is_for_graphs ? is_replay || !block.is_live : is_replay && !block.is_live;
+}
 
 std::uint64_t distance(Range block, Range bytes) {
   return bytes.begin < block.begin ? block.begin - bytes.begin : bytes.end - block.end;
@@ -100,14 +111,19 @@ void note_block_freed(Address begin) {
 executor::Surroundings surroundings_of(Address address, bool is_replay) {
   MemoryUse& use = memory_use();
   const std::lock_guard lock(use.mutex);
-  const Stretch* owner = use.owner_of(address / 4 * 4);
-  const Stretch* allocation = use.allocations.containing(address / 4 * 4);
+  const Address word = address / kWordBytes * kWordBytes;
+  const Stretch* allocation = use.allocations.containing(word);
   const Range mapped =
       allocation != nullptr && allocation->is_readable ? allocation->range : Range{};
-  if (owner != nullptr) {
-    const bool is_usable =
-        owner->is_live || (!mapped.empty() && (is_replay || owner->is_for_graphs));
-    return {is_usable ? in_whole_words(owner->range) : Range{}, mapped};
+  const auto usable = [&](const Stretch& block) {
+    return rounded_up(block.range, is_unreliable(block, is_replay) ? kGranuleBytes : kWordBytes);
+  };
+  const Stretch* granule = use.blocks.containing(address / kGranuleBytes * kGranuleBytes);
+  if (granule != nullptr && is_unreliable(*granule, is_replay))
+    return {usable(*granule).intersection(mapped), mapped};
+  if (const Stretch* owner = use.owner_of(word)) {
+    const bool is_usable = owner->is_live || (is_replay && !mapped.empty());
+    return {is_usable ? rounded_up(owner->range, kWordBytes) : Range{}, mapped};
   }
   const Stretch* before = use.blocks.before(address);
   const Stretch* after = use.blocks.after(address);
@@ -115,12 +131,13 @@ executor::Surroundings surroundings_of(Address address, bool is_replay) {
     return block != nullptr && block->is_for_graphs && block->range.intersects(mapped);
   };
   if (!is_replay && !is_for_graphs(before) && !is_for_graphs(after)) return {{}, mapped};
-  const Range gap{before != nullptr ? in_whole_words(before->range).end : 0,
+  const Range gap{before != nullptr ? usable(*before).end : 0,
                   after != nullptr ? after->range.begin : mapped.end};
   return {gap.intersection(mapped), mapped};
 }
 
 BadAccessMade explain(const executor::BadAccess& access, std::span<const std::byte> parameters) {
+  constexpr std::uint64_t kLine = 128;
   constexpr std::uint64_t kNearby = 1 << 20;
   BadAccessMade event{.fault = access.fault, .mode = access.mode, .bytes = access.bytes};
   if (access.fault > AddressFault::freed_block) return event;
@@ -138,7 +155,9 @@ BadAccessMade explain(const executor::BadAccess& access, std::span<const std::by
       break;
     }
     const std::uint64_t away = distance(given->range, access.bytes);
-    if (given->is_live && away < std::max(kNearby, given->range.size()) &&
+    // Far from the kernel's own blocks, a freed one is more likely reached by a stale pointer.
+    const std::uint64_t reach = std::max(hit != nullptr ? kLine : kNearby, given->range.size());
+    if (given->is_live && away <= reach &&
         (nearest == nullptr || away < distance(nearest->range, access.bytes)))
       nearest = given;
   }

@@ -98,9 +98,20 @@ U32 narrowed_towards(float value, U32 rounding) {
   return nearest - (size > std::abs(value) ? 1 : 0);
 }
 
+// A NaN that comes from a double keeps its sign and its first bits.
+template <class Half>
+U32 with_payload(float nan) {
+  const auto bits = std::bit_cast<U32>(nan);
+  return std::is_same_v<Half, BFloat16> ? bits >> 16 : (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
+}
+
 template <class Half>
 Register to_half(Decoder& d, Register value, Rounding rounding, bool stays_finite) {
-  if (value.is_wide) value = d.compute([](double a) { return rounded_to_odd(a); }, value);
+  if (value.is_wide) {
+    const Register odd = d.compute([](double a) { return rounded_to_odd(a); }, value);
+    return d.compute([](float a, U32 half) -> U32 { return a != a ? with_payload<Half>(a) : half; },
+                     odd, to_half<Half>(d, odd, rounding, stays_finite));
+  }
   value = rounding == Rounding::nearest
               ? d.compute([](float a) { return narrowed<Half>(a); }, value)
               : d.compute([](float a, U32 mode) { return narrowed_towards<Half>(a, mode); }, value,
@@ -169,7 +180,7 @@ void convert_to_tensor_float(Decoder& d) {
         const bool is_finite = std::isfinite(std::bit_cast<float>(a));
         const U32 rounded = (a + (is_finite ? kLastPlace / 2 : 0)) & -kLastPlace;
         return rounded -
-               (stays_finite && std::isinf(std::bit_cast<float>(rounded)) ? kLastPlace : 0);
+               (stays_finite && !std::isfinite(std::bit_cast<float>(rounded)) ? kLastPlace : 0);
       },
       d.input<U32>(1), d.constant(d.take("satfinite"))));
 }

@@ -18,9 +18,10 @@ Float canonical(Float value) {
   return value != value ? std::bit_cast<float>(~kSignBit) : value;
 }
 
-inline float flushed(float value) {
-  const auto bits = std::bit_cast<U32>(value);
-  return std::bit_cast<float>((bits & 0x7f80'0000) == 0 ? bits & kSignBit : bits);
+template <class Float>
+Float flushed(Float value) {
+  return std::abs(value) < std::numeric_limits<Float>::min() ? std::copysign(Float{0}, value)
+                                                             : value;
 }
 
 template <class Float>

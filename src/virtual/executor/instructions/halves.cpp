@@ -10,22 +10,30 @@ namespace {
 template <class>
 using Halves = U32;
 
+// Zero for what is below the least normal half even when it is rounded to a normal half's digits.
+float flushed_half(float value) {
+  return std::abs(value) < 0x1.ffep-15F ? std::copysign(0.0F, value) : value;
+}
+
 template <class Half, class Function, class... Arguments>
 void finish_halves(Decoder& d, LaneMap<Function, float, Arguments...> /*signature*/) {
   Decoder::require(d.instruction().operands().size() == 1 + sizeof...(Arguments));
   d.take_all({"rn", "approx"});
-  const bool flushes = d.take("ftz");
-  const auto flush = [&](Register halves) {
-    if (!flushes) return halves;
-    if constexpr (std::is_same_v<Half, Float16>) return flush_halves(d, halves);
-    return d.compute([](U32 a) { return on_halves<Half>([](float x) { return flushed(x); }, a); },
-                     halves);
-  };
-  const Register result = [&]<std::size_t... kPlace>(std::index_sequence<kPlace...>) {
+  const auto compute = [&]<std::size_t... kPlace>(std::index_sequence<kPlace...>) {
+    if constexpr (std::is_same_v<Half, Float16>) {
+      if (d.take("ftz")) {
+        return d.compute(
+            [](Halves<Arguments>... words) {
+              return on_halves<Half>([](auto... x) { return flushed_half(Function{}(x...)); },
+                                     words...);
+            },
+            flush_halves(d, d.input<U32>(kPlace + 1))...);
+      }
+    }
     return d.compute([](Halves<Arguments>... x) { return on_halves<Half>(Function{}, x...); },
-                     flush(d.input<U32>(kPlace + 1))...);
-  }(std::index_sequence_for<Arguments...>{});
-  d.assign(clamp_halves<Half>(d, flush(result)));
+                     d.input<U32>(kPlace + 1)...);
+  };
+  d.assign(clamp_halves<Half>(d, compute(std::index_sequence_for<Arguments...>{})));
 }
 
 template <class Half, class Function>
