@@ -55,7 +55,9 @@ def matmul_kernel(a, b, out, size: tl.constexpr, BLOCK: tl.constexpr, BLOCK_K: t
 
 
 @triton.jit
-def attention_kernel(q, k, v, out, length: tl.constexpr, scale, BLOCK: tl.constexpr, BLOCK_D: tl.constexpr):
+def attention_kernel(
+    q, k, v, out, length: tl.constexpr, scale, BLOCK: tl.constexpr, BLOCK_D: tl.constexpr
+):
     """The softmax is computed as the keys go by."""
     rows, features = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, BLOCK_D)
     head = tl.program_id(1) * length * BLOCK_D + features[None, :]

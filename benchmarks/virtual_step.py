@@ -1,4 +1,7 @@
-"""A training step on the virtual GPU beside the same step on the CPU, in alternating processes."""
+"""A training step on the virtual GPU beside the same step on the CPU, in alternating processes.
+
+The CPU's step is never compiled.
+"""
 
 import json
 import statistics
@@ -30,8 +33,10 @@ def step_times(device: str) -> dict[str, float]:
     tokens = torch.randint(4096, (8, 128), device=device)
     resnet = torchvision.models.resnet18().to(device)
     images = torch.randn(16, 3, 64, 64, device=device)
+    compiled = torch.compile(gpt2) if device == "cuda" else gpt2
     return {
         "gpt2 (4 layers)": seconds(gpt2, lambda: gpt2(tokens, labels=tokens).loss),
+        "gpt2, compiled": seconds(gpt2, lambda: compiled(tokens, labels=tokens).loss),
         "resnet18": seconds(resnet, lambda: resnet(images).square().mean()),
     }
 

@@ -50,7 +50,9 @@ def kernel_of(name, case):
                 after.append(f"selp.b32 %word, 1, 0, {register}; st.global.b32 {at}, %word;")
             else:
                 after.append(f"st.global.b{bits} {at}, {register};")
-    return KERNEL.format(name=name, row_bytes=8 * ROW, body="\n  ".join([*before, case.text, *after]))
+    return KERNEL.format(
+        name=name, row_bytes=8 * ROW, body="\n  ".join([*before, case.text, *after])
+    )
 
 
 def module_of(cases):
@@ -88,7 +90,9 @@ def answers_to(cases, threads, seed):
         address = ctypes.c_void_p(table.data_ptr())
         arguments = ctypes.pointer(ctypes.pointer(address))
         _call("cuModuleGetFunction", ctypes.byref(kernel), module, f"case{place}".encode())
-        _call("cuLaunchKernel", kernel, threads // BLOCK, 1, 1, BLOCK, 1, 1, 0, None, arguments, None)
+        _call(
+            "cuLaunchKernel", kernel, threads // BLOCK, 1, 1, BLOCK, 1, 1, 0, None, arguments, None
+        )
         yield table.cpu().numpy()[:, RESULTS : RESULTS + len(case.outputs)]
 
 

@@ -21,7 +21,9 @@ def element_of(kind):
 
 def bits_of(kind):
     name, count = element_of(kind)
-    return count * (1 + sum(FLOATS[name]) if name in FLOATS else 1 if name == "pred" else int(name[1:]))
+    return count * (
+        1 + sum(FLOATS[name]) if name in FLOATS else 1 if name == "pred" else int(name[1:])
+    )
 
 
 def _below(source, limit):

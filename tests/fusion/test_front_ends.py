@@ -119,7 +119,7 @@ def launches_of(call):
     return call(), fusion.counters()["launches"] - before
 
 
-@pytest.mark.gpu
+@pytest.mark.kernels
 @pytest.mark.usefixtures("no_fallback")
 @pytest.mark.parametrize("front_end", ["script", "compile"])
 def test_any_size_runs_fused(front_end):
@@ -142,7 +142,7 @@ def activation(x, y):
     return torch.sigmoid(x * y + 1) * torch.tanh(x)
 
 
-@pytest.mark.gpu
+@pytest.mark.kernels
 def test_script_training():
     x, y = (torch.randn(100, device="cuda", requires_grad=True) for _ in range(2))
     with fusion.script_fusion():
@@ -155,7 +155,7 @@ def test_script_training():
     assert launches > 0
 
 
-@pytest.mark.gpu
+@pytest.mark.kernels
 @pytest.mark.usefixtures("no_fallback")
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("family", ["GPT2", "Llama"])

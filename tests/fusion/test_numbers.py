@@ -1,4 +1,4 @@
-"""Against eager CUDA."""
+"""Against eager CUDA. On the virtual GPU eager is the CPU's, whose bits differ in places."""
 
 import itertools
 import math
@@ -7,13 +7,14 @@ import threading
 import pytest
 import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
+from digests import H100, digest_of
 from test_planning import POINTWISE_SEEDS, ROW_SEEDS, swiglu
 from tracing import eager, fused, group_of, type_of, ulps
 
-import streamsan
+import streamsan.virtual
 from streamsan import fusion
 
-pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("no_fallback")]
+pytestmark = [pytest.mark.kernels, pytest.mark.usefixtures("no_fallback")]
 ULP_BOUND = 0
 
 
@@ -30,9 +31,23 @@ def cuda(*values, dtype=torch.float32):
 @pytest.mark.parametrize("seed", POINTWISE_SEEDS)
 def test_pointwise_graphs_are_equal_to_the_bit(seed):
     function, inputs = pointwise_case(seed, "cuda")
-    assert_same(function, *inputs)
+    if not streamsan.virtual.is_active():
+        assert_same(function, *inputs)
+    assert digest_of(fused(function, *inputs)) == H100.read_text().split()[seed], function.steps
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_functions_are_close_to_float64(name):
+    for dtype in FLOATS:
+        function, inputs = function_case(name, dtype, "cuda")
+        inputs = [x.nan_to_num().clamp(-9, 9)[:4096] for x in inputs]
+        (got,), (truth,) = fused(function, *inputs), eager(function, *(x.double() for x in inputs))
+        # Some constants are floats in either, and sums that cancel lose digits.
+        bound = max(16 * torch.finfo(dtype).eps, 1e-7)
+        torch.testing.assert_close(got, truth.to(dtype), rtol=bound, atol=bound, equal_nan=True)
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_functions_are_within_their_bound(name):
     distances = []
@@ -47,7 +62,8 @@ def assert_as_close_as_eager(function, *inputs):
     for got, theirs, truth in zip(
         fused(function, *inputs), eager(function, *inputs), exact, strict=True
     ):
-        assert type_of(got) == type_of(theirs)
+        compared = 2 if streamsan.virtual.is_active() else 3  # the CPU chooses other strides
+        assert type_of(got)[:compared] == type_of(theirs)[:compared]
         if got.dtype == torch.float64:
             torch.testing.assert_close(got, truth, rtol=1e-11, atol=1e-9, equal_nan=True)
             continue
@@ -72,6 +88,7 @@ def test_softmax_of_infinities():
     assert_same(lambda ops, x: ops.amax(x, [-1]), x)
 
 
+@pytest.mark.gpu
 def test_variance_far_from_zero():
     huge, offset = (
         torch.full((2, 1000), 1e38, device="cuda"),
@@ -81,6 +98,7 @@ def test_variance_far_from_zero():
     assert_as_close_as_eager(lambda ops, x: ops.var(x, [-1], True, False), offset)
 
 
+@pytest.mark.gpu
 def test_row_ops_with_several_results_and_backward_ones():
     x, y = torch.randn(2, 33, 520, device="cuda", dtype=torch.bfloat16)
 
@@ -131,6 +149,7 @@ def test_integer_and_boolean_rows():
     )
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_integer_division(dtype):
     lowest = torch.iinfo(dtype).min
@@ -147,6 +166,7 @@ def test_no_shortcuts():
     assert fused(lambda ops, x: ops.to(x, torch.float32), x)[0] is x
 
 
+@pytest.mark.gpu
 def test_numbers_and_host_scalars_are_read_at_each_call():
     x, scale = torch.randn(100, device="cuda").half(), torch.tensor(0.1)
     for number in (2, 3, 0.5, 2):
@@ -155,6 +175,7 @@ def test_numbers_and_host_scalars_are_read_at_each_call():
         )
 
 
+@pytest.mark.gpu
 def test_past_two_to_the_31_elements():
     x = torch.empty(2**19 + 1, 4096, dtype=torch.bfloat16, device="cuda").normal_()
     w = torch.randn(4096, device="cuda").bfloat16()

@@ -78,4 +78,5 @@ def ulps(got, expected):
         bits = tensor[~expected.isnan()].view(integer).long()
         return torch.where(bits < 0, torch.iinfo(integer).min - bits - 1, bits)
 
-    return max((ordinal(got) - ordinal(expected)).abs().flatten().tolist(), default=0)
+    distances = (ordinal(got) - ordinal(expected)).abs()
+    return int(distances.max()) if distances.numel() else 0

@@ -104,6 +104,20 @@ def test_the_fuser_generates_and_compiles_a_kernel():
         torch.testing.assert_close(group(a, b)[0], torch.nn.functional.silu(a) * b)
 
 
+@pytest.mark.parametrize(
+    "options", [{"mode": "reduce-overhead"}, {"backend": "streamsan"}], ids=str
+)
+def test_compiled_code_runs(options):
+    def attend(x):
+        return torch.nn.functional.scaled_dot_product_attention(x.sin() * 2, x, x).softmax(-1)
+
+    x, compiled = torch.rand(2, 2, 8, 16, device="cuda"), torch.compile(attend, **options)
+    with streamsan.check() as report:
+        for _ in range(3):
+            torch.testing.assert_close(compiled(x.add_(0.1)), attend(x))
+    assert report.coverage["unchecked"] == []
+
+
 def test_the_fuser_takes_a_script_graph():
     from streamsan import fusion
 

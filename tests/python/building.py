@@ -10,6 +10,7 @@ from running import TESTS
 from streamsan import _adapter, _environment
 
 NATIVE = TESTS / "native"
+TARGET = ["-arch=sm_89", "-cudart=shared"]  # which the virtual GPU can run too
 
 
 def cuda_headers():
@@ -36,7 +37,7 @@ def build(name, folder, *libraries):
     if source.suffix == ".cpp":
         command, linker = libtorch_command(), "-Wl,"
     else:
-        command, linker = [toolkit() / "bin/nvcc", "-std=c++20", "-g", "-arch=native"], "-Xlinker="
+        command, linker = [toolkit() / "bin/nvcc", "-std=c++20", "-g", *TARGET], "-Xlinker="
     if name.startswith("per_thread"):
         command += ["--default-stream", "per-thread"]
     if libraries:

@@ -26,7 +26,7 @@ def only_possible(flags, skip="", corpus=CORPUS, **variables):
 
 
 def test_on_the_virtual_gpu():
-    assert only_possible(["--virtual"], "cupy_,triton_") == INDEXED
+    assert only_possible(["--virtual"], "cupy_") == set()
 
 
 @pytest.mark.sweep

@@ -65,3 +65,25 @@ def test_each_removal_that_changes_values_is_reported(usage, gpu):
     print(removals)
     assert any(removal["changed"] for removal in removals.values())
     assert [site for site, removal in removals.items() if removal["missed"]] == []
+
+
+@pytest.mark.parametrize("name", ["liger_norms", "liger_activations", "liger_losses"])
+@pytest.mark.sweep
+def test_ligers_kernels_match_pytorch(name, virtual, path_with):
+    outcome = virtual(LIBRARIES / "kernels.py", name, PYTHONPATH=path_with("liger-kernel==0.8.7"))
+    assert (outcome.status, outcome.report["findings"]) == (0, []), outcome.stderr
+
+
+COMPILED = ["flex_attention", "compiled_gpt2", "compiled_with_dropout", "compiled_convolutions"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "static_cache",
+        *(pytest.param(n, marks=pytest.mark.sweep) for n in [*COMPILED, "compiled_llama"]),
+    ],
+)
+def test_compiled_models_match_eager(name, virtual):
+    outcome = virtual(LIBRARIES / "kernels.py", name)
+    assert (outcome.status, outcome.report["findings"]) == (0, []), outcome.stderr

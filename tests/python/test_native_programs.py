@@ -13,25 +13,35 @@ PROGRAMS = sorted(path.name for path in NATIVE.iterdir() if "// conflict" in pat
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_verdicts(name, gpu):
+def test_verdicts(name, run):
+    if "libtorch" in name and "--virtual" in run.flags:
+        pytest.skip("the virtual GPU has PyTorch's ops only under Python")
     source = NATIVE / name
-    program = build(name, gpu.folder, *(["streamsan"] if name.startswith("declared") else []))
+    program = build(name, run.folder, *(["streamsan"] if name.startswith("declared") else []))
     marked = [
         n for n, line in enumerate(source.read_text().splitlines(), 1) if "// conflict" in line
     ]
 
-    fixed = gpu("--", program, "fixed")
+    fixed = run("--", program, "fixed")
     assert (fixed.status, fixed.report["findings"]) == (0, []), fixed.stderr
     assert fixed.report["coverage"]["launches"] >= 2
 
-    racy = gpu("--", program, "bug")
+    racy = run("--", program, "bug")
     print(racy.stderr)
     (race,) = racy.report["findings"]
     sites = [next(f for f in access["stack"] if not f["internal"]) for access in race["accesses"]]
     assert [(Path(site["file"]).name, site["line"]) for site in sites] == [
         (name, n) for n in marked
     ]
-    assert race["certainty"] == ("possible" if name == "kernel_after_kernel.cu" else "certain")
+    is_guessed = name == "kernel_after_kernel.cu" and "--virtual" not in run.flags
+    assert race["certainty"] == ("possible" if is_guessed else "certain")
+
+
+def test_language_features(run):
+    outcome = run("--", build("language_features.cu", run.folder))
+    *features, printed = outcome.stdout.splitlines()
+    assert [line for line in features if not line.endswith(" right")] == [], outcome.stderr
+    assert (len(features), printed, outcome.status) == (9, "printf 7 2.5", 0)
 
 
 def test_sync_modes(gpu):

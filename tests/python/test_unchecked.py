@@ -13,7 +13,7 @@ for _ in range(3):
 
 
 def test_it_is_listed_with_its_line_in_every_format(virtual):
-    outputs = ["--record", "run.rec", "--sarif", "out.sarif", "--html", "out.html"]
+    outputs = ["--uncompiled", "--record", "run.rec", "--sarif", "out.sarif", "--html", "out.html"]
     outcome = virtual(*outputs, virtual.script(PROGRAM))
     (entry,) = outcome.report["coverage"]["unchecked"]
     site = next(frame for frame in entry["stack"] if not frame["internal"])

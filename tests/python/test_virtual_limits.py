@@ -5,15 +5,7 @@ import subprocess
 
 import pytest
 
-from running import TESTS, Runner
-
-RACES = TESTS / "corpus" / "races"
-
-
-def test_triton(virtual):
-    outcome = virtual(RACES / "triton_output_read_early.py", "bug")
-    assert outcome.status == 1
-    assert "streamsan: error: the virtual GPU cannot run the Triton kernel double" in outcome.stderr
+from running import Runner
 
 
 def test_cupy(virtual):
@@ -26,7 +18,10 @@ def test_cupy(virtual):
 
 @pytest.mark.parametrize(
     ("runtime", "name"),
-    [("shared", "the CUDA kernel scale"), ("static", "the CUDA calls of kernels.so")],
+    [
+        ("shared", "the CUDA kernel scale, which comes without PTX"),
+        ("static", "the CUDA runtime that is linked into kernels.so"),
+    ],
 )
 def test_an_extension_that_ignores_errors_still_fails_the_run(runtime, name, virtual):
     if shutil.which("nvcc") is None:
@@ -36,6 +31,7 @@ def test_an_extension_that_ignores_errors_still_fails_the_run(runtime, name, vir
     build = [
         "nvcc",
         "-shared",
+        "-gencode=arch=compute_80,code=sm_80",
         "-Xcompiler=-fPIC",
         f"-cudart={runtime}",
         source,
@@ -64,3 +60,25 @@ def test_visible_devices(tmp_path):
         "import torch; print(torch.cuda.device_count(), torch._C._cuda_getDeviceCount())"
     )
     assert run(program, CUDA_VISIBLE_DEVICES="2,0").stdout == "2 2\n"
+
+
+KERNEL = """
+    import torch, triton, triton.language as tl
+    @triton.jit
+    def kernel(x):
+        {}
+    kernel[(1,)](torch.zeros(1, dtype=torch.long, device="cuda"))
+"""
+
+
+def test_an_unknown_instruction_is_refused_by_name(virtual):
+    query = 'tl.inline_asm_elementwise("txq.width.b32 $0, [$1];", "=r,l", [x], tl.int32, False, 1)'
+    outcome = virtual(virtual.script(KERNEL.format(query)))
+    assert outcome.status == 1
+    assert "cannot run the instruction txq.width.b32, in the kernel kernel" in outcome.stderr
+
+
+def test_a_kernel_that_waits_for_ever_is_stopped(virtual):
+    outcome = virtual(virtual.script(KERNEL.format("while tl.atomic_add(x, 0) == 0: pass")))
+    assert outcome.status == 1
+    assert "was stopped: it waits for a value that nothing writes" in outcome.stderr

@@ -7,7 +7,6 @@ import torch
 from driver import context, cu, handle, ok
 from watching import rand, runtime, sources, unchecked, verdicts, watched
 
-pytestmark = pytest.mark.gpu
 RACE = ["race missing-wait"]
 RELAXED = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
 
@@ -147,6 +146,7 @@ def test_an_executable_is_updated_from_another_capture():
     assert written_by(executable, x, y) == [False, True]
 
 
+@pytest.mark.gpu
 def test_a_change_that_is_not_followed_is_counted():
     x, y = rand(), rand()
     graph = ok(cu.cuGraphCreate(0))

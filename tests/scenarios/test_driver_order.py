@@ -7,7 +7,6 @@ import torch
 from driver import cu, handle, ok
 from watching import rand, unchecked, verdicts, watched
 
-pytestmark = pytest.mark.gpu
 RACE = ["race missing-wait"]
 
 

@@ -1,4 +1,4 @@
-"""Work that no op describes. Only a GPU can run it."""
+"""Work that no op describes."""
 
 import ctypes
 
@@ -9,8 +9,6 @@ import triton.language as tl
 from watching import rand, runtime, sources, unchecked, verdicts, watched
 
 import streamsan
-
-pytestmark = pytest.mark.gpu
 
 
 @triton.jit
@@ -117,6 +115,7 @@ def clear_through_table(table):
     tl.store(target + tl.arange(0, 1024), 0.0)
 
 
+@pytest.mark.gpu
 def test_pointers_that_a_kernel_loads_are_counted():
     x = rand()
     table = torch.tensor([x.data_ptr()], device="cuda")
@@ -125,6 +124,7 @@ def test_pointers_that_a_kernel_loads_are_counted():
     assert unchecked(report) == ["indirect-access"]
 
 
+@pytest.mark.gpu
 def test_managed_and_shared_memory_are_counted():
     managed = ctypes.c_void_p()
     with watched() as report:
@@ -137,6 +137,7 @@ def test_managed_and_shared_memory_are_counted():
     assert unchecked(report) == ["ipc-memory"] * shares + ["managed-memory"]
 
 
+@pytest.mark.gpu
 def test_native_code_on_the_wrong_stream(side):
     cupy = pytest.importorskip("cupy")
     x = rand()

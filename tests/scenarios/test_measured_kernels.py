@@ -62,7 +62,11 @@ def test_atomics_race_with_reads_but_not_with_each_other(side):
 
 
 def test_each_replay_of_a_graph_is_measured(side):
-    x, index, graph = rand(), torch.zeros(1, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
+    x, index, graph = (
+        rand(),
+        torch.zeros(1, dtype=torch.long, device="cuda"),
+        torch.cuda.CUDAGraph(),
+    )
     with watched():
         with torch.cuda.graph(graph):
             fill_at[(1,)](x, index)
@@ -135,18 +139,6 @@ def test_a_device_assert_raises_at_the_next_sync(capfd):
     with pytest.raises(RuntimeError, match="device-side assert triggered"):
         torch.cuda.synchronize()
     assert "Assertion `it must be negative` failed" in capfd.readouterr().err
-
-
-@triton.jit
-def run_texture_query(x):
-    text: tl.constexpr = "txq.width.b32 $0, [$1];"
-    tl.store(x, tl.inline_asm_elementwise(text, "=r,l", [tl.load(x)], tl.int32, False, 1))
-
-
-def test_an_unknown_instruction_is_refused_by_name():
-    x = torch.zeros(1, dtype=torch.long, device="cuda")
-    with pytest.raises(RuntimeError, match=r"txq\.width\.b32.*run_texture_query"):
-        run_texture_query[(1,)](x)
 
 
 def test_autotuning_takes_the_first_configuration():

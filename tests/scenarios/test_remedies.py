@@ -12,7 +12,7 @@ from watching import rand, sources, watched
 import streamsan
 
 # TorchScript cannot call the remedy, and the others need more than PyTorch or --guard-host.
-LEFT_OUT = ("script_", "cupy_", "nccl_", "triton_", "host_numpy_old", "compile_")
+LEFT_OUT = ("script_", "cupy_", "nccl_", "host_numpy_old", "compile_")
 BUGS = [
     path
     for path in sorted(Path(__file__).parents[1].glob("corpus/races/*.py"))

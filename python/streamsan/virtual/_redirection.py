@@ -107,7 +107,7 @@ def _lend_cores_to_backward() -> None:
 
 
 def _restride_for_compiled_code() -> None:
-    """Inductor's code states the strides of each op's result, and a CPU kernel may choose others."""
+    """Inductor's code states the strides of each result, and a CPU kernel may choose others."""
     guards = torch._C._dynamo.guards
     check = guards.assert_size_stride
 

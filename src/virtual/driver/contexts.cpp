@@ -6,6 +6,8 @@
 #include <cstring>
 #include <vector>
 
+#include "capture/inputs/driver_order.h"
+#include "virtual/device/pending_work.h"
 #include "virtual/driver/results.h"
 #include "virtual/runtime/device_model.h"
 #include "virtual/runtime/devices.h"
@@ -147,7 +149,38 @@ CUresult cuCtxGetDevice(CUdevice* device) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize() { return as_drivers(cudaDeviceSynchronize()); }
+CUresult cuCtxSynchronize() { return as_drivers(synchronize_context(current_context().id)); }
+
+CUresult cuCtxSynchronize_v2(CUcontext ctx) {
+  if (ctx == nullptr) return cuCtxSynchronize();
+  cuCtxPushCurrent(ctx);
+  const CUresult result = cuCtxSynchronize();
+  cuCtxPopCurrent(nullptr);
+  return result;
+}
+
+// These two leave no work pending, by a wait that the analysis does not see.
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent) {
+  const auto context = std::bit_cast<ContextHandle>(hCtx);
+  wait_for(pending_on_device(context.device), Patience::endless);
+  driver::device_event_recorded(handle_of(hEvent), context.device, context.id);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent) {
+  const auto context = std::bit_cast<ContextHandle>(hCtx);
+  wait_for(pending_on_device(context.device), Patience::endless);
+  driver::device_event_waited(handle_of(hEvent), context.device, context.id);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent) {
+  return cuCtxRecordEvent(reinterpret_cast<CUcontext>(hCtx), hEvent);
+}
+
+CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent) {
+  return cuCtxWaitEvent(reinterpret_cast<CUcontext>(hCtx), hEvent);
+}
 
 CUresult cuCtxGetLimit(size_t* pvalue, CUlimit limit) {
   return as_drivers(cudaDeviceGetLimit(pvalue, static_cast<cudaLimit>(limit)));

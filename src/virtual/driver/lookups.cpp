@@ -17,15 +17,22 @@ CUresult refuse_unknown_function() {
   return as_drivers(refuse("a function of a newer CUDA driver"));
 }
 
-// Only the newest variant of each is served, as in the headers that this is built with.
-void* function_named(const std::string& name) {
+// The newest variant that is served, among those that the caller's version knows.
+void* function_named(const std::string& name, int version, std::uint64_t flags) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  const bool is_per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
   for (const char* variant : {"_v4", "_v3", "_v2", "WithFlags", ""}) {
     if (variant[0] == 'W' && name != "cuGraphInstantiate") continue;
-    void* function = dlsym(kDriver, (name + variant).c_str());
-    if (function != nullptr && function != refusal_of(name + variant)) return function;
+    std::string symbol = name + variant;
+    for (const char* suffix : {"_ptsz", "_ptds"}) {
+      if (is_per_thread && refusal_of(symbol + suffix).function != nullptr) symbol += suffix;
+    }
+    const Refusal refusal = refusal_of(symbol);
+    void* function = dlsym(kDriver, symbol.c_str());
+    if (function != nullptr && function != refusal.function && refusal.since <= version)
+      return function;
   }
-  void* refusal = refusal_of(name);
+  void* refusal = refusal_of(name).function;
   return refusal != nullptr ? refusal : reinterpret_cast<void*>(&refuse_unknown_function);
 }
 
@@ -56,10 +63,10 @@ std::string call_into_real_runtime() {
 
 extern "C" {
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr, unsigned,
-                                             unsigned long long,
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
+                                             unsigned cudaVersion, unsigned long long flags,
                                              cudaDriverEntryPointQueryResult* driverStatus) {
-  *funcPtr = function_named(symbol);
+  *funcPtr = function_named(symbol, static_cast<int>(cudaVersion), flags);
   if (driverStatus != nullptr) *driverStatus = cudaDriverEntryPointSuccess;
   return cudaSuccess;
 }
@@ -71,9 +78,11 @@ cudaError_t cudaGetDriverEntryPoint(const char* symbol, void** funcPtr, unsigned
 }
 #endif
 
-CUresult cuGetProcAddress(const char* symbol, void** pfn, int, cuuint64_t,
+CUresult cuGetProcAddress(const char* symbol, void** pfn, int cudaVersion, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* symbolStatus) {
-  *pfn = is_vendors(file_of(__builtin_return_address(0))) ? nullptr : function_named(symbol);
+  *pfn = is_vendors(file_of(__builtin_return_address(0)))
+             ? nullptr
+             : function_named(symbol, cudaVersion, flags);
   if (symbolStatus != nullptr) *symbolStatus = CU_GET_PROC_ADDRESS_SUCCESS;
   return *pfn != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -15,5 +15,7 @@ inline Handle handle_of(const void* pointer) { return reinterpret_cast<Handle>(p
 inline StreamHandle on_current_device(cudaStream_t stream) {
   return {handle_of(stream), static_cast<DeviceIndex>(current_device())};
 }
+// Of the current device.
+cudaError_t synchronize_context(ContextId context);
 
 }  // namespace streamsan::virtual_gpu

@@ -66,8 +66,6 @@ struct MemoryUse {
 
 MemoryUse& memory_use() { return immortal<MemoryUse>(); }
 
-// Compilers read whole words to get at a byte.
-constexpr Address kWordBytes = 4;
 // PyTorch's blocks begin at multiples of this.
 constexpr Address kGranuleBytes = 512;
 
@@ -111,19 +109,18 @@ void note_block_freed(Address begin) {
 executor::Surroundings surroundings_of(Address address, bool is_replay) {
   MemoryUse& use = memory_use();
   const std::lock_guard lock(use.mutex);
-  const Address word = address / kWordBytes * kWordBytes;
-  const Stretch* allocation = use.allocations.containing(word);
+  const Stretch* allocation = use.allocations.containing(address);
   const Range mapped =
       allocation != nullptr && allocation->is_readable ? allocation->range : Range{};
   const auto usable = [&](const Stretch& block) {
-    return rounded_up(block.range, is_unreliable(block, is_replay) ? kGranuleBytes : kWordBytes);
+    return rounded_up(block.range, is_unreliable(block, is_replay) ? kGranuleBytes : 1);
   };
   const Stretch* granule = use.blocks.containing(address / kGranuleBytes * kGranuleBytes);
   if (granule != nullptr && is_unreliable(*granule, is_replay))
     return {usable(*granule).intersection(mapped), mapped};
-  if (const Stretch* owner = use.owner_of(word)) {
+  if (const Stretch* owner = use.owner_of(address)) {
     const bool is_usable = owner->is_live || (is_replay && !mapped.empty());
-    return {is_usable ? rounded_up(owner->range, kWordBytes) : Range{}, mapped};
+    return {is_usable ? owner->range : Range{}, mapped};
   }
   const Stretch* before = use.blocks.before(address);
   const Stretch* after = use.blocks.after(address);

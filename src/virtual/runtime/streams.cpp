@@ -71,6 +71,12 @@ bool is_default(cudaStream_t stream) { return handle_of(stream) <= kPerThreadStr
 
 std::uint64_t interprocess_name_of(cudaEvent_t event) { return event->interprocess_name; }
 
+cudaError_t synchronize_context(ContextId context) {
+  if (const cudaError_t error = forbid_in_any_capture()) return error;
+  return synchronize({SyncTarget::device, 0, on_current_device(nullptr).device, context},
+                     pending_on_device(current_device()));
+}
+
 extern "C" {
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* pStream, unsigned flags, int priority) {
@@ -124,12 +130,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
                               : synchronize(awaited(stream), pending_on(on_current_device(stream)));
 }
 
+// From a green context too, it waits for the whole device.
 cudaError_t cudaDeviceSynchronize() {
-  const cudaError_t error = forbid_in_any_capture();
-  return error != cudaSuccess
-             ? error
-             : synchronize({SyncTarget::device, 0, on_current_device(nullptr).device},
-                           pending_on_device(current_device()));
+  return synchronize_context(current_context().is_green ? ContextId{} : current_context().id);
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {

@@ -9,25 +9,32 @@
 
 namespace streamsan::virtual_gpu {
 
-#define STREAMSAN_REFUSE(name)                                                       \
-  extern "C" {                                                                       \
-  static int refuse_##name() { return refuse("the CUDA driver's function " #name); } \
-  int name() __attribute__((weak, alias("refuse_" #name)));                          \
+// Without <cuda.h>, whose declarations would clash with the ones below.
+static int refuse_function(const std::string& name) {
+  refuse("the CUDA driver's function " + name);
+  return cudaGetLastError();
+}
+
+#define STREAMSAN_REFUSE(name)                                  \
+  extern "C" {                                                  \
+  static int refuse_##name() { return refuse_function(#name); } \
+  int name() __attribute__((weak, alias("refuse_" #name)));     \
   }
 #define MODELLED(name, since) STREAMSAN_REFUSE(name)
 #define UNCHECKED(name, since) STREAMSAN_REFUSE(name)
 #define HARMLESS(name) STREAMSAN_REFUSE(name)
 #include "cuda/calls/functions.inc"
 
-void* refusal_of(std::string_view name) {
-  static const std::map<std::string_view, int (*)()> kRefusals{
-#define MODELLED(name, since) {#name, &refuse_##name},
-#define UNCHECKED(name, since) {#name, &refuse_##name},
-#define HARMLESS(name) {#name, &refuse_##name},
+Refusal refusal_of(std::string_view name) {
+  static const std::map<std::string_view, std::pair<int (*)(), int>> kRefusals{
+#define MODELLED(name, since) {#name, {&refuse_##name, since}},
+#define UNCHECKED(name, since) {#name, {&refuse_##name, since}},
+#define HARMLESS(name) {#name, {&refuse_##name, 0}},
 #include "cuda/calls/functions.inc"
   };
   const auto found = kRefusals.find(name);
-  return found != kRefusals.end() ? reinterpret_cast<void*>(found->second) : nullptr;
+  if (found == kRefusals.end()) return {};
+  return {reinterpret_cast<void*>(found->second.first), found->second.second};
 }
 
 }  // namespace streamsan::virtual_gpu

@@ -5,7 +5,14 @@
 namespace streamsan::executor {
 
 bool GlobalMemory::admit(const Op& op, Range bytes) {
-  const auto holds = [&](Range range) { return !bytes.empty() && range.contains(bytes); };
+  // Kernels and compilers read a whole aligned vector to get at its first bytes, which cannot
+  // fault.
+  constexpr Address kWidestVector = 32;
+  const bool may_overhang =
+      op.mode == Mode::read && bytes.begin / kWidestVector == (bytes.end - 1) / kWidestVector;
+  const auto holds = [&](Range range) {
+    return !bytes.empty() && (may_overhang ? range.contains(bytes.begin) : range.contains(bytes));
+  };
   const auto known = blocks_.upper_bound(bytes.begin);
   const Surroundings around = known != blocks_.end() && holds(known->second)
                                   ? Surroundings{known->second}
