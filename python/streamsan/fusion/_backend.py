@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from streamsan.fusion._fx import fuse_graph
@@ -21,6 +22,9 @@ def backend(module: torch.fx.GraphModule, inputs: Sequence[Any], **options: Any)
 
 def _compile(module: torch.fx.GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
     fuse_graph(module.graph)
+    if not hasattr(torch.fx.graph, "_BoxedCodeGen"):  # as in PyTorch 2.8
+        module.recompile()
+        return make_boxed_func(module)  # type: ignore[no-any-return]
     # It takes a list and empties it, so that saved tensors are freed after their last use.
     module.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
     code = module.graph.python_code("self")
