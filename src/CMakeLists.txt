@@ -67,6 +67,11 @@ ship(streamsan_executor)
 if(STREAMSAN_PYTHON)
   add_part(streamsan cuda)
   target_link_libraries(streamsan PRIVATE streamsan_driver_headers)
+  read_source(${CMAKE_CURRENT_SOURCE_DIR}/cuda/exact/log_layout.h log_layout)
+  foreach(name patches collector)
+    read_source(${CMAKE_CURRENT_SOURCE_DIR}/cuda/exact/${name}.cuh code)
+    write_literal("${log_layout}${code}" ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
+  endforeach()
 
   # Every process under `streamsan run` loads it, so it uses libc alone. Without it, CUPTI is used.
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -33,7 +33,7 @@ MAY_USE = {
     "capture": {*_CAPTURE, "analysis/findings", "report"},
     "capture/host_guard": {*_CAPTURE, "analysis/order"},
     "nccl": _CAPTURE,
-    "cuda": {*_CAPTURE, "ptx", "nccl", "CUDA"},
+    "cuda": {*_CAPTURE, "analysis/findings", "ptx", "nccl", "CUDA"},
     "torch": {*_CAPTURE, "analysis/findings", "CUDA", "PyTorch"},
     "virtual/nvml": {"virtual/runtime", "CUDA"},
     "virtual/device": _CAPTURE,

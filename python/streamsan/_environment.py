@@ -12,6 +12,7 @@ LIBRARY = PACKAGE / "libstreamsan.so"
 OPTIONS_VARIABLE = "STREAMSAN_OPTIONS"
 INJECTION_VARIABLE = "CUDA_INJECTION64_PATH"
 users_of_cupti: set[str] = set()  # beside a session
+uses_sanitizer = False  # NVIDIA's Sanitizer API, which shuts CUPTI out
 
 
 def torch_folder() -> Path | None:

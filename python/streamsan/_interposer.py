@@ -35,12 +35,12 @@ def variables(options: Options) -> dict[str, str]:
         preloads.append(str(PRELOAD))  # last, so that the others still see the calls first
     result = {"LD_PRELOAD": ":".join(preloads)} if preloads or any(entries) else {}
     # Beside the interposer, the injection only catches a process that gets around it.
-    if checks_gpu and not (interposes and _is_under_profiler()):
+    if checks_gpu and not (interposes and is_under_profiler()):
         result[INJECTION_VARIABLE] = str(LIBRARY)
     return result
 
 
-def _is_under_profiler() -> bool:
+def is_under_profiler() -> bool:
     """Nsight Compute has variables of its own, and refuses a program that has the driver's."""
     holder = os.path.basename(os.environ.get(INJECTION_VARIABLE, ""))
     return holder not in ("", LIBRARY.name) or any(map(_PROFILER_VARIABLE.match, os.environ))

@@ -27,6 +27,7 @@ def start() -> None:
 def _check(options: Options) -> None:
     _native.add_internal_prefix(f"{_environment.PACKAGE}/")
     _native.start_session(options)
+    _environment.uses_sanitizer = options.exact
     _hand_offs.follow()
     _native.conclude_after_interpreter()  # finalizers can still launch work
     atexit.register(lambda: _native.note_program_end(is_failure=hasattr(sys, "last_value")))

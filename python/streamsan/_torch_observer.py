@@ -20,7 +20,7 @@ _torch.set_object_layout(*object_layout())
 
 _PROFILER_NOTE = (
     "torch.profiler gets no CUDA events, because CUPTI serves one tool at a time: only a "
-    "streamsan run on a GPU, without --cupti, --timeline or --html, leaves it free"
+    "streamsan run on a GPU, without --cupti, --exact, --timeline or --html, leaves it free"
 )
 
 
@@ -98,7 +98,8 @@ def _keep_profiler_off_cupti() -> None:
     def prepare_without_cuda(config: Any, activities: set[Any], *more: Any, **named: Any) -> None:
         activity = torch.profiler.ProfilerActivity
         holds_cupti = _native.session_is_active() or _environment.users_of_cupti
-        if holds_cupti and activity.CUDA in activities and not _interposer.is_loaded():
+        is_taken = (holds_cupti and not _interposer.is_loaded()) or _environment.uses_sanitizer
+        if is_taken and activity.CUDA in activities:
             activities.remove(activity.CUDA)
             activities.add(activity.CPU)
             _native.add_note(_PROFILER_NOTE)

@@ -20,6 +20,16 @@ const Region* RaceDetector::block_at(Address address) {
   return region != nullptr && region->owner.serial != 0 ? region : nullptr;
 }
 
+Address RaceDetector::next_block_boundary(Address address) {
+  drain_backlog();
+  return process_.shadow().next_boundary(address);
+}
+
+std::optional<Access> RaceDetector::to_end_of_block(const Access& pointer) {
+  drain_backlog();
+  return process_.shadow().to_end_of_block(pointer);
+}
+
 std::optional<Epoch> RaceDetector::last_launch(StreamId stream) {
   if (captures_.includes(stream)) return std::nullopt;
   return process_.ordering().last_launch(stream);

@@ -43,6 +43,10 @@ class RaceDetector {
 
   // The block, live or freed, that holds the address. Null if no known allocator handed it out.
   const Region* block_at(Address address);
+  // The first address after this one at which a block begins or ends.
+  Address next_block_boundary(Address address);
+  std::optional<Access> to_end_of_block(const Access& pointer);
+  [[nodiscard]] std::vector<NodeId> nodes_of(GraphId graph) const { return graphs_.nodes_of(graph); }
   // The stream's latest launch, unless that was only captured.
   std::optional<Epoch> last_launch(StreamId stream);
   // Whether the stream's next launch, or without a stream the host, comes after `epoch`.
@@ -73,7 +77,7 @@ class RaceDetector {
       kIsOneOf<Concrete, HostBlocked, TimingBegan, ClockRead, OpBegan, OpEnded, WorkTimed,
                ProcessDescribed, PointerExported, CommunicatorCreated, CommunicatorDestroyed,
                JobJoined, ProcessEnded, ProcessGroupAwaited, CollectivesAwaited, RankCallEnded,
-               MemoryShared, TimeRead, NoteAdded>;
+               MemoryShared, TimeRead, NoteAdded, KernelMeasured, MeasurementEnded>;
   // Events that can be handled without draining the backlog first.
   template <class Concrete>
   static constexpr bool kCanPassBacklog =

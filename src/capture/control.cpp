@@ -132,7 +132,10 @@ void install_process_handlers() {
 void flush_probe() {
   bool is_open = false;
   with_session([&](Session& session) { is_open = session.saw_cuda() && !session.is_concluded(); });
-  if (Probe* probe = is_open ? current_probe() : nullptr) probe->flush();
+  Probe* probe = is_open ? current_probe() : nullptr;
+  if (probe == nullptr) return;
+  probe->catch_up();
+  probe->flush();
 }
 
 // At exit, and from Python's atexit, nothing may be thrown.
@@ -167,7 +170,7 @@ void end_session() {
 }
 
 void note_program_end(bool is_failure) {
-  is_ending = true;
+  if (Probe* probe = is_ending.exchange(true) ? nullptr : current_probe()) probe->catch_up();
   if (is_failure) has_failed = true;
   when_active([](ThreadState& thread) { emit(thread, ProcessEnded{has_failed}); });
 }

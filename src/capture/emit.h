@@ -11,6 +11,9 @@ namespace streamsan {
 
 namespace detail {
 
+// Null but for `--provoke`.
+inline void (*after_emit)(const Event&) = nullptr;
+
 ClockRead read_clock(const ThreadState& thread);
 void advance_order_version();
 void post_held_event(ThreadState& thread);
@@ -57,7 +60,7 @@ inline constexpr bool kIsAwaited =
     kIsOneOf<Concrete, Launched, GraphLaunched, GraphBuilt, HostAccessed, Allocated, EventWaited,
              ValueWaited, GapNoted, HostBlocked, SyncEnded, HostFunctionBegan, PointerExported,
              CommunicatorCreated, ProcessEnded, MemoryShared, EventShared, NodeMeasured,
-             BadAccessMade>;
+             BadAccessMade, MeasurementEnded>;
 
 // The analysis may run in this call, so hold none of the capture's locks.
 template <class Concrete>
@@ -86,6 +89,10 @@ void emit(ThreadState& thread, const Concrete& event) {
     release_held_event(thread);
     const ThreadState::Busy busy(thread);
     kIsAwaited<Concrete> ? live_channel().send(sender, event) : live_channel().offer(sender, event);
+  }
+  if constexpr (kIsOneOf<Concrete, Launched, HostAccessed, HostBlocked>) {
+    if (detail::after_emit != nullptr) [[unlikely]]
+      detail::after_emit(event);
   }
 }
 

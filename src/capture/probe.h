@@ -19,6 +19,8 @@ class Probe {
   virtual Mapping memory(Address address) = 0;
   // Has the driver report what it holds back, before the session ends.
   virtual void flush() {}
+  // Waits, for a bounded time, for what only the device can tell of the work so far.
+  virtual void catch_up() {}
 };
 
 // The probe must outlive every thread.

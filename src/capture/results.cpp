@@ -1,11 +1,13 @@
 #include "capture/results.h"
 
 #include "capture/emit.h"
+#include "capture/probe.h"
 #include "session/session.h"
 
 namespace streamsan {
 
 Report current_report() {
+  if (Probe* probe = current_probe()) probe->catch_up();
   Report report;
   with_session([&](Session& session) { report = session.report(); });
   return report;
@@ -14,6 +16,7 @@ Report current_report() {
 std::shared_ptr<Mark> new_mark() { return std::make_shared<Mark>(); }
 
 Report take_news(Mark& mark) {
+  if (Probe* probe = current_probe()) probe->catch_up();
   Report news;
   with_session([&](Session& session) { news = session.take_news(mark); });
   return news;
@@ -32,6 +35,12 @@ void add_problem(const std::string& problem) noexcept {
 void add_mismatch(const Finding& finding) noexcept {
   when_active([&](ThreadState&) {
     with_session([&](Session& session) { session.add_mismatch(finding); });
+  });
+}
+
+void add_provocations(const std::vector<Provocation>& news) noexcept {
+  when_active([&](ThreadState&) {
+    with_session([&](Session& session) { session.add_provocations(news); });
   });
 }
 

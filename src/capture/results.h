@@ -20,6 +20,7 @@ Report take_news(Mark& mark);
 void add_note(const std::string& note) noexcept;
 void add_problem(const std::string& problem) noexcept;
 void add_mismatch(const Finding& finding) noexcept;
+void add_provocations(const std::vector<Provocation>& news) noexcept;
 
 // Empty unless this process keeps one.
 std::string step_log_path();

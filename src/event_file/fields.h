@@ -52,12 +52,12 @@ auto fields(Is<FreeCompleted> auto& e) { return std::tie(e.block, e.held_back); 
 auto fields(Is<Released> auto& e) { return std::tie(e.range); }
 auto fields(Is<Launched> auto& e) {
   return std::tie(e.stream, e.source, e.call, e.accesses_known, e.accesses, e.reaches_block_ends,
-                  e.first_pointer, e.is_told_apart);
+                  e.first_pointer, e.is_told_apart, e.measurement.how, e.measurement.id);
 }
 auto fields(Is<HostAccessed> auto& e) { return std::tie(e.source, e.accesses, e.function); }
 auto fields(Is<CaptureBegan> auto& e) { return std::tie(e.graph, e.stream); }
 auto fields(Is<CaptureEnded> auto& e) { return std::tie(e.graph); }
-auto fields(Is<GraphLaunched> auto& e) { return std::tie(e.graph, e.stream, e.source); }
+auto fields(Is<GraphLaunched> auto& e) { return std::tie(e.graph, e.stream, e.source, e.measurement.id); }
 auto fields(Is<GraphDestroyed> auto& e) { return std::tie(e.graph); }
 auto fields(Is<GapNoted> auto& e) { return std::tie(e.gap, e.source); }
 auto fields(Is<HostBlocked> auto& e) {
@@ -116,6 +116,8 @@ auto fields(Is<EventShared> auto& e) { return std::tie(e.id, e.event); }
 auto fields(Is<TimeRead> auto& e) { return std::tie(e.time); }
 auto fields(Is<NoteAdded> auto& e) { return std::tie(e.text); }
 auto fields(Is<NodeMeasured> auto& e) { return std::tie(e.graph, e.node, e.accesses); }
+auto fields(Is<KernelMeasured> auto& e) { return std::tie(e.measurement, e.node, e.accesses); }
+auto fields(Is<MeasurementEnded> auto& e) { return std::tie(e.measurement); }
 auto fields(Is<BadAccessMade> auto& e) {
   return std::tie(e.stream, e.source, e.fault, e.mode, e.bytes, e.block);
 }

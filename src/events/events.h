@@ -195,6 +195,20 @@ struct Deallocated {
   StackId stack{};
 };
 
+// How the bytes that a real GPU measures are to correct a launch's accesses.
+enum class Measuring : std::uint8_t {
+  no,
+  guesses,  // within those that are not exact
+  touched,  // they replace all that they overlap; the others may be reached in unseen ways
+  all,
+};
+struct Measurement {
+  Measuring how = Measuring::no;
+  MeasurementId id{};  // none for a captured kernel, which is measured at each replay
+
+  [[nodiscard]] bool is_asked() const { return how != Measuring::no || is_set(id); }
+};
+
 struct Launched {
   StreamId stream{};
   Source source;
@@ -206,6 +220,7 @@ struct Launched {
   std::uint32_t first_pointer = 0;  // the accesses before it are an op's, and reach no further
   // The accesses are this kernel's own, not all of its op's, so it may race with the op's others.
   bool is_told_apart = false;
+  Measurement measurement;
 
   [[nodiscard]] std::size_t op_accesses() const {
     return reaches_block_ends ? std::min<std::size_t>(first_pointer, accesses.size())
@@ -235,6 +250,7 @@ struct GraphLaunched {
   GraphId graph{};
   StreamId stream{};
   Source source;
+  Measurement measurement;
 };
 struct GraphDestroyed {
   GraphId graph{};
@@ -280,6 +296,18 @@ struct NodeMeasured {
   GraphId graph{};
   NodeId node{};
   std::span<const Access> accesses;
+};
+
+// Comes some time after the launch or replay. There is one access for each mode, with a plain list
+// of ranges.
+struct KernelMeasured {
+  MeasurementId measurement{};
+  NodeId node{};  // none outside a graph
+  std::span<const Access> accesses;
+};
+// A kernel that has not been measured by now never will be.
+struct MeasurementEnded {
+  MeasurementId measurement{};
 };
 
 enum class AddressFault : std::uint8_t {
@@ -470,7 +498,19 @@ using Event = std::variant<
     HandOffAcquired, HandOffDestroyed, ThreadRequested, ThreadRequestCancelled, RoleTaken,
     PoolChanged, CommunicatorCreated, CommunicatorDestroyed, CollectiveLaunched, JobJoined,
     ProcessEnded, ProcessGroupAwaited, CollectivesAwaited, RankCallEnded, MemoryShared, EventShared,
-    TimeRead, NoteAdded, NodeMeasured, BadAccessMade>;
+    TimeRead, NoteAdded, NodeMeasured, BadAccessMade, KernelMeasured, MeasurementEnded>;
+
+// Makes the event borrow its accesses from `kept` instead.
+inline void keep_accesses(Event& event, std::vector<Access>& kept) {
+  std::visit(
+      [&](auto& concrete) {
+        if constexpr (requires { concrete.accesses; }) {
+          kept.assign(concrete.accesses.begin(), concrete.accesses.end());
+          concrete.accesses = kept;
+        }
+      },
+      event);
+}
 
 // The last tags of the released formats, 1 and 2.
 static_assert(std::is_same_v<std::variant_alternative_t<26, Event>, GapNoted>);

@@ -35,8 +35,9 @@ constexpr std::array kGapTexts{
     GapText{"streams-within-op", "the order among one custom op's kernels on several streams"},
     GapText{"thread-order", "whether only another thread's sync keeps two accesses apart"},
     GapText{"uncompared-collective", "whether the ranks agree on a collective"},
+    GapText{"unmeasured-launch", "a kernel that --exact could not measure, whose bytes are a guess"},
 };
-static_assert(kGapTexts.size() == number(Gap::uncompared_collective) + 1);
+static_assert(kGapTexts.size() == number(Gap::unmeasured_launch) + 1);
 
 // A recording of a later release may hold a gap that this one has no name for.
 GapText text_of(Gap gap) {

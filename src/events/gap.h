@@ -28,6 +28,7 @@ enum class Gap : std::uint8_t {
   streams_within_op,
   thread_order,
   uncompared_collective,
+  unmeasured_launch,
 };
 
 // A fixed word, such as "unknown-launch".

@@ -19,6 +19,7 @@ enum class CommunicatorId : std::uint64_t {};  // the same in all its ranks
 enum class ProcessGroupId : std::uint64_t {};  // PyTorch's; the same in all its ranks
 enum class JobId : std::uint64_t {};           // the same in all its processes
 enum class SharedId : std::uint64_t {};        // memory or an event that processes share
+enum class MeasurementId : std::uint64_t {};   // of one launch or replay
 enum class FrameId : std::uint32_t {};
 enum class StackId : std::uint32_t {};
 enum class NameId : std::uint32_t {};

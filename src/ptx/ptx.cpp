@@ -38,6 +38,7 @@ class FunctionReader {
       if (parameter.is_lost && use != PointerUse::write) use = PointerUse::unknown;
     }
     kernel.reaches_other_memory |= uses_descriptor_;
+    kernel.uses_descriptors = uses_descriptor_;
     return kernel;
   }
 
@@ -152,6 +153,7 @@ class FunctionReader {
       flow_.remember(argument);
       if (use != PointerUse::none) flow_.access(argument, use);
     }
+    uses_descriptor_ |= callee != nullptr && callee->uses_descriptors;
     if (callee != nullptr ? callee->reaches_other_memory : !is_system_call)
       flow_.access(PointerFlow::kLoaded, PointerUse::unknown);
     if (at > 0) assign(call.operand(0), PointerFlow::kLoaded);

@@ -15,6 +15,7 @@ struct PtxKernel {
   std::vector<PointerUse> parameters;
   // Through pointers that it loads from memory, or through tensor maps.
   bool reaches_other_memory = false;
+  bool uses_descriptors = false;  // tensor maps, textures or surfaces
 };
 
 // By name.

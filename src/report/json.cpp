@@ -228,8 +228,28 @@ void read_coverage(const Parsed& coverage, Report& report) {
   }
 }
 
+Json write_provocation(const Provocation& provocation) {
+  const ProvocationOutcome outcome = outcome_of(provocation);
+  return {{"outcome", outcome.name},
+          {"message", outcome.text},
+          {"held", provocation.held},
+          {"met", provocation.met},
+          {"reversed", provocation.reversed},
+          {"blocked_at", write_stack(provocation.blocked_at)},
+          {"accesses", write_parties(provocation.parties)}};
+}
+
+Provocation read_provocation(const Parsed& json) {
+  const Parsed& accesses = json.at("accesses");
+  return {{read_party(accesses.at(0)), read_party(accesses.at(1))},
+          json.at("held"),
+          json.at("met"),
+          json.at("reversed"),
+          read_stack(json.at("blocked_at"))};
+}
+
 Json write_report(const Report& report) {
-  return {{"version", kJsonVersion},
+  Json json{{"version", kJsonVersion},
           {"findings", write_findings(report.findings)},
           {"coverage", write_coverage(report)},
           {"masked", write_findings(report.masked)},
@@ -242,6 +262,8 @@ Json write_report(const Report& report) {
           {"syncs_sought", report.syncs_sought},
           {"used_suppressions", report.used_suppressions},
           {"unused_suppressions", report.unused_suppressions}};
+  for (const Provocation& each : report.provoked) json["provoked"].push_back(write_provocation(each));
+  return json;
 }
 
 }  // namespace
@@ -273,6 +295,8 @@ Report report_from_json(std::string_view text) try {
     report.findings.push_back(read_finding(finding));
   for (const Parsed& sync : list_or_empty(json, "masked"))
     report.masked.push_back(read_finding(sync));
+  for (const Parsed& each : list_or_empty(json, "provoked"))
+    report.provoked.push_back(read_provocation(each));
   report.fail_on = FailOn::named(list_or_empty(json, "fail_on"));
   read_coverage(json.at("coverage"), report);
   return report;

@@ -36,6 +36,7 @@ void ReportMerger::add(Report report) {
   fold_into(merged_.findings, findings_, report.findings);
   fold_into(merged_.masked, masked_, report.masked);
   fold_into(merged_.unchecked, unchecked_, report.unchecked);
+  fold(merged_.provoked, report.provoked);
   for (const auto& counter : kCoverageCounters)
     merged_.coverage.*counter.member += report.coverage.*counter.member;
   for (const auto list : kTextLists)

@@ -81,6 +81,10 @@ Report Report::since(const Report& earlier) const {
   take_away(recent.findings, earlier.findings);
   take_away(recent.masked, earlier.masked);
   take_away(recent.unchecked, earlier.unchecked);
+  std::vector<Provocation> taken = earlier.provoked;
+  for (Provocation& each : taken)
+    each = {each.parties, 0 - each.held, 0 - each.met, 0 - each.reversed};
+  fold(recent.provoked, taken);
   // Such a sync was a finding only for the races that it prevented then.
   const auto is_idle = [](const Finding& finding) {
     return finding.kind == Kind::sync && finding.prevented.empty();

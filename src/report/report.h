@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/findings/finding.h"
+#include "analysis/findings/provocation.h"
 #include "report/fail_on.h"
 
 namespace streamsan {
@@ -15,6 +16,7 @@ struct Report {
   std::vector<Finding> findings;
   std::vector<Finding> masked;  // the syncs that prevent a race, unless they are findings
   std::vector<Unchecked> unchecked;
+  std::vector<Provocation> provoked;
   Coverage coverage;
   std::vector<std::string> notes;       // limits of this result
   std::vector<std::string> problems;    // reasons why streamsan could not do its job

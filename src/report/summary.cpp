@@ -234,6 +234,11 @@ std::string format_summary(const Report& report, bool colour) {
                         occurrences(finding));
     text += related_races(finding, "    ", paint);
   }
+  for (const Provocation& provocation : report.provoked) {
+    const bool is_reversed = provocation.reversed > 0;
+    text += fmt::format("  {}: {}\n", is_reversed ? paint("provoked", kRed) : "not provoked",
+                        paint(outcome_of(provocation).text));
+  }
   text += masked_lines(report, paint) + unchecked_lines(report, paint);
   for (const std::string& note : format_limits(report))
     text += fmt::format("  note: {}\n", paint(note));

@@ -22,6 +22,10 @@ Analyses::Analyses(const Options& options, Suppressions suppressions, Listener l
   if (seeks_syncs_ || seeks_masked_) find_syncs();
 }
 
+void Analyses::analyse_any(const Event& event) {
+  std::visit([this](const auto& concrete) { analyse(concrete); }, event);
+}
+
 void Analyses::find_syncs() {
   if (syncs_) return;
   syncs_.emplace(races_.symbols(), races_.log().suppressions(), seeks_syncs_,

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "analysis/measured_launches.h"
 #include "analysis/performance/sync_finder.h"
 #include "analysis/race_detector.h"
 #include "analysis/ranks/rank_tracer.h"
@@ -33,6 +34,26 @@ class Analyses {
 
   template <class Concrete>
   void handle(const Concrete& event) {
+    measured_.wants(event) ? measured_.take(event) : analyse(event);
+  }
+  void handle(const Event& event) {
+    std::visit([this](const auto& concrete) { handle(concrete); }, event);
+  }
+  // For when no more measurements can come.
+  void finish() { measured_.give_up(); }
+
+  RaceDetector& races() { return races_; }
+  [[nodiscard]] Report report() const;
+  // What has come since the cursor, which moves on. Copies nothing that is older.
+  [[nodiscard]] Report take_news(Cursor& cursor) const;
+  // The report without its lists, which is cheap.
+  [[nodiscard]] Report totals() const;
+  // The rules first used since the cursor, which moves on.
+  [[nodiscard]] std::vector<std::string> take_used_rules(Cursor& cursor) const;
+
+ private:
+  template <class Concrete>
+  void analyse(const Concrete& event) {
     if constexpr (std::is_same_v<Concrete, ProcessDescribed>) {
       // Beside computing on the CPU, a second analysis costs little.
       if (event.is_virtual && races_.sequence() == 0) find_syncs();
@@ -51,20 +72,7 @@ class Analyses {
     }
     syncs_->handle(event);
   }
-  void handle(const Event& event) {
-    std::visit([this](const auto& concrete) { handle(concrete); }, event);
-  }
-
-  RaceDetector& races() { return races_; }
-  [[nodiscard]] Report report() const;
-  // What has come since the cursor, which moves on. Copies nothing that is older.
-  [[nodiscard]] Report take_news(Cursor& cursor) const;
-  // The report without its lists, which is cheap.
-  [[nodiscard]] Report totals() const;
-  // The rules first used since the cursor, which moves on.
-  [[nodiscard]] std::vector<std::string> take_used_rules(Cursor& cursor) const;
-
- private:
+  void analyse_any(const Event& event);
   void find_syncs();
   void add_note(const std::string& note);
   [[nodiscard]] Report with_ranks(Report report) const;
@@ -77,6 +85,7 @@ class Analyses {
   bool seeks_explicit_syncs_;
   bool seeks_masked_;
   RaceDetector races_;
+  MeasuredLaunches measured_{races_, [this](const Event& event) { analyse_any(event); }};
   RankTracer tracer_;
   std::optional<SyncFinder> syncs_;
   Ranks ranks_;  // this process's, if it is one of several

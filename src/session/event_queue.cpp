@@ -8,13 +8,7 @@ void EventQueue::store(const Event& event, LargeEntry& entry) {
   constexpr std::size_t kAccessesKept = 64;
   if (entry.accesses.capacity() > kAccessesKept) entry.accesses = std::vector<Access>();
   entry.event = event;
-  const auto own = [&](std::span<const Access>& accesses) {
-    entry.accesses.assign(accesses.begin(), accesses.end());
-    accesses = entry.accesses;
-  };
-  if (auto* launch = std::get_if<Launched>(&entry.event)) own(launch->accesses);
-  if (auto* access = std::get_if<HostAccessed>(&entry.event)) own(access->accesses);
-  if (auto* node = std::get_if<NodeMeasured>(&entry.event)) own(node->accesses);
+  keep_accesses(entry.event, entry.accesses);
 }
 
 bool EventQueue::try_push(const ClockRead& sender, const Event& event) {

@@ -67,6 +67,7 @@ void read_option(const OptionJson& json, const OptionSpec& /*spec*/, FailOn& val
 
 void Options::apply_implications() {
   if (virtual_gpu && virtual_devices == 0) virtual_devices = 1;
+  if (virtual_devices > 0) exact = false;  // which measures anyway
   if (!guards) guard_host = false;
   if (syncs == "report" || fail_on.has(Category::sync) || !html_file.empty()) report_syncs = true;
   if (syncs == "warn") sync_mode = 1;

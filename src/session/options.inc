@@ -14,6 +14,8 @@ STREAMSAN_OPTION(Path, suppressions, {}, .flag = "--suppressions", .group = Opti
                  .help = "leave out the findings that it lists")
 STREAMSAN_OPTION(Path, cupti_path, {},
                  .help = "the copy of CUPTI to load; none leaves the search to the loader")
+STREAMSAN_OPTION(Path, sanitizer_path, {}, .help = "the same for NVIDIA's Sanitizer API")
+STREAMSAN_OPTION(Path, nvrtc_path, {}, .help = "the same for NVRTC")
 STREAMSAN_OPTION(Path, adapter_folder, {},
                  .help = "the adapter for a libtorch program; none means beside this library")
 STREAMSAN_OPTION(Kinds, fail_on, FailOn::by_default(), .flag = "--fail-on", .metavar = "KINDS",
@@ -34,6 +36,10 @@ STREAMSAN_OPTION(Switch, guards, true, .flag = "--no-guards",
                          "instead")
 STREAMSAN_OPTION(Switch, cupti, false, .flag = "--cupti",
                  .help = "see the driver's calls through CUPTI, and preload nothing")
+STREAMSAN_OPTION(Switch, exact, false, .flag = "--exact",
+                 .help = "on a real GPU, measure the bytes that kernels touch instead of guessing")
+STREAMSAN_OPTION(Path, provoke, {}, .flag = "--provoke", .metavar = "REPORT", .in_config = false,
+                 .help = "on a real GPU, make the races of an earlier run's JSON report happen")
 STREAMSAN_OPTION(Choice, syncs, {}, .flag = "--syncs", .group = OptionGroup::verdict,
                  .choices = {"report", "warn", "error"},
                  .help = "find the calls that block the host: rank their lines, or warn or raise "

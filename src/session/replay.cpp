@@ -63,6 +63,7 @@ Report replay(const std::vector<std::string>& paths, const Options& options,
         write_to_stderr(format_launch(*launch, analyses.races().symbols()));
       }
     });
+    analyses.finish();
     Report own = analyses.report();
     if (reading.ending == Ending::cut_short) {
       own.note_incomplete(path + " ends early, and was read up to its last whole block");

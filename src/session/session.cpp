@@ -38,6 +38,7 @@ Session::Session(Options options, PageGuard* guard)
       guard_(guard),
       writer_state_(options_.record.empty() && !options_.timeline ? WriterState::off
                                                                   : WriterState::waiting) {
+  if (options_.exact && options_.guards) prompt_detector_ = std::make_unique<RaceDetector>();
   emit(describe_process(options_));
   if (options_.timeline)
     emit(TimingBegan{static_cast<std::uint32_t>(getpid()), options_.virtual_devices == 0});
@@ -72,6 +73,11 @@ void Session::add_mismatch(const Finding& finding) {
   announce({.findings = {finding}});
 }
 
+void Session::add_provocations(const std::vector<Provocation>& news) {
+  fold(provocations_, news);
+  tell_journal({.provoked = news});
+}
+
 void Session::count_dropped_event() noexcept try {
   emit(GapNoted{Gap::dropped_event});
 } catch (...) {
@@ -80,7 +86,8 @@ void Session::count_dropped_event() noexcept try {
 
 void Session::guard_pages(const Event& event, const Source& source) {
   if (guard_ == nullptr) return;
-  for (std::size_t left = guard_->follow(event, detector(), options_); left > 0; --left)
+  RaceDetector& prompt = prompt_detector_ ? *prompt_detector_ : detector();
+  for (std::size_t left = guard_->follow(event, prompt, options_); left > 0; --left)
     emit(GapNoted{Gap::unguarded_pinned_memory, source});
 }
 
@@ -202,11 +209,14 @@ Report Session::take_news(Mark& mark) const {
 
 Report Session::report() const {
   Mark start;
-  return take_news(start);
+  Report report = take_news(start);
+  report.provoked = provocations_;
+  return report;
 }
 
 void Session::conclude() {
   if (std::exchange(launches_at_conclusion_, launches_) == launches_) return;
+  if (!remarks_.halted) analyses_.finish();
   if (writer_) try_recording([&] { writer_->close(); });
   writer_state_ = WriterState::off;
   writer_.reset();

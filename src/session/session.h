@@ -54,6 +54,7 @@ class Session {
   void add_problem(const std::string& problem);
   // For one that was found among the steps of all ranks.
   void add_mismatch(const Finding& finding);
+  void add_provocations(const std::vector<Provocation>& news);
   // Ends the recording, and gives the journal the whole report. Launches that still come count as
   // unchecked, since the observers may be gone by then; calling this again tells their number.
   void conclude();
@@ -88,6 +89,8 @@ class Session {
     if (writer_state_ != WriterState::off) [[unlikely]]
       record(event);
     analyses_.handle(event);
+    if (prompt_detector_) [[unlikely]]
+      prompt_detector_->handle(event);
     if constexpr (std::is_same_v<Concrete, Launched>) after_launch(event);
     if constexpr (std::is_same_v<Concrete, GraphLaunched>) count_launch(event.source);
     if constexpr (kIsOneOf<Concrete, Launched, GraphLaunched>) {
@@ -124,12 +127,15 @@ class Session {
   Journal journal_;
   Analyses::Cursor journaled_;  // only its used rules
   PageGuard* guard_;
+  // The guards cannot wait for measurements, as the analyses do. Its findings are not used.
+  std::unique_ptr<RaceDetector> prompt_detector_;
   bool guards_pages_ = options_.guard_host;
   ThreadId sender_{};  // of the latest event
   WriterState writer_state_;
   EarlyEvents early_events_;
   std::optional<RecordingWriter> writer_;
   std::vector<Finding> mismatches_;
+  std::vector<Provocation> provocations_;
   bool is_sharing_ = false;
   Report remarks_;  // the notes and problems
   std::uint64_t launches_ = 0;

@@ -32,6 +32,7 @@ inline bool check_records(std::string_view bytes) try {
     analyses.handle(event);
     builder.handle(event);
   }
+  analyses.finish();
   builder.finish();
   align_processes(timeline);
   Report report = report_from_json(to_json(analyses.report()));

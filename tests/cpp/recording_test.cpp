@@ -110,6 +110,9 @@ std::vector<Event> one_of_each() {
           RankCallEnded{true},
           MemoryShared{SharedId{7}, kBlock, {.stack = line}},
           EventShared{SharedId{8}, event},
+          Launched{.stream = a, .accesses = kAccesses, .measurement = {Measuring::all, MeasurementId{3}}},
+          KernelMeasured{MeasurementId{3}, {}, std::span(kAccesses).subspan(1)},
+          MeasurementEnded{MeasurementId{3}},
           TimeRead{1300},
           NoteAdded{"a note"}};
 }

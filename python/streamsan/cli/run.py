@@ -9,7 +9,7 @@ from streamsan import _adapter, _environment, _interposer, _native
 from streamsan._adapter import self_test
 from streamsan._errors import StreamsanError
 from streamsan._native import Options, Report
-from streamsan.cli import outcome, outputs, process, settings, stand_ins
+from streamsan.cli import interventions, outcome, outputs, process, settings, stand_ins
 
 
 def main(options: Options, command: list[str]) -> int:
@@ -45,6 +45,7 @@ def _only_annotate(options: Options, command: list[str]) -> tuple[int, int]:
 
 def _check(options: Options, command: list[str]) -> tuple[int, int]:
     outputs.require_writable(options, command)
+    interventions.prepare(options)
     with process.signals_held():
         _check_machine(options)
     if _environment.torch_folder() is not None:
@@ -58,6 +59,7 @@ def _check(options: Options, command: list[str]) -> tuple[int, int]:
         recordings = [Path(path) for path in journals.recordings()]
         report = journals.take_news(run_has_ended=True)
         _note_ending(report, status)
+        interventions.suggest_exact(report, options)
         verdict = outcome.deliver(report, recordings, options, journals)
         # The virtual GPU ends such a job with an error, which is not the program's own.
         was_ended = options.virtual_devices and report.has_mismatch

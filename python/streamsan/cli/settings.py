@@ -14,6 +14,7 @@ def for_program(options: Options, folder: str) -> Options:
     options.record = _output_paths.absolute(options.record)
     options.suppressions = _output_paths.absolute(options.suppressions)
     options.cupti_path = _environment.cupti_path()
+    options.provoke = _output_paths.absolute(options.provoke)
     return options
 
 

@@ -68,6 +68,7 @@ bool Captures::take(const Launched& event, std::uint64_t sequence) {
   if (capture == nullptr) return false;
   const GraphNode& node =
       add_node(*capture, {.accesses_known = event.accesses_known,
+ .awaits_measurement = event.measurement.is_asked(),
                           .collectives = std::exchange(capture->collectives, {}),
                           .stream = event.stream,
                           .source = event.source,
@@ -79,7 +80,7 @@ bool Captures::take(const Launched& event, std::uint64_t sequence) {
     const auto reach = i < event.op_accesses() ? given : process_.shadow().to_end_of_block(given);
     if (reach) accesses.push_back(keep(*capture, *reach, event.source));
   }
-  if (capture->is_rewired) return true;
+  if (capture->is_rewired || node.work->awaits_measurement) return true;
   const Actor actor{node.epoch, event.stream, event.source,
                     event.call, sequence,     event.is_told_apart};
   for (const CapturedAccess& each : accesses)

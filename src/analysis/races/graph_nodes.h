@@ -28,6 +28,7 @@ struct NodeWork {
   Role role = Role::launch;
   std::vector<CapturedAccess> accesses;
   bool accesses_known = true;
+  bool awaits_measurement = false;  // so it is checked against the others only at a replay
   std::vector<CollectiveLaunched> collectives;
   EventId event{};
   // Where it was captured.

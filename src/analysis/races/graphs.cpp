@@ -61,7 +61,7 @@ void Graphs::check_nodes(const std::vector<GraphNode>& nodes, std::uint64_t sequ
   RaceChecker checker(sink_, true);
   HashMap<NodeId, std::uint64_t> uses;
   for (const GraphNode& node : nodes) {
-    if (!node.work) continue;
+    if (!node.work || node.work->awaits_measurement) continue;
     const NodeWork& work = *node.work;
     // A graph can be a child twice, and its ops are then other calls.
     const CallId call =
@@ -91,11 +91,12 @@ void Graphs::apply(const NodeMeasured& event, BorrowedBlocks& borrowed) {
   const auto is_same = [](const Access& now, const CapturedAccess& then) {
     return now.mode == then.access.mode && now.footprint == then.access.footprint;
   };
-  if (std::ranges::equal(event.accesses, old->accesses, is_same)) return;
+  if (!old->awaits_measurement && std::ranges::equal(event.accesses, old->accesses, is_same)) return;
   graph.plan.reset();
   graph.is_checked = false;
   node->work = std::make_shared<NodeWork>(*old);
   node->work->accesses.clear();
+  node->work->awaits_measurement = false;
   for (const Access& access : event.accesses) {
     const Range range = access.footprint.range();
     const Region* block = process_.shadow().containing(range.begin);
@@ -120,6 +121,13 @@ const ReplayPlan* Graphs::plan_of(GraphId id) const {
   if (graph == graphs_.end()) return nullptr;
   const std::optional<ReplayPlan>& plan = graph->second.plan;
   return plan ? &*plan : nullptr;
+}
+
+std::vector<NodeId> Graphs::nodes_of(GraphId id) const {
+  std::vector<NodeId> nodes;
+  if (const auto graph = graphs_.find(id); graph != graphs_.end())
+    std::ranges::transform(graph->second.nodes, std::back_inserter(nodes), &GraphNode::id);
+  return nodes;
 }
 
 void Graphs::make_plan(Graph& graph) {

@@ -32,6 +32,7 @@ class Graphs {
   bool replay(const GraphLaunched& event, std::uint64_t sequence);
   // Null until the graph has been replayed.
   [[nodiscard]] const ReplayPlan* plan_of(GraphId id) const;
+  [[nodiscard]] std::vector<NodeId> nodes_of(GraphId id) const;
 
  private:
   struct Graph {

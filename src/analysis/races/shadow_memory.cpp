@@ -72,6 +72,12 @@ Region* ShadowMemory::containing(Address address) {
   return it != regions_.end() && it->first <= address ? &it->second : nullptr;
 }
 
+Address ShadowMemory::next_boundary(Address address) {
+  const auto next = first_ending_after(address);
+  if (next == regions_.end()) return Footprint::kAddressLimit;
+  return next->first > address ? next->first : next->second.range.end;
+}
+
 std::optional<Access> ShadowMemory::to_end_of_block(Access pointer) {
   const Range range = pointer.footprint.range();
   const auto next = first_ending_after(range.begin);

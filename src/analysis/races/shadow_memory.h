@@ -29,6 +29,8 @@ class ShadowMemory {
     return found != nullptr ? &(*found)->second : nullptr;
   }
   Region* containing(Address address);
+  // The first address after this one at which a region begins or ends.
+  Address next_boundary(Address address);
   // What a kernel can reach through a pointer. Nothing for a doubtful one into a freed block.
   std::optional<Access> to_end_of_block(Access pointer);
 

@@ -3,6 +3,7 @@
 // What the real or the virtual driver reports about graphs. Unless stated, call after the driver's
 // own call has succeeded. A graph here may also be an executable.
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct NamedWork {
   ~NamedWork();
 
   NodeId id;
+  mutable std::atomic<bool> is_measurable{false};  // by --exact, at each replay
 };
 using Work = std::shared_ptr<const NamedWork>;
 

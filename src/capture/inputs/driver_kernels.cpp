@@ -26,7 +26,7 @@ void add_pointee(LaunchReport& launch, const Pointer& pointer) {
 void note_gaps_of(const LaunchReport& launch, const Kernel& kernel) {
   Source source = launch.event.source;
   source.op = kernel.name;
-  if (kernel.reaches_other_memory) emit(launch.thread, GapNoted{Gap::indirect_access, source});
+  if (kernel.reaches_other_memory && !launch.thread.measurement.is_asked()) emit(launch.thread, GapNoted{Gap::indirect_access, source});
   // Its call was not seen, unless NCCL launches it from a thread of its own.
   if (kernel.is_collective && is_set(source.stack))
     emit(launch.thread, GapNoted{Gap::uncompared_collective, source});
@@ -94,7 +94,12 @@ void op_kernel_launched(StreamHandle stream) noexcept {
     OpStack& ops = launch.thread.ops;
     if (ops.empty()) return;
     if (!ops.innermost()->is_builtin) launch.note_ignored_stream(stream.device);
-    ops.append_accesses(launch.event, order_version(), launch.accesses);
+    // Each kernel's measurement corrects the operands anew.
+    if (launch.thread.measurement.is_asked()) {
+      ops.append_all_accesses(launch.event, order_version(), launch.accesses);
+    } else {
+      ops.append_accesses(launch.event, order_version(), launch.accesses);
+    }
     send_kernel(launch);
   });
 }

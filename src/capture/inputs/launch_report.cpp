@@ -27,6 +27,7 @@ void LaunchReport::note_ignored_stream(DeviceIndex device) {
 void LaunchReport::send(NameId name) {
   if (!is_set(event.source.op)) event.source.op = name;
   event.accesses = accesses;
+  event.measurement = thread.measurement;
   emit(thread, event);
 }
 

@@ -80,6 +80,7 @@ class ThreadState {
   HeldEvent held;
   BackwardScope backward;
   WorkCounts counts;
+  Measurement measurement;  // of the launch that is under way
   CollectiveGroup group;
   HandOffTracker hand_offs;
   StreamCache streams;

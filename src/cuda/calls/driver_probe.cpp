@@ -6,6 +6,7 @@
 #include "base/immortal.h"
 #include "capture/probe.h"
 #include "cuda/calls/driver_api.h"
+#include "cuda/calls/interventions.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -51,6 +52,7 @@ class DriverProbe final : public Probe {
   void flush() override {
     if (auto* flush_buffers = flush_.load()) flush_buffers();
   }
+  void catch_up() override { std::ranges::for_each(interventions(), &Intervention::catch_up); }
   void flush_by(void (*flush)()) { flush_ = flush; }
 
  private:

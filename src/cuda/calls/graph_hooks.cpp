@@ -133,6 +133,12 @@ void add_executable_hooks(Hooks& hooks) {
       },
       DRIVER_FUNCTION(cuGraphInstantiate), DRIVER_FUNCTION(cuGraphInstantiate_v2),
       DRIVER_FUNCTION(cuGraphInstantiateWithFlags), STREAM_FUNCTION(cuGraphInstantiateWithParams));
+  hooks.queue_work(
+      [](auto* p, const Call& call) {
+        const auto& [executable, stream] = *p;
+        return QueuedWork{.stream = call.stream(stream), .graph = executable};
+      },
+      STREAM_FUNCTION(cuGraphLaunch));
   hooks.before([](auto* p, const Call&) { destroy_executable(p->hGraphExec); },
                DRIVER_FUNCTION(cuGraphExecDestroy));
   hooks.after(

@@ -163,6 +163,22 @@ void name_captured_node(StreamHandle stream) {
   with_graphs([&](GraphRegistry& all) { all.add(state.last_node, {state.graph, {work}}); });
 }
 
+void make_last_node_measurable(StreamHandle stream) {
+  if (const Work work = facts_of(capture_state(stream).last_node).work) work->is_measurable = true;
+}
+
+std::map<CUgraphNode, NodeId> measurable_nodes(CUgraphExec executable) {
+  std::map<CUgraphNode, NodeId> measurable;
+  if (executable == nullptr) return measurable;
+  with_graphs([&](GraphRegistry& all) {
+    for (const auto& [node, known] : all.executables[executable]) {
+      if (known.work && known.work == known.original && known.work->is_measurable)
+        measurable[node] = known.work->id;
+    }
+  });
+  return measurable;
+}
+
 void rewire_capture(StreamHandle stream) {
   driver::capture_rewired(stream);
   edit_edges(capture_state(stream).graph);

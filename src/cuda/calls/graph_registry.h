@@ -3,6 +3,7 @@
 // Keeps what each node of the driver's graphs and executables does. A graph that is one capture and
 // nothing more is known to the analysis as it is. Any other is read anew when it is instantiated.
 
+#include <map>
 #include <span>
 
 #include "cuda/calls/node_work.h"
@@ -16,6 +17,9 @@ void end_capture(StreamHandle stream, CUgraph graph);
 // Call after anything that may have added a node to a capture.
 void name_captured_node(StreamHandle stream);
 void rewire_capture(StreamHandle stream);
+// Marks the stream's latest node as one that --exact measures, and lists those by their handles.
+void make_last_node_measurable(StreamHandle stream);
+std::map<CUgraphNode, NodeId> measurable_nodes(CUgraphExec executable);
 
 void add_node(CUgraph graph, CUgraphNode node, DeviceIndex device,
               std::span<const CUgraph> bodies = {});

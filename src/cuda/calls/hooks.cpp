@@ -1,5 +1,7 @@
 #include "cuda/calls/hooks.h"
 
+#include <ranges>
+
 #include "base/assert.h"
 #include "capture/emit.h"
 #include "capture/inputs/gaps.h"
@@ -51,6 +53,21 @@ void report_exit(const Call& call) noexcept {
     call.last_stream = {};
     call.hook.on_exit(call);
     name_captured_node(call.last_stream);
+  });
+}
+
+void intervene_before(const Call& call) noexcept {
+  when_active([&](ThreadState&) {
+    const QueuedWork work = call.hook.work_of(call);
+    for (Intervention* each : interventions()) each->before(work);
+  });
+}
+
+void intervene_after(const Call& call) noexcept {
+  when_active([&](ThreadState&) {
+    const QueuedWork work = call.hook.work_of(call);
+    for (Intervention* each : std::views::reverse(interventions()))
+      each->after(work, call.succeeded());
   });
 }
 

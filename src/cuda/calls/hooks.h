@@ -9,6 +9,7 @@
 #include "cuda/calls/contexts.h"
 #include "cuda/calls/driver_declarations.h"
 #include "cuda/calls/function_table.h"
+#include "cuda/calls/interventions.h"
 #include "cuda/calls/wrappers.h"
 
 namespace streamsan::cuda {
@@ -19,6 +20,7 @@ struct Hook {
   const char* name = nullptr;  // null if the function has no hook
   void (*on_entry)(const Call&) = nullptr;
   void (*on_exit)(const Call&) = nullptr;
+  QueuedWork (*work_of)(const Call&) = nullptr;  // null unless it puts work on a stream
   void* wrapper = nullptr;
   bool per_thread = false;  // the caller was compiled for per-thread default streams
   bool may_block = false;   // so a sync mode needs it too
@@ -45,6 +47,9 @@ std::span<const Hook> all_hooks();
 // Each runs the hook's handler, which must not be null.
 void report_entry(const Call& call) noexcept;
 void report_exit(const Call& call) noexcept;
+// For a call that puts work on a stream.
+void intervene_before(const Call& call) noexcept;
+void intervene_after(const Call& call) noexcept;
 // For a function that is unchecked, or newer than the table.
 void report_unmodelled_call(const char* name) noexcept;
 
@@ -86,6 +91,15 @@ class Hooks {
   template <class Handler, class... Parameters>
   void after(Handler /*handler*/, Function<Parameters>... functions) {
     ((at(functions).on_exit = &invoke_on_success<Handler, Parameters>), ...);
+  }
+
+  template <class Handler, class... Parameters>
+  void queue_work(Handler /*handler*/, Function<Parameters>... functions) {
+    ((at(functions).work_of =
+          [](const Call& call) -> QueuedWork {
+      return Handler{}(static_cast<const Parameters*>(call.parameters), call);
+    }),
+     ...);
   }
 
   template <class... Parameters>

@@ -39,6 +39,15 @@ void report_configured_launch(const Call& call, const CUlaunchConfig& config, Ke
 }
 
 void add_kernel_hooks(Hooks& hooks) {
+  hooks.queue_work(
+      [](auto* p, const Call& call) { return QueuedWork{call.stream(p->hStream), {p->f}}; },
+      STREAM_FUNCTION(cuLaunchKernel), STREAM_FUNCTION(cuLaunchCooperativeKernel));
+  hooks.queue_work(
+      [](auto* p, const Call& call) {
+        return p->config != nullptr ? QueuedWork{call.stream(p->config->hStream), {p->f}}
+                                    : QueuedWork{};
+      },
+      STREAM_FUNCTION(cuLaunchKernelEx));
   hooks.after(
       [](auto* p, const Call& call) {
         report_launch(call, p->hStream, {p->f, p->kernelParams, p->extra});

@@ -60,9 +60,14 @@ void report_fill(const Parameters* p, const Call& call) {
   }
 }
 
+constexpr auto kQueuedTransfer = [](auto* p, const Call& call) {
+  return QueuedWork{stream_of(p, call)};
+};
+
 // For a transfer that can have the host on one side, which the driver may then touch itself.
 template <class Handler, class... Functions>
 void add_transfer_hook(Hooks& hooks, Handler /*handler*/, Functions... functions) {
+  hooks.queue_work(kQueuedTransfer, functions...);
   hooks.before(
       [](auto*, const Call&) {
         note_call_began();
@@ -97,6 +102,9 @@ void add_transfer_hooks(Hooks& hooks) {
       hooks,
       [](auto* p, const Call& call) { report_linear_copy(p, call, p->dstHost, p->srcDevice); },
       DEFAULT_STREAM_FUNCTION(cuMemcpyDtoH_v2), STREAM_FUNCTION(cuMemcpyDtoHAsync_v2));
+  hooks.queue_work(kQueuedTransfer, DEFAULT_STREAM_FUNCTION(cuMemcpyDtoD_v2),
+                   STREAM_FUNCTION(cuMemcpyDtoDAsync_v2), DEFAULT_STREAM_FUNCTION(cuMemcpyPeer),
+                   STREAM_FUNCTION(cuMemcpyPeerAsync));
   hooks.after(
       [](auto* p, const Call& call) { report_linear_copy(p, call, p->dstDevice, p->srcDevice); },
       DEFAULT_STREAM_FUNCTION(cuMemcpyDtoD_v2), STREAM_FUNCTION(cuMemcpyDtoDAsync_v2),

@@ -65,9 +65,14 @@ CUresult call_with_hooks(HookId id, void* arguments, CUresult (*call)(void*, con
 
   const Hook& hook = all_hooks()[id];
   Call observed{hook, arguments};
+  const bool intervenes = hook.work_of != nullptr && !interventions().empty();
+  if (intervenes) [[unlikely]]
+    intervene_before(observed);
   if (hook.on_entry != nullptr) report_entry(observed);
   observed.result = call(target, arguments);
   if (hook.on_exit != nullptr) report_exit(observed);
+  if (intervenes) [[unlikely]]
+    intervene_after(observed);
   return observed.result;
 }
 

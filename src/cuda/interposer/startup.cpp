@@ -8,15 +8,18 @@
 #include <atomic>
 
 #include "capture/native_start.h"
+#include "capture/results.h"
 #include "cuda/calls/driver_probe.h"
 #include "cuda/calls/wrappers.h"
 #include "cuda/cupti/libtorch.h"
 #include "cuda/cupti/observer.h"
+#include "cuda/exact/measurer.h"
 #include "cuda/interposer/linked_libraries.h"
 #include "cuda/interposer/lookups.h"
 #include "cuda/interposer/preload.h"
 #include "cuda/interposer/tools.h"
 #include "cuda/nccl/nccl_hooks.h"
+#include "cuda/provoke/provoker.h"
 
 namespace streamsan::cuda {
 namespace {
@@ -34,9 +37,11 @@ void cover_new_libraries() {
 }
 
 void start_with_interposer() {
-  start_process([](const Options&) {
+  start_process([](const Options& options) {
     use_driver_probe(nullptr);
     cover_new_libraries();
+    if (!options.provoke.empty()) start_provoking(options);
+    if (options.exact) start_measuring(options);
   });
 }
 
@@ -45,6 +50,8 @@ void start_with_cupti() {
   start_process([](const Options& options) {
     start_observing(options.cupti_path);
     hook_nccl_imports();
+    if (options.exact || !options.provoke.empty())
+      add_problem("--exact and --provoke do nothing in a process that has lost LD_PRELOAD");
   });
 }
 

@@ -12,6 +12,7 @@
 #include "base/immortal.h"
 #include "base/thread_end.h"
 #include "capture/inputs/driver_work.h"
+#include "capture/inputs/measurements.h"
 #include "capture/stacks/names.h"
 #include "capture/stacks/native_stacks.h"
 #include "cuda/calls/driver_api.h"
@@ -35,6 +36,9 @@ struct Signature {
   bool is_vendors = false;  // asked only if that matters
   bool code_is_known = false;
   bool reaches_other_memory = false;
+  bool uses_descriptors = false;
+  bool is_atens = false;
+  bool only_sleeps = false;
   std::vector<Parameter> parameters;
 };
 
@@ -117,7 +121,10 @@ std::shared_ptr<const Signature> shared_signature_of(const KernelLaunch& launch)
   auto signature = std::make_shared<Signature>(
       Signature{.name = intern_name(name),
                 .is_collective = name.starts_with("nccl"),
-                .is_vendors = launch.may_overlap_neighbour && is_called_by_vendor_library()});
+                .is_vendors = (launch.may_overlap_neighbour || !interventions().empty()) &&
+                              is_called_by_vendor_library(),
+                .is_atens = name.starts_with("at::") || name.find("cub::") != std::string::npos,
+ .only_sleeps = name == "at::cuda::spin_kernel"});
   const Handle module = read_layout(launch.function, *signature);
 
   const std::lock_guard lock(known.mutex);
@@ -126,6 +133,7 @@ std::shared_ptr<const Signature> shared_signature_of(const KernelLaunch& launch)
     if (uses != kernels->end() && uses->second.parameters.size() == signature->parameters.size()) {
       signature->code_is_known = true;
       signature->reaches_other_memory = uses->second.reaches_other_memory;
+      signature->uses_descriptors = uses->second.uses_descriptors;
       for (std::size_t i = 0; i < uses->second.parameters.size(); ++i) {
         signature->parameters[i].use = uses->second.parameters[i];
       }
@@ -193,6 +201,18 @@ void report_kernel(StreamHandle stream, const KernelLaunch& launch,
 }
 
 }  // namespace
+
+// Patches see nothing of tensor maps and textures. ATen's own kernels use none, and libraries' do.
+Measuring how_to_measure(const KernelLaunch& launch) {
+  const bool has_arguments = driver::needs_kernel_arguments();
+  if (!has_arguments && !driver::op_has_guesses()) return Measuring::no;
+  const Signature& signature = signature_of(launch, thread_cache());
+  if (signature.is_collective || signature.is_vendors || signature.uses_descriptors)
+    return Measuring::no;
+  if (!has_arguments) return signature.is_atens ? Measuring::guesses : Measuring::no;
+  if (signature.only_sleeps) return Measuring::no;
+  return signature.code_is_known ? Measuring::all : Measuring::touched;
+}
 
 void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch) {
   report_kernel(stream, launch, &driver::bare_kernel_launched);

@@ -4,6 +4,7 @@
 
 #include "capture/handles.h"
 #include "cuda/calls/driver_declarations.h"
+#include "events/events.h"
 
 namespace streamsan::cuda {
 
@@ -13,6 +14,9 @@ struct KernelLaunch {
   void** extra = nullptr;
   bool may_overlap_neighbour = false;  // by programmatic dependent launch
 };
+
+// For a launch that this thread is about to make.
+Measuring how_to_measure(const KernelLaunch& launch);
 
 void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch);
 void report_custom_kernel(StreamHandle stream, const KernelLaunch& launch);
