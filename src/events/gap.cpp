@@ -36,8 +36,9 @@ constexpr std::array kGapTexts{
     GapText{"thread-order", "whether only another thread's sync keeps two accesses apart"},
     GapText{"uncompared-collective", "whether the ranks agree on a collective"},
     GapText{"unmeasured-launch", "a kernel that --exact could not measure, whose bytes are a guess"},
+    GapText{"failed-kernel", "the rest of a kernel that has failed an assert or trapped"},
 };
-static_assert(kGapTexts.size() == number(Gap::unmeasured_launch) + 1);
+static_assert(kGapTexts.size() == number(Gap::failed_kernel) + 1);
 
 // A recording of a later release may hold a gap that this one has no name for.
 GapText text_of(Gap gap) {

@@ -29,6 +29,7 @@ enum class Gap : std::uint8_t {
   thread_order,
   uncompared_collective,
   unmeasured_launch,
+  failed_kernel,
 };
 
 // A fixed word, such as "unknown-launch".

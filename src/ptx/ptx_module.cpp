@@ -152,17 +152,31 @@ void read_file(PtxTokens& tokens, PtxModule& module) {
     module.files[number] = line.substr(quote + 1, line.rfind('"') - quote - 1);
 }
 
-PtxLine read_line(PtxTokens& tokens) {
-  const auto file = static_cast<std::uint32_t>(integer_in(tokens.next()));
-  return {file, static_cast<std::uint32_t>(integer_in(tokens.next()))};
-}
+// Reads `.loc 2 10 5, function_name $L0, inlined_at 1 20 3`, whose second place may in turn have
+// been inlined, as an earlier directive has said.
+class Locations {
+ public:
+  // The line itself, and the one in the function's own body that led there.
+  std::pair<PtxLine, PtxLine> read(PtxTokens tokens) {
+    const Place place = read_place(tokens);
+    tokens.skip_past("inlined_at");
+    Place caller = read_place(tokens);
+    if (const auto outer = callers_.find(caller); outer != callers_.end()) caller = outer->second;
+    if (caller[1] != 0) callers_[place] = caller;
+    return {{place[0], place[1]}, {caller[0], caller[1]}};
+  }
 
-// `.loc 2 10 5, function_name $L0, inlined_at 1 20 3`
-std::pair<PtxLine, PtxLine> read_location(PtxTokens tokens) {
-  const PtxLine line = read_line(tokens);
-  tokens.skip_past("inlined_at");
-  return {line, read_line(tokens)};
-}
+ private:
+  using Place = std::array<std::uint32_t, 3>;
+
+  static Place read_place(PtxTokens& tokens) {
+    Place place{};
+    for (std::uint32_t& number : place) number = integer_in(tokens.next());
+    return place;
+  }
+
+  std::map<Place, Place> callers_;
+};
 
 }  // namespace
 
@@ -192,6 +206,7 @@ std::optional<std::vector<PtxStatement>> parse_body(const PtxFunction& function)
   constexpr std::size_t kMaxNesting = 64;
   std::vector<PtxStatement> statements;
   std::pair<PtxLine, PtxLine> location;
+  Locations locations;
   std::pair<std::string_view, bool> guard;
   std::size_t depth = 0;
   PtxTokens tokens(function.body);
@@ -207,7 +222,7 @@ std::optional<std::vector<PtxStatement>> parse_body(const PtxFunction& function)
       if (guard.second) tokens.next();
       guard.first = tokens.next();
     } else if (token == ".loc") {
-      location = read_location(PtxTokens(tokens.take_until('\n')));
+      location = locations.read(PtxTokens(tokens.take_until('\n')));
     } else if (token == ".file") {
       tokens.skip_past("\n");
     } else if (begins_declaration(token)) {

@@ -38,6 +38,8 @@ STREAMSAN_OPTION(Switch, cupti, false, .flag = "--cupti",
                  .help = "see the driver's calls through CUPTI, and preload nothing")
 STREAMSAN_OPTION(Switch, exact, false, .flag = "--exact",
                  .help = "on a real GPU, measure the bytes that kernels touch instead of guessing")
+STREAMSAN_OPTION(Switch, measures_all_ops, false,
+                 .help = "whether exact ones are measured too, for tools/survey_bytes.py")
 STREAMSAN_OPTION(Path, provoke, {}, .flag = "--provoke", .metavar = "REPORT", .in_config = false,
                  .help = "on a real GPU, make the races of an earlier run's JSON report happen")
 STREAMSAN_OPTION(Choice, syncs, {}, .flag = "--syncs", .group = OptionGroup::verdict,

@@ -61,7 +61,9 @@ void Session::note_if_alone(const MemoryShared& event) {
   if (options_.run_directory.empty()) analyses_.handle(GapNoted{Gap::ipc_memory, event.source});
 }
 
+// A job that hangs is ended by a signal, and its recordings must then show where each rank was.
 void Session::write_steps() try {
+  if (writer_) try_recording([&] { writer_->flush(); });
   steps_.flush(options_.run_directory);
 } catch (const Error& error) {
   add_problem(fmt::format("a process is not compared with the others: {}", error.what()));

@@ -80,7 +80,7 @@ def test_each_part_is_built_when_first_used_and_again_when_damaged(machine):
     first = machine()
     assert first.status == 66
     assert "building the adapter for PyTorch" in first.stderr
-    assert "[4/4] compiled" in first.stderr
+    assert "[6/6] compiled" in first.stderr
     assert not any("fusion" in name for name in machine.compiled())
 
     checker = machine.compiled()

@@ -51,7 +51,7 @@ import streamsan
 print(streamsan._native.Options().fail_on)
 """
     done = python("-W", "error", "-c", program)
-    assert (done.stdout, done.stderr) == ("['race']\n", "")
+    assert (done.stdout, done.stderr) == ("['race', 'mismatch', 'bad-access']\n", "")
 
 
 @pytest.mark.parametrize(

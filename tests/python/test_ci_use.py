@@ -136,5 +136,5 @@ def test_find_package(run):
     subprocess.run(["cmake", "--build", run.folder], check=True)
     outcome = run("--", run.folder / "named_streams")
     streams = [access["stream"] for race in outcome.races for access in race["accesses"]]
-    assert streams == ([] if run.flags else ["producer", "consumer"])
+    assert streams == ["producer", "consumer"]
     assert outcome.status == (0 if run.flags else 66)

@@ -198,7 +198,8 @@ def test_a_process_outside_any_run_is_left_alone(mock):
 
 def test_the_virtual_gpu_drops_an_outer_runs_interposer(virtual):
     outcome = virtual("--", "printenv", "LD_PRELOAD", LD_PRELOAD=f"libm.so.6 {_interposer.PRELOAD}")
-    assert outcome.stdout == "libm.so.6\n"
+    assert outcome.stdout.startswith("libm.so.6:")
+    assert _interposer.PRELOAD.name not in outcome.stdout
 
 
 def test_every_modelled_function_has_a_wrapper(mock):

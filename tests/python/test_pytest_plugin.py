@@ -91,9 +91,9 @@ def test_children_are_charged_to_their_test(run):
 
 def test_a_kernel_that_cannot_run_marks_only_its_test(tmp_path):
     tests = """
-    import triton
+    import triton, triton.language as tl
     @triton.jit
-    def kernel(): pass
+    def kernel(): tl.inline_asm_elementwise("txq.width.b32 $0, [0];", "=r", [], tl.int32, False, 1)
     def test_raises(): kernel[(1,)]()
     def test_swallows():
         with pytest.raises(Exception):
@@ -104,14 +104,14 @@ def test_a_kernel_that_cannot_run_marks_only_its_test(tmp_path):
     assert status == 0
     assert "1 passed, 2 skipped" in output
     assert "the run was incomplete (the virtual GPU could not run every test)" in output
-    assert "not checked: the virtual GPU cannot run the Triton kernel kernel" in output
+    assert "not checked: the virtual GPU cannot run the instruction txq.width.b32" in output
 
 
 def test_unchecked_and_masked_work_fails_only_its_own_test(tmp_path):
     tests = """
-    import triton
+    import triton, triton.language as tl
     @triton.jit
-    def kernel(): pass
+    def kernel(): tl.inline_asm_elementwise("txq.width.b32 $0, [0];", "=r", [], tl.int32, False, 1)
     def read(x): x.sum().item()
     def masked():
         x = torch.zeros(8, device="cuda")
@@ -126,7 +126,7 @@ def test_unchecked_and_masked_work_fails_only_its_own_test(tmp_path):
     def test_masked_in_child():
         subprocess.run([sys.executable, "-c", "import test_suite; test_suite.masked()"])
     """
-    options = "--streamsan-args=--fail-on masked,unchecked"
+    options = "--streamsan-args=--uncompiled --fail-on masked,unchecked"
     _, failed, output = run_pytest(tmp_path, tests, "--streamsan-virtual", options)
     assert failed == {"refused", "unchecked", "masked", "masked_again", "masked_in_child"}, output
     assert re.search(r"_ test_refused _+\nnot checked: the virtual GPU cannot run", output)

@@ -40,7 +40,7 @@ def test_it_is_listed_with_its_line_in_every_format(virtual):
 
 
 def test_it_halts_a_run(virtual):
-    options = ["--fail-on", "unchecked", "--halt-on-error"]
+    options = ["--uncompiled", "--fail-on", "unchecked", "--halt-on-error"]
     outcome = virtual(*options, virtual.script(PROGRAM, "print('after')"))
     assert (outcome.status, outcome.stdout) == (66, "")
     assert "at program.py:4" in outcome.stderr
@@ -53,5 +53,5 @@ def test_a_block_has_only_its_own_and_it_survives_a_kill(virtual):
         print([entry["count"] for entry in report.unchecked], flush=True)
         os.kill(os.getpid(), 9)
     """
-    outcome = virtual(virtual.script(PROGRAM, ending))
+    outcome = virtual("--uncompiled", virtual.script(PROGRAM, ending))
     assert (outcome.stdout, len(outcome.report["coverage"]["unchecked"])) == ("[1]\n", 2)

@@ -9,9 +9,12 @@ import torch.nn.functional as F
 from numpy import s_ as at
 from watching import rand, verdicts, watched
 
+import streamsan.virtual
+
 aten = torch.ops.aten
 RACE = ["race missing-wait"]
 POSSIBLE = ["possible missing-wait"]
+BY_INDEX = [] if streamsan.virtual.is_active() else POSSIBLE
 
 
 SITES = itertools.count()
@@ -47,9 +50,9 @@ PARTS = {
     ),
     "scatter's target": (lambda x: x.scatter_(0, zeros(2, 3), 1.0), at[:], at[:, 3:], []),
     "gather": (lambda x: x.gather(1, zeros(2, 3)), at[:2], at[2:], []),
-    "masked_scatter": (lambda x: rand(4).masked_scatter_(rand(4) < 2, x), at[0], at[1:], POSSIBLE),
+    "masked_scatter": (lambda x: rand(4).masked_scatter_(rand(4) < 2, x), at[0], at[1:], BY_INDEX),
     "searchsorted": (lambda x: torch.searchsorted(x, rand(8, 1) - 1), at[3], at[:, 7], POSSIBLE),
-    "nll_loss": (lambda x: F.nll_loss(x, zeros(8)), at[:], at[:, 4:], POSSIBLE),
+    "nll_loss": (lambda x: F.nll_loss(x, zeros(8)), at[:], at[:, 4:], BY_INDEX),
     "padding rows": (
         lambda x: aten.embedding_dense_backward(x, torch.arange(8, device="cuda"), 8, 2, False),
         at[:],

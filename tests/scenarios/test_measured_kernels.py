@@ -1,12 +1,13 @@
 """On the virtual GPU, a kernel's accesses are the bytes that it touched."""
 
+import ctypes
 import inspect
 
 import pytest
 import torch
 import triton
 import triton.language as tl
-from watching import rand, source, verdicts, watched
+from watching import rand, runtime, source, unchecked, verdicts, watched
 
 pytestmark = pytest.mark.virtual
 RACE = ["race missing-wait"]
@@ -113,6 +114,35 @@ def test_a_write_past_the_end_names_the_kernels_line():
     assert source(stack[1:]) == "fill[(1,)](rand(100), 0, 102)"
 
 
+def test_an_overrun_in_a_replay():
+    torch.cuda.empty_cache()
+    x, index, graph = rand(100), torch.zeros(1, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
+    with watched() as report:
+        with torch.cuda.graph(graph):
+            fill_at[(1,)](x, index)
+        index.fill_(100)
+        graph.replay()
+    assert verdicts(report) == ["bad-access out-of-bounds"]
+
+
+@pytest.mark.parametrize(("extra", "status"), [(4, 0), (1 << 40, 1)])
+def test_a_memset_that_leaves_its_tensor(extra, status):
+    x = rand(100)
+    with watched() as report:
+        assert runtime("cudaMemset", x.data_ptr(), 0, x.nbytes + extra) == status
+        runtime("cudaGetLastError")
+    assert [finding["kind"] for finding in report.findings] == ["bad-access"]
+
+
+def test_a_copy_from_memory_that_the_driver_has_freed():
+    memory, x = ctypes.c_void_p(), rand()
+    with watched() as report:
+        runtime("cudaMalloc", ctypes.byref(memory), 256)
+        runtime("cudaFree", memory)
+        runtime("cudaMemcpy", x.data_ptr(), memory, 256, 4)
+    assert verdicts(report) == ["bad-access use-after-free"]
+
+
 def test_a_write_to_a_freed_block():
     with watched() as report:
         table = torch.zeros(1, dtype=torch.long, device="cuda")
@@ -135,9 +165,11 @@ def require_negative(x):
 
 
 def test_a_device_assert_raises_at_the_next_sync(capfd):
-    require_negative[(1,)](rand())
-    with pytest.raises(RuntimeError, match="device-side assert triggered"):
-        torch.cuda.synchronize()
+    with watched() as report:
+        require_negative[(1,)](rand())
+        with pytest.raises(RuntimeError, match="device-side assert triggered"):
+            torch.cuda.synchronize()
+    assert unchecked(report) == ["failed-kernel"]
     assert "Assertion `it must be negative` failed" in capfd.readouterr().err
 
 

@@ -147,3 +147,12 @@ def test_fused_attention_and_its_gradients(kind):
     assert "ScaledDotProduct" in ours[0].grad_fn.name()
     tolerance = 0.05 if dtype == torch.half else 1e-3
     torch.testing.assert_close(ours, expected, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_fake_tensors_predict_a_convolutions_strides(dimensions):
+    convolve = getattr(torch, f"conv{dimensions}d")
+    x, weight = (torch.rand(4, *[size] * dimensions, 3).cuda().movedim(-1, 1) for size in (6, 2))
+    with torch._subclasses.FakeTensorMode() as mode:
+        predicted = convolve(mode.from_tensor(x), mode.from_tensor(weight)).stride()
+    assert convolve(x, weight).stride() == predicted

@@ -33,7 +33,7 @@ def _run(
 ) -> int:
     variables = settings.variables_for(settings.for_program(options, folder))
     if options.virtual_devices and options.checks:
-        variables |= stand_ins.variables_for(command, options)
+        variables |= stand_ins.variables_for(command, options, variables.get("LD_PRELOAD", ""))
     return process.run(command, os.environ | variables, meanwhile)
 
 

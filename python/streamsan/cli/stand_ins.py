@@ -9,7 +9,7 @@ from streamsan._adapter import layout
 from streamsan._native import Options
 
 
-def variables_for(command: list[str], options: Options) -> dict[str, str]:
+def variables_for(command: list[str], options: Options, preloads: str) -> dict[str, str]:
     adapter = Path(options.adapter_folder or layout.PACKAGE)
     libraries = [
         layout.PACKAGE / "libstreamsan.so",
@@ -19,8 +19,7 @@ def variables_for(command: list[str], options: Options) -> dict[str, str]:
     # LD_PRELOAD has no quoting.
     if _is_python(command[0]) or any(re.search(r"[\s:]", str(path)) for path in libraries):
         return {}
-    others = os.environ.get("LD_PRELOAD", "").split()
-    return {"LD_PRELOAD": ":".join([*others, *map(str, libraries)])}
+    return {"LD_PRELOAD": ":".join([*preloads.split(), *map(str, libraries)])}
 
 
 def _is_python(program: str) -> bool:

@@ -33,6 +33,7 @@ def start(uncompiled: bool) -> None:
     torch.backends.mha.set_fastpath_enabled(False)  # it runs kernels on nested tensors
     _lend_cores_to_backward()
     torch.cuda._lazy_call(_virtual.follow_allocator_blocks)
+    _predict_layout_of_convolutions()
     _restride_for_compiled_code()
     if uncompiled:
         _leave_regions_uncompiled()
@@ -104,6 +105,19 @@ def _lend_cores_to_backward() -> None:
         return run_backward(*arguments, **options)
 
     torch.autograd._engine_run_backward = release_and_run
+
+
+def _predict_layout_of_convolutions() -> None:
+    """Like cuDNN, the CPU's keep channels last. Without cuDNN, fake tensors would not expect it."""
+    predict = torch._C._conv_determine_backend_memory_format
+
+    def as_with_cudnn(values: Any, weight: Any, backend: Any) -> Any:
+        layouts = {torch._prims_common.suggest_memory_format(each) for each in (values, weight)}
+        if values.device.type == "cuda" and torch.channels_last in layouts:
+            return torch.channels_last
+        return predict(values, weight, backend)
+
+    torch._C._conv_determine_backend_memory_format = as_with_cudnn
 
 
 def _restride_for_compiled_code() -> None:

@@ -17,7 +17,7 @@ FaultText text_of(AddressFault fault) {
   constexpr const char* kCheckBounds = "check the kernel's indices and masks against the sizes";
   switch (fault) {
     case AddressFault::outside_block:
-      return {"out-of-bounds", "outside its tensor", kCheckBounds};
+      return {"out-of-bounds", "outside its tensor or buffer", kCheckBounds};
     case AddressFault::freed_block:
       return {"use-after-free", "memory that was freed",
               "keep the tensor alive until the kernel has been launched"};
@@ -42,7 +42,7 @@ std::string place_in_words(const BadAccessMade& event) {
   if (event.block.empty() || event.fault != AddressFault::outside_block) return access;
   const bool is_before = event.bytes.begin < event.block.begin;
   return fmt::format(
-      "{}, {} {} a block of {}", access,
+      "{}, reaching {} {} a block of {}", access,
       counted(is_before ? event.block.begin - event.bytes.begin : event.bytes.end - event.block.end,
               "byte"),
       is_before ? "before" : "past the end of", counted(event.block.size(), "byte"));
@@ -54,13 +54,15 @@ Finding diagnose(const BadAccess& access, const Symbols& symbols) {
   const BadAccessMade& event = access.event;
   const FaultText text = text_of(event.fault);
   const std::string action = event.mode == Mode::read ? "read" : "write";
+  const std::string& op = symbols.name(event.source.op).name;
+  const bool is_transfer = op == "memcpy" || op == "memset";
   Finding finding{.kind = Kind::bad_access,
                   .certain = true,
                   .cause = text.cause,
-                  .message = fmt::format("a kernel {}s {}", action, text.what),
-                  .fix = text.fix,
+                  .message = fmt::format("a {} {}s {}", is_transfer ? op : "kernel", action, text.what),
+                  .fix = is_transfer ? "check its pointers and its size" : text.fix,
                   .parties = {{.action = action,
-                               .op = symbols.name(event.source.op).name,
+                               .op = op,
                                .stream = symbols.label(event.stream),
                                .stack = symbols.stack(event.source.stack),
                                .origin_stack = symbols.stack(event.source.origin_stack)}},

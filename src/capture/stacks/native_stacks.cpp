@@ -11,6 +11,7 @@
 #include "base/hash_map.h"
 #include "base/immortal.h"
 #include "capture/stacks/stacks.h"
+#include "events/library_headers.h"
 
 namespace streamsan {
 namespace {
@@ -18,9 +19,6 @@ namespace {
 constexpr std::array<std::string_view, 12> kInternalLibraries{
     "libstreamsan", "libcu",    "libnccl", "libnv",      "libtorch",  "libc10",
     "libc.so",      "ld-linux", "libgomp", "libpthread", "libstdc++", "libgcc"};
-constexpr std::array<std::string_view, 8> kInternalFolders{
-    "/usr/include/",   "/include/c++/", "/include/ATen/",        "/include/c10/",
-    "/include/torch/", "/include/crt/", "/include/cuda_runtime", ".cudafe1.stub.c"};
 // A static CUDA runtime is part of the program's own file.
 constexpr std::array<std::string_view, 4> kInternalFunctions{"cuda", "__cuda", "libcudart_static",
                                                              "_start"};
@@ -86,9 +84,8 @@ Stack symbolize(std::uintptr_t address, const Dl_info& module) {
 }
 
 bool is_internal(const Frame& frame) {
-  const auto in_folder = [&](std::string_view folder) { return contains(frame.file, folder); };
   return frame.line > 0
-             ? std::ranges::any_of(kInternalFolders, in_folder)
+             ? is_library_header(frame.file)
              : frame.function.empty() || starts_with_any(frame.function, kInternalFunctions);
 }
 

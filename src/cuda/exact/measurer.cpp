@@ -27,11 +27,11 @@ thread_local CallState* measured_call = nullptr;
 
 class Measurer final : public Intervention {
  public:
-  explicit Measurer(std::string nvrtc_path) : nvrtc_path_(std::move(nvrtc_path)) {}
+  explicit Measurer(Options options) : options_(std::move(options)) {}
 
   void before(const QueuedWork& work) override {
     const Measuring how =
-        work.kernel.function != nullptr ? how_to_measure(work.kernel) : Measuring::no;
+        work.kernel.function != nullptr ? how_to_measure(work.kernel, options_.measures_all_ops) : Measuring::no;
     if (how == Measuring::no && work.graph == nullptr) return;
     auto call = std::make_unique<CallState>();
     call->is_captured = is_capturing(work.stream);
@@ -103,12 +103,12 @@ class Measurer final : public Intervention {
     const RelaxedCaptureMode other_threads_may_capture;
     const int architecture = current_architecture();
     if (!code_.contains(architecture))
-      code_[architecture] = compile_logging_code(nvrtc_path_, architecture);
+      code_[architecture] = compile_logging_code(options_.nvrtc_path, architecture);
     load_patches(code_[architecture].patches);
     return new DeviceLog(code_[architecture]);
   }
 
-  const std::string nvrtc_path_;
+  const Options options_;
   const pid_t process_ = getpid();
   std::atomic<std::uint64_t> measurements_{0};
   ResultsReader reader_;
@@ -121,7 +121,7 @@ class Measurer final : public Intervention {
 
 void start_measuring(const Options& options) {
   start_patching(options.sanitizer_path);
-  add_intervention(new Measurer(options.nvrtc_path));
+  add_intervention(new Measurer(options));
 }
 
 }  // namespace streamsan::cuda

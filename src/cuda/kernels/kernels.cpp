@@ -203,9 +203,9 @@ void report_kernel(StreamHandle stream, const KernelLaunch& launch,
 }  // namespace
 
 // Patches see nothing of tensor maps and textures. ATen's own kernels use none, and libraries' do.
-Measuring how_to_measure(const KernelLaunch& launch) {
+Measuring how_to_measure(const KernelLaunch& launch, bool measures_all_ops) {
   const bool has_arguments = driver::needs_kernel_arguments();
-  if (!has_arguments && !driver::op_has_guesses()) return Measuring::no;
+  if (!has_arguments && !measures_all_ops && !driver::op_has_guesses()) return Measuring::no;
   const Signature& signature = signature_of(launch, thread_cache());
   if (signature.is_collective || signature.is_vendors || signature.uses_descriptors)
     return Measuring::no;

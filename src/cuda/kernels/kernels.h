@@ -16,7 +16,7 @@ struct KernelLaunch {
 };
 
 // For a launch that this thread is about to make.
-Measuring how_to_measure(const KernelLaunch& launch);
+Measuring how_to_measure(const KernelLaunch& launch, bool measures_all_ops);
 
 void report_bare_kernel(StreamHandle stream, const KernelLaunch& launch);
 void report_custom_kernel(StreamHandle stream, const KernelLaunch& launch);

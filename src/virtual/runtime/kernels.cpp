@@ -4,6 +4,7 @@
 
 #include "base/hash_map.h"
 #include "base/immortal.h"
+#include "capture/inputs/gaps.h"
 #include "virtual/runtime/devices.h"
 #include "virtual/runtime/errors.h"
 #include "virtual/runtime/launches.h"
@@ -102,6 +103,7 @@ char __cudaInitModule(void** binary) {
   const std::lock_guard lock(registry().mutex);
   const auto [first, last] = registry().managed_variables.equal_range(code_of(binary));
   for (auto each = first; each != last; ++each) {
+    note_gap(Gap::managed_memory, each->second.second);
     Range variable;
     find_variable(*each->first, each->second.second, variable);
     *each->second.first = reinterpret_cast<void*>(variable.begin);

@@ -12,6 +12,7 @@
 #include "capture/control.h"
 #include "capture/host_guard/raw_accesses.h"
 #include "capture/inputs/driver_work.h"
+#include "capture/inputs/gaps.h"
 #include "capture/results.h"
 #include "capture/stacks/names.h"
 #include "virtual/device/pending_work.h"
@@ -39,12 +40,13 @@ struct PreparedLaunch {
   executor::Launch launch;
   std::string name;
   StackId captured_at{};
+  CaptureTime captured;
 };
 
 executor::Outcome PreparedLaunch::run(StreamHandle stream, bool is_replay) const {
   static const std::chrono::seconds kTimeLimit(current_options().kernel_timeout);
   executor::Environment environment{
-      .find = [=](Address address) { return surroundings_of(address, is_replay); },
+      .find = [since = is_replay ? std::optional(captured) : std::nullopt](Address address) { return surroundings_of(address, since); },
       .run_in_parallel =
           [](unsigned threads, const std::function<void()>& work) {
             run_in_parallel(threads, [&] {
@@ -88,8 +90,10 @@ cudaError_t PreparedLaunch::conclude(const executor::Outcome& outcome, StreamHan
     }
     case Failure::Kind::assertion:
       write_to_stderr(printable(message) + "\n");
+      note_gap(Gap::failed_kernel, name);
       return fail_later(cudaErrorAssert, "in the kernel " + name);
     case Failure::Kind::trap:
+      note_gap(Gap::failed_kernel, name);
       return fail_later(cudaErrorLaunchFailure,
                         fmt::format("the kernel {} has run into a trap", name));
     default:
@@ -145,6 +149,7 @@ Address grid_workspace_of_thread() {
 // What memory holds in a capture is arbitrary, so the run only gives a first idea of its accesses.
 void capture(PreparedLaunch prepared, StreamHandle stream) {
   const auto kept = std::make_shared<PreparedLaunch>(std::move(prepared));
+  kept->captured = capture_time();
   const executor::Outcome trial = kept->run(stream, false);
   add_measured_node(stream.handle, [kept](StreamHandle replaying) {
     executor::Outcome outcome = kept->run(replaying, true);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <bit>
+#include <deque>
 #include <mutex>
 #include <optional>
 
@@ -119,6 +120,27 @@ class FreeBlocks {
 
 FreeBlocks& free_blocks() { return immortal<FreeBlocks>(); }
 
+// The addresses of freed memory stay taken for a while, and hold no pages. So a use after the free
+// is reported, and neither crashes nor hits something else.
+class Quarantine {
+ public:
+  void add(Range range) {
+    constexpr std::size_t kMostKept = 256;
+    reserve(range.size(), reinterpret_cast<void*>(range.begin));
+    if (graphs_exist()) return;  // a replay may use it at any time
+    const std::lock_guard lock(mutex_);
+    ranges_.push_back(range);
+    if (ranges_.size() <= kMostKept) return;
+    note_unmapped(ranges_.front(), false);
+    munmap(reinterpret_cast<void*>(ranges_.front().begin), ranges_.front().size());
+    ranges_.pop_front();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<Range> ranges_;
+};
+
 cudaError_t allocate(void** memory, std::size_t bytes, int device) {
   *memory = bytes > 0 ? reserve(bytes) : nullptr;
   if (bytes == 0) return cudaSuccess;
@@ -133,20 +155,14 @@ cudaError_t release(void* memory) {
   if (memory == nullptr) return cudaSuccess;
   const auto entry = allocations().take(handle_of(memory));
   if (!entry) return fail(cudaErrorInvalidValue);
-  const bool stays_mapped = entry->is_pooled || graphs_exist();
-  note_unmapped(entry->range, stays_mapped);
+  note_unmapped(entry->range, true);
   if (entry->is_pooled) {
     free_blocks().add(*entry);
     return cudaSuccess;
   }
   wait_until_unused(entry->range);
   end_export(entry->range.begin);
-  if (stays_mapped) {
-    // A replay that uses freed memory is to be reported, not to crash.
-    reserve(entry->range.size(), memory);
-  } else {
-    munmap(memory, entry->range.size());
-  }
+  immortal<Quarantine>().add(entry->range);
   return cudaSuccess;
 }
 

@@ -3,9 +3,11 @@
 #include <cstring>
 
 #include "capture/host_guard/raw_accesses.h"
+#include "capture/stacks/names.h"
 #include "virtual/device/pending_work.h"
 #include "virtual/runtime/captures.h"
 #include "virtual/runtime/errors.h"
+#include "virtual/runtime/memory_use.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
@@ -14,6 +16,18 @@ cudaMemoryType type_of(const void* memory) {
   cudaPointerAttributes attributes{};
   cudaPointerGetAttributes(&attributes, memory);
   return attributes.type;
+}
+
+// Reports a transfer that leaves its buffer. Gives whether it stays in mapped memory all the same.
+bool check_bounds(const Footprint& bytes, Mode mode, cudaStream_t stream, const char* name) {
+  const Range range = bytes.range();
+  // Pinned memory may be a registered part of a larger buffer.
+  if (type_of(reinterpret_cast<const void*>(range.begin)) == cudaMemoryTypeHost) return true;
+  const std::optional<executor::BadAccess> fault = fault_of_transfer(range, mode);
+  if (!fault) return true;
+  driver::bad_access_made(on_current_device(stream), intern_name(name), {},
+                          explain(*fault, std::as_bytes(std::span(&range.begin, 1))));
+  return fault->fault != AddressFault::unallocated;
 }
 
 struct Copy {
@@ -80,6 +94,9 @@ cudaError_t copy(Rows to, Rows from, std::size_t width, std::size_t height, cuda
   const Footprint read = from.footprint(width, height);
   if (written.range().empty()) return cudaSuccess;
   if (to.first == nullptr || from.first == nullptr) return fail(cudaErrorInvalidValue);
+  if (!check_bounds(read, Mode::read, stream, "memcpy") ||
+      !check_bounds(written, Mode::write, stream, "memcpy"))
+    return fail(cudaErrorInvalidValue);
   enqueue(on_current_device(stream), cudaGraphNodeTypeMemcpy, written.range(),
           [=](StreamHandle running) { Copy{to, from, width, height}.run_or_defer(running, form); });
   if (form == driver::Form::plain && has_pending_work() &&
@@ -93,7 +110,8 @@ cudaError_t fill(Rows to, Pattern pattern, std::size_t width, std::size_t height
                  cudaStream_t stream, driver::Form form) {
   const Footprint written = to.footprint(width, height);
   if (!std::has_single_bit(pattern.bytes) || pattern.bytes > sizeof pattern.value ||
-      (to.first == nullptr && !written.range().empty()))
+      (to.first == nullptr && !written.range().empty()) ||
+      !check_bounds(written, Mode::write, stream, "memset"))
     return fail(cudaErrorInvalidValue);
   enqueue(on_current_device(stream), cudaGraphNodeTypeMemset, written.range(),
           [=](StreamHandle running) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "events/library_headers.h"
 #include "virtual/executor/decode/decoder.h"
 #include "virtual/executor/machine/job.h"
 
@@ -114,16 +115,15 @@ void FunctionDecoder::decode_step(const PtxStep& step, void (*decode_instruction
   for (Draft& draft : std::span(code_.drafts).subspan(first)) draft.line = line;
 }
 
-// CUDA's own headers hold one-line wrappers, such as atomicAdd, whose caller says more.
+// A line in the headers of CUDA or PyTorch says less than the one that it is inlined into.
 Program::Line FunctionDecoder::line_of(const PtxStep& step) {
   const auto& files = builder_.module().syntax.files;
-  auto file = files.find(step.line.file);
-  const bool is_wrapper = file != files.end() && step.inlined_at.line != 0 &&
-                          file->second.find("/include/") != std::string_view::npos;
-  const PtxLine line = is_wrapper ? step.inlined_at : step.line;
-  file = files.find(line.file);
-  if (file == files.end() || line.line == 0) return {};
-  return {builder_.text(std::string(file->second)), line.line};
+  for (const PtxLine line : {step.line, step.inlined_at}) {
+    const auto file = files.find(line.file);
+    if (file != files.end() && line.line != 0 && !is_library_header(file->second))
+      return {builder_.text(std::string(file->second)), line.line};
+  }
+  return {};
 }
 
 std::optional<Register> FunctionDecoder::register_named(std::string_view name) {

@@ -5,6 +5,7 @@
 #include "virtual/executor/instructions/instruction_set.h"
 #include "virtual/executor/instructions/types.h"
 #include "virtual/executor/machine/block.h"
+#include "virtual/executor/machine/global_memory.h"
 
 namespace streamsan::executor {
 namespace {
@@ -13,9 +14,11 @@ void stop_at_trap(Warp& /*warp*/, const Op& /*op*/) { throw Failure{Failure::Kin
 
 void do_nothing(Warp& /*warp*/, const Op& /*op*/) {}
 
-void require_stack(const Warp& warp, U64 bytes) {
-  if (bytes > warp.job.program.local_bytes)
-    throw Failure{Failure::Kind::illegal_address, "its stack has overflowed"};
+void require_stack(Warp& warp, const Op& op, U64 bytes) {
+  const U64 size = warp.job.program.local_bytes;
+  if (bytes <= size) return;
+  warp.memory.note_bad_access(op, AddressFault::outside_local_memory, {size, bytes});
+  throw Failure{Failure::Kind::illegal_address, "its stack has overflowed"};
 }
 
 // The slots are the frame, the offsets to copy to and from, and the number of bytes.
@@ -25,7 +28,7 @@ void copy_in_frame(Warp& warp, const Op& op) {
                  warp.lanes<U32>(op.slots[3])[0]};
   for_each_lane(warp.mask, [&](unsigned lane) {
     const U64 frame = warp.lanes<U32>(op.slots[0])[lane];
-    require_stack(warp, frame + std::max(to, from) + bytes);
+    require_stack(warp, op, frame + std::max(to, from) + bytes);
     std::byte* local = warp.block.local(warp, lane).data() + frame;
     std::memmove(local + to, local + from, bytes);
   });
@@ -37,7 +40,7 @@ void save_registers(Warp& warp, const Op& op) {
   if (!program.is_reentrant) return;
   const Program::Registers own = program.functions[op.immediate];
   for_each_lane(warp.mask, [&](unsigned lane) {
-    require_stack(warp, warp.lanes<U32>(op.slots[0])[lane]);
+    require_stack(warp, op, warp.lanes<U32>(op.slots[0])[lane]);
     std::vector<U64>& saved = warp.saved_registers[lane];
     for (Slot slot = own.first; slot < own.first_wide; ++slot)
       saved.push_back(warp.lanes<U32>(slot)[lane]);
