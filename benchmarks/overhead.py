@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 WORKLOADS = ["gpt2_train", "resnet50_train", "gpt2_decode", "tiny_adds"]
@@ -21,15 +22,15 @@ STREAM_WORKLOADS = [
     "prefetched_train",
     "triton_tiny",
 ]
-FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train", "numpy_staging", "numpy_offload"]
+FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train", "numpy_staging", "numpy_offload", "paged_decode"]
 SLOW_PEER = "torch_sanitizer"
-TOOLS = ["streamsan", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
+TOOLS = ["streamsan", "exact", "memcheck", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
 
 
 class Worker:
-    def __init__(self, *prefix: str, **variables: str) -> None:
+    def __init__(self, *prefix: str, under: Sequence[str] = (), **variables: str) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, *prefix, str(Path(__file__).with_name("workloads.py"))],
+            [*under, sys.executable, *prefix, str(Path(__file__).with_name("workloads.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,
@@ -60,7 +61,7 @@ def measure(workload: str, plain: list[Worker], tools: dict[str, list[Worker]], 
     for index in list(range(len(plain))) * rounds:
         bases.append(turn(plain[index]))
         for name, each in tools.items():
-            if name != SLOW_PEER or not ratios[name]:
+            if name not in (SLOW_PEER, "memcheck") or not ratios[name]:
                 ratios[name].append(turn(each[index % len(each)]) / bases[-1])
     line = f"{workload:<20} {statistics.median(bases):6.2f} ms"
     for name, each in ratios.items():
@@ -74,11 +75,11 @@ def measure(workload: str, plain: list[Worker], tools: dict[str, list[Worker]], 
 def start(tool: str, processes: int, folder: str) -> list[Worker]:
     if tool == SLOW_PEER:
         return [Worker(TORCH_CUDA_SANITIZER="1")]
-    if tool == "streamsan":
-        return [
-            Worker("-m", "streamsan", "run", "--json", f"{folder}/{i}.json")
-            for i in range(processes)
-        ]
+    if tool == "memcheck":
+        return [Worker(under=["compute-sanitizer", "--log-file", os.devnull])]
+    if tool in ("streamsan", "exact"):
+        run = ["-m", "streamsan", "run", *(["--exact"] if tool == "exact" else [])]
+        return [Worker(*run, "--json", f"{folder}/{tool}{i}.json") for i in range(processes)]
     return [Worker(WORKLOAD_TOOL=tool) for _ in range(processes)]
 
 

@@ -75,6 +75,41 @@ def attention_kernel(
     tl.store(out + head + rows[:, None] * BLOCK_D, total / weight[:, None])
 
 
+@triton.jit(do_not_specialize=["token"])
+def paged_attention_kernel(
+    qkv, keys, values, table, out, token, pages, heads: tl.constexpr, BLOCK_D: tl.constexpr
+):
+    """Stores a new token in a request's last page, and attends to all its pages of 16."""
+    request, features = tl.program_id(0), tl.program_id(1) * BLOCK_D + tl.arange(0, BLOCK_D)
+    width = heads * BLOCK_D
+    own = qkv + request * 3 * width + features
+    slot = (tl.load(table + request * pages + pages - 1) * 16 + token) * width + features
+    tl.store(keys + slot, tl.load(own + width))
+    tl.store(values + slot, tl.load(own + 2 * width))
+    tl.debug_barrier()
+    query = tl.load(own).to(tl.float32) / 8
+    largest, weight, total = -float("inf"), 0.0, tl.zeros((BLOCK_D,), tl.float32)
+    for first in range(0, pages * 16, 64):
+        tokens = first + tl.arange(0, 64)
+        rows = tl.load(table + request * pages + tokens // 16) * 16 + tokens % 16
+        at = rows[:, None] * width + features[None, :]
+        scores = tl.sum(tl.load(keys + at) * query[None, :], 1)
+        new_largest = tl.maximum(largest, tl.max(scores))
+        powers, fade = tl.exp(scores - new_largest), tl.exp(largest - new_largest)
+        total = total * fade + tl.sum(tl.load(values + at) * powers[:, None], 0)
+        largest, weight = new_largest, weight * fade + tl.sum(powers)
+    tl.store(out + request * width + features, total / weight)
+
+
+@triton.jit(do_not_specialize=["rounds"])
+def rereading_kernel(x, rounds, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    total = tl.zeros((BLOCK,), tl.float32)
+    for _ in range(rounds):
+        total += tl.load(x + at, volatile=True)
+    tl.store(x + at, total)
+
+
 def _launch(kernel, grid, out: torch.Tensor, *arguments) -> torch.Tensor:
     kernel[grid](*arguments)
     return out

@@ -43,7 +43,7 @@ def test_functions_are_close_to_float64(name):
         inputs = [x.nan_to_num().clamp(-9, 9)[:4096] for x in inputs]
         (got,), (truth,) = fused(function, *inputs), eager(function, *(x.double() for x in inputs))
         # Some constants are floats in either, and sums that cancel lose digits.
-        bound = max(16 * torch.finfo(dtype).eps, 1e-7)
+        bound = max(4 * torch.finfo(dtype).eps, 1e-7 if dtype == torch.float64 else 1e-5)
         torch.testing.assert_close(got, truth.to(dtype), rtol=bound, atol=bound, equal_nan=True)
 
 

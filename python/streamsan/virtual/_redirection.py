@@ -113,8 +113,9 @@ def _predict_layout_of_convolutions() -> None:
 
     def as_with_cudnn(values: Any, weight: Any, backend: Any) -> Any:
         layouts = {torch._prims_common.suggest_memory_format(each) for each in (values, weight)}
-        if values.device.type == "cuda" and torch.channels_last in layouts:
-            return torch.channels_last
+        layouts.discard(torch.contiguous_format)
+        if values.device.type == "cuda" and layouts:
+            return layouts.pop()
         return predict(values, weight, backend)
 
     torch._C._conv_determine_backend_memory_format = as_with_cudnn

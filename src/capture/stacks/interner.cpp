@@ -24,7 +24,7 @@ NameId Interner::name(const std::string& name, const std::string& schema, Thread
 }
 
 FrameId Interner::frame(Frame frame, ThreadState& thread) {
-  std::tuple key(frame.file, frame.function, frame.line);
+  std::tuple key(frame.file, frame.function, frame.line, frame.internal);
   {
     const std::lock_guard lock(lock_);
     if (const auto known = frames_.find(key); known != frames_.end()) return known->second;

@@ -42,7 +42,7 @@ class Interner {
   std::vector<Event> definitions_;
   std::map<std::pair<std::string, std::string>, NameId> names_;
   std::vector<const std::string*> texts_;
-  std::map<std::tuple<std::string, std::string, std::uint32_t>, FrameId> frames_;
+  std::map<std::tuple<std::string, std::string, std::uint32_t, bool>, FrameId> frames_;
   std::vector<std::size_t> frame_definitions_;  // their places in `definitions_`
   std::map<std::vector<FrameId>, StackId> stacks_;
   std::vector<const std::vector<FrameId>*> frames_of_stack_;
