@@ -22,7 +22,13 @@ STREAM_WORKLOADS = [
     "prefetched_train",
     "triton_tiny",
 ]
-FURTHER_WORKLOADS = ["graph_replay", "gpt2_compiled_train", "numpy_staging", "numpy_offload", "paged_decode"]
+FURTHER_WORKLOADS = [
+    "graph_replay",
+    "gpt2_compiled_train",
+    "numpy_staging",
+    "numpy_offload",
+    "paged_decode",
+]
 SLOW_PEER = "torch_sanitizer"
 TOOLS = ["streamsan", "exact", "memcheck", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
 

@@ -113,7 +113,7 @@ if(STREAMSAN_PYTHON)
 
   if(STREAMSAN_SURVEY AND TORCH_DIR)
     add_extension(_survey
-      survey/survey_module.cpp virtual/redirection/call_traits.cpp)
+      survey/survey_module.cpp survey/measured_bytes.cpp virtual/redirection/call_traits.cpp)
     target_link_libraries(_survey PRIVATE streamsan_pytorch streamsan)
   endif()
 

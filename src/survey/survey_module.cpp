@@ -1,13 +1,16 @@
-// streamsan._survey: notes which ops sync under the real observer, for tools/survey_blocking.py.
+// streamsan._survey: what tools/survey_blocking.py and tools/survey_bytes.py need of C++.
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
 
 #include <mutex>
 #include <set>
 
 #include "capture/thread/thread_state.h"
 #include "python/bindings/module.h"
+#include "survey/measured_bytes.h"
 #include "virtual/redirection/call_traits.h"
 
 namespace streamsan::python {
@@ -49,6 +52,7 @@ void leave(const at::RecordFunction& /*range*/, at::ObserverContext* context) {
 }
 
 void define_survey(nb::module_& module) {
+  module.def("compare_bytes", &survey::compare_bytes);
   module.def("start", [] {
     at::addGlobalCallback(at::RecordFunctionCallback(&enter, &leave)
                               .needsInputs(true)

@@ -116,7 +116,11 @@ def test_a_write_past_the_end_names_the_kernels_line():
 
 def test_an_overrun_in_a_replay():
     torch.cuda.empty_cache()
-    x, index, graph = rand(100), torch.zeros(1, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
+    x, index, graph = (
+        rand(100),
+        torch.zeros(1, dtype=torch.long, device="cuda"),
+        torch.cuda.CUDAGraph(),
+    )
     with watched() as report:
         with torch.cuda.graph(graph):
             fill_at[(1,)](x, index)

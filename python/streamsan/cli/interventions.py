@@ -40,7 +40,9 @@ def _require_interposer(flag: str, options: Options) -> None:
     if obstacle := _interposer.obstacle():
         raise StreamsanError(f"{flag} needs the interposer, but {obstacle}")
     if _interposer.uses_cupti(options):
-        raise StreamsanError(f"{flag} cannot go with --cupti, --timeline or --html, which use CUPTI")
+        raise StreamsanError(
+            f"{flag} cannot go with --cupti, --timeline or --html, which use CUPTI"
+        )
 
 
 def _find_libraries(options: Options) -> None:
@@ -50,7 +52,9 @@ def _find_libraries(options: Options) -> None:
     sanitizer = _installed(f"nvidia/{package}/*/libsanitizer-public.so")
     if sanitizer is None:
         extra = "exact-cu12" if major == "12" else "exact"
-        raise StreamsanError(f"--exact needs NVIDIA's Sanitizer API: pip install 'streamsan[{extra}]'")
+        raise StreamsanError(
+            f"--exact needs NVIDIA's Sanitizer API: pip install 'streamsan[{extra}]'"
+        )
     options.sanitizer_path = sanitizer
     nvrtc = f"libnvrtc.so.{major}"
     options.nvrtc_path = _installed(f"nvidia/*/lib/{nvrtc}") or Path(nvrtc)

@@ -1,0 +1,96 @@
+#include "survey/measured_bytes.h"
+
+#include <algorithm>
+#include <map>
+
+#include "event_file/reader.h"
+#include "events/symbols.h"
+
+namespace streamsan::survey {
+namespace {
+
+struct Kernel {
+  NameId op{};
+  MeasurementId measurement{};
+  std::vector<Access> claimed;
+};
+
+void append_ranges(const Footprint& bytes, std::vector<Range>& all) {
+  if (!bytes.ranges().empty()) return void(std::ranges::copy(bytes.ranges(), back_inserter(all)));
+  std::vector<Address> starts{bytes.range().begin};
+  for (const Footprint::Dimension& dimension : bytes.dimensions()) {
+    const std::size_t count = starts.size();
+    for (std::size_t at = 0; at + count < count * dimension.count; ++at)
+      starts.push_back(starts[at] + dimension.stride);
+  }
+  for (const Address start : starts) all.push_back({start, start + bytes.run()});
+}
+
+template <class IsWanted>
+Footprint union_of(std::span<const Access> accesses, IsWanted is_wanted) {
+  std::vector<Range> all;
+  for (const Access& access : accesses) {
+    if (is_wanted(access)) append_ranges(access.footprint, all);
+  }
+  return Footprint::of_ranges(std::move(all));
+}
+
+bool includes(const Footprint& whole, const Footprint& part) {
+  std::vector<Range> both;
+  append_ranges(whole, both);
+  append_ranges(part, both);
+  return part.range().empty() || Footprint::of_ranges(std::move(both)) == whole;
+}
+
+const char* outcome_of(const Kernel& kernel, std::span<const Access> measured,
+                       const Footprint& touched_by_all) {
+  const auto any = [](const Access&) { return true; };
+  const auto may_write = [](const Access& access) { return access.mode != Mode::read; };
+  if (measured.empty()) return "unseen";
+  if (!includes(union_of(kernel.claimed, any), union_of(measured, any)) ||
+      !includes(union_of(kernel.claimed, may_write), union_of(measured, may_write))) {
+    return "more";
+  }
+  const Footprint certain = union_of(kernel.claimed, [](const Access& access) {
+    return access.extent == Extent::exact && is_set(access.tensor.dtype);
+  });
+  return includes(touched_by_all, certain) ? "equal" : "less";
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::string>> compare_bytes(const std::string& recording) {
+  Symbols symbols;
+  std::vector<std::vector<Kernel>> calls(1);
+  std::map<MeasurementId, std::vector<Access>> measured;
+  read_recording(recording, [&](const Event& event) {
+    if (const auto* name = std::get_if<NameDefined>(&event)) symbols.add(*name);
+    if (const auto* sync = std::get_if<SyncBegan>(&event);
+        sync && sync->target == SyncTarget::device)
+      calls.emplace_back();
+    if (const auto* launch = std::get_if<Launched>(&event)) {
+      calls.back().push_back({launch->source.op,
+                              launch->measurement.id,
+                              {launch->accesses.begin(), launch->accesses.end()}});
+    }
+    if (const auto* kernel = std::get_if<KernelMeasured>(&event))
+      measured[kernel->measurement].assign(kernel->accesses.begin(), kernel->accesses.end());
+  });
+  std::vector<std::pair<std::string, std::string>> outcomes;
+  for (const std::vector<Kernel>& call : calls) {
+    std::vector<Access> all;
+    for (const Kernel& kernel : call) {
+      const std::vector<Access>& own = measured[kernel.measurement];
+      std::ranges::copy(is_set(kernel.measurement) ? own : kernel.claimed, back_inserter(all));
+    }
+    const Footprint touched = union_of(all, [](const Access&) { return true; });
+    for (const Kernel& kernel : call) {
+      if (!is_set(kernel.measurement)) continue;
+      outcomes.emplace_back(symbols.name(kernel.op).name,
+                            outcome_of(kernel, measured[kernel.measurement], touched));
+    }
+  }
+  return outcomes;
+}
+
+}  // namespace streamsan::survey

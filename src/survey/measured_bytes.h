@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace streamsan::survey {
+
+// For each measured kernel of a recording, its op and one of these:
+//
+//   equal     it touches only what the op is taken to, and the op all that it is certain of
+//   more      it touches bytes that the op is not taken to, or writes some that are taken as read
+//   less      an operand is taken as exact, but nothing between two device syncs touches all of it
+//   unseen    its log was empty or full
+std::vector<std::pair<std::string, std::string>> compare_bytes(const std::string& recording);
+
+}  // namespace streamsan::survey
