@@ -48,7 +48,8 @@ void MeasuredLaunches::take(const Event& event) {
   is_in_use_ = true;
   if (const auto* kernel = std::get_if<KernelMeasured>(&event)) {
     if (const auto results = results_.find(kernel->measurement); results != results_.end())
-      results->second.by_node[kernel->node].assign(kernel->accesses.begin(), kernel->accesses.end());
+      results->second.by_node[kernel->node].assign(kernel->accesses.begin(),
+                                                   kernel->accesses.end());
   } else if (const auto* end = std::get_if<MeasurementEnded>(&event)) {
     if (const auto results = results_.find(end->measurement); results != results_.end())
       results->second.has_ended = true;

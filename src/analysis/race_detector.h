@@ -46,7 +46,9 @@ class RaceDetector {
   // The first address after this one at which a block begins or ends.
   Address next_block_boundary(Address address);
   std::optional<Access> to_end_of_block(const Access& pointer);
-  [[nodiscard]] std::vector<NodeId> nodes_of(GraphId graph) const { return graphs_.nodes_of(graph); }
+  [[nodiscard]] std::vector<NodeId> nodes_of(GraphId graph) const {
+    return graphs_.nodes_of(graph);
+  }
   // The stream's latest launch, unless that was only captured.
   std::optional<Epoch> last_launch(StreamId stream);
   // Whether the stream's next launch, or without a stream the host, comes after `epoch`.

@@ -57,7 +57,9 @@ auto fields(Is<Launched> auto& e) {
 auto fields(Is<HostAccessed> auto& e) { return std::tie(e.source, e.accesses, e.function); }
 auto fields(Is<CaptureBegan> auto& e) { return std::tie(e.graph, e.stream); }
 auto fields(Is<CaptureEnded> auto& e) { return std::tie(e.graph); }
-auto fields(Is<GraphLaunched> auto& e) { return std::tie(e.graph, e.stream, e.source, e.measurement.id); }
+auto fields(Is<GraphLaunched> auto& e) {
+  return std::tie(e.graph, e.stream, e.source, e.measurement.id);
+}
 auto fields(Is<GraphDestroyed> auto& e) { return std::tie(e.graph); }
 auto fields(Is<GapNoted> auto& e) { return std::tie(e.gap, e.source); }
 auto fields(Is<HostBlocked> auto& e) {

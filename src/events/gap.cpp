@@ -35,7 +35,8 @@ constexpr std::array kGapTexts{
     GapText{"streams-within-op", "the order among one custom op's kernels on several streams"},
     GapText{"thread-order", "whether only another thread's sync keeps two accesses apart"},
     GapText{"uncompared-collective", "whether the ranks agree on a collective"},
-    GapText{"unmeasured-launch", "a kernel that --exact could not measure, whose bytes are a guess"},
+    GapText{"unmeasured-launch",
+            "a kernel that --exact could not measure, whose bytes are a guess"},
     GapText{"failed-kernel", "the rest of a kernel that has failed an assert or trapped"},
 };
 static_assert(kGapTexts.size() == number(Gap::failed_kernel) + 1);

@@ -250,19 +250,20 @@ Provocation read_provocation(const Parsed& json) {
 
 Json write_report(const Report& report) {
   Json json{{"version", kJsonVersion},
-          {"findings", write_findings(report.findings)},
-          {"coverage", write_coverage(report)},
-          {"masked", write_findings(report.masked)},
-          {"processes", report.processes},
-          {"halted", report.halted},
-          {"incomplete", report.reasons_incomplete()},
-          {"notes", report.notes},
-          {"problems", report.problems},
-          {"fail_on", report.fail_on.names()},
-          {"syncs_sought", report.syncs_sought},
-          {"used_suppressions", report.used_suppressions},
-          {"unused_suppressions", report.unused_suppressions}};
-  for (const Provocation& each : report.provoked) json["provoked"].push_back(write_provocation(each));
+            {"findings", write_findings(report.findings)},
+            {"coverage", write_coverage(report)},
+            {"masked", write_findings(report.masked)},
+            {"processes", report.processes},
+            {"halted", report.halted},
+            {"incomplete", report.reasons_incomplete()},
+            {"notes", report.notes},
+            {"problems", report.problems},
+            {"fail_on", report.fail_on.names()},
+            {"syncs_sought", report.syncs_sought},
+            {"used_suppressions", report.used_suppressions},
+            {"unused_suppressions", report.unused_suppressions}};
+  for (const Provocation& each : report.provoked)
+    json["provoked"].push_back(write_provocation(each));
   return json;
 }
 

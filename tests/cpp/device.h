@@ -14,7 +14,8 @@ namespace streamsan {
 struct Device {
   static constexpr std::size_t kWords = 4096;
 
-  // Each parameter is the address of `words`. Nothing if there is no such kernel, or it is too large.
+  // Each parameter is the address of `words`. Nothing if there is no such kernel, or it is too
+  // large.
   std::optional<executor::Outcome> run(std::string ptx, executor::Launch launch) {
     executor::Module module(std::move(ptx), [&](std::size_t bytes) -> Address {
       if (bytes > sizeof words || variables.size() > 64) return 0;

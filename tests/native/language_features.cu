@@ -61,7 +61,8 @@ __global__ void scan(float* out) {
 __global__ void groups(float* out) {
   __shared__ float copied[kThreads];
   const cg::thread_block block = cg::this_thread_block();
-  out[threadIdx.x] = cg::reduce(cg::tiled_partition<8>(block), 1.0F * threadIdx.x, cg::plus<float>());
+  out[threadIdx.x] =
+      cg::reduce(cg::tiled_partition<8>(block), 1.0F * threadIdx.x, cg::plus<float>());
   block.sync();
   cg::memcpy_async(block, copied, out, sizeof copied);
   cg::wait(block);

@@ -114,6 +114,13 @@ def test_a_write_past_the_end_names_the_kernels_line():
     assert source(stack[1:]) == "fill[(1,)](rand(100), 0, 102)"
 
 
+def test_an_atomic_on_the_last_half_word_is_no_overrun():
+    total = torch.zeros(1, dtype=torch.bfloat16, device="cuda")
+    with watched() as report:
+        count_up[(4,)](total)
+    assert (total.item(), verdicts(report)) == (4, [])
+
+
 def test_an_overrun_in_a_replay():
     torch.cuda.empty_cache()
     x, index, graph = (

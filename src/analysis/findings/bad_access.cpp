@@ -56,17 +56,18 @@ Finding diagnose(const BadAccess& access, const Symbols& symbols) {
   const std::string action = event.mode == Mode::read ? "read" : "write";
   const std::string& op = symbols.name(event.source.op).name;
   const bool is_transfer = op == "memcpy" || op == "memset";
-  Finding finding{.kind = Kind::bad_access,
-                  .certain = true,
-                  .cause = text.cause,
-                  .message = fmt::format("a {} {}s {}", is_transfer ? op : "kernel", action, text.what),
-                  .fix = is_transfer ? "check its pointers and its size" : text.fix,
-                  .parties = {{.action = action,
-                               .op = op,
-                               .stream = symbols.label(event.stream),
-                               .stack = symbols.stack(event.source.stack),
-                               .origin_stack = symbols.stack(event.source.origin_stack)}},
-                  .memory = Memory{place_in_words(event), event.bytes.begin}};
+  Finding finding{
+      .kind = Kind::bad_access,
+      .certain = true,
+      .cause = text.cause,
+      .message = fmt::format("a {} {}s {}", is_transfer ? op : "kernel", action, text.what),
+      .fix = is_transfer ? "check its pointers and its size" : text.fix,
+      .parties = {{.action = action,
+                   .op = op,
+                   .stream = symbols.label(event.stream),
+                   .stack = symbols.stack(event.source.stack),
+                   .origin_stack = symbols.stack(event.source.origin_stack)}},
+      .memory = Memory{place_in_words(event), event.bytes.begin}};
   if (const Owner* owner = access.owner) {
     finding.memory->allocated_on = symbols.label(owner->stream);
     finding.memory->allocated_at = symbols.stack(owner->allocated_at);

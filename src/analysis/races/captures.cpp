@@ -68,7 +68,7 @@ bool Captures::take(const Launched& event, std::uint64_t sequence) {
   if (capture == nullptr) return false;
   const GraphNode& node =
       add_node(*capture, {.accesses_known = event.accesses_known,
- .awaits_measurement = event.measurement.is_asked(),
+                          .awaits_measurement = event.measurement.is_asked(),
                           .collectives = std::exchange(capture->collectives, {}),
                           .stream = event.stream,
                           .source = event.source,

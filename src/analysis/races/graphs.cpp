@@ -91,7 +91,8 @@ void Graphs::apply(const NodeMeasured& event, BorrowedBlocks& borrowed) {
   const auto is_same = [](const Access& now, const CapturedAccess& then) {
     return now.mode == then.access.mode && now.footprint == then.access.footprint;
   };
-  if (!old->awaits_measurement && std::ranges::equal(event.accesses, old->accesses, is_same)) return;
+  if (!old->awaits_measurement && std::ranges::equal(event.accesses, old->accesses, is_same))
+    return;
   graph.plan.reset();
   graph.is_checked = false;
   node->work = std::make_shared<NodeWork>(*old);

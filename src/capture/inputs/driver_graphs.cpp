@@ -38,8 +38,8 @@ void graph_destroyed(Handle graph) noexcept {
 
 void graph_launched(Handle executable, StreamHandle stream) noexcept {
   report_launch(stream, [&](LaunchReport& launch) {
-    emit(launch.thread,
-         GraphLaunched{graph_table().id_of(executable), launch.event.stream, launch.event.source, launch.thread.measurement});
+    emit(launch.thread, GraphLaunched{graph_table().id_of(executable), launch.event.stream,
+                                      launch.event.source, launch.thread.measurement});
   });
 }
 

@@ -26,7 +26,8 @@ void add_pointee(LaunchReport& launch, const Pointer& pointer) {
 void note_gaps_of(const LaunchReport& launch, const Kernel& kernel) {
   Source source = launch.event.source;
   source.op = kernel.name;
-  if (kernel.reaches_other_memory && !launch.thread.measurement.is_asked()) emit(launch.thread, GapNoted{Gap::indirect_access, source});
+  if (kernel.reaches_other_memory && !launch.thread.measurement.is_asked())
+    emit(launch.thread, GapNoted{Gap::indirect_access, source});
   // Its call was not seen, unless NCCL launches it from a thread of its own.
   if (kernel.is_collective && is_set(source.stack))
     emit(launch.thread, GapNoted{Gap::uncompared_collective, source});

@@ -14,7 +14,8 @@ bool op_has_guesses() noexcept {
     }
     std::vector<Access>& operands = thread.new_access_list();
     thread.ops.operands()->append_device_accesses(operands);
-    has_guesses = std::ranges::count(operands, Extent::exact, &Access::extent) < std::ssize(operands);
+    has_guesses =
+        std::ranges::count(operands, Extent::exact, &Access::extent) < std::ssize(operands);
   });
   return has_guesses;
 }

@@ -61,7 +61,8 @@ SiteMatches SiteMatcher::match_running_op(CallId& call) {
     const RunningOp* op = thread.ops.innermost();
     const bool is_named = op != nullptr && op->described != Described::by_kernel_arguments;
     if (is_named) call = op->call;
-    matches = match({is_named ? op->name : NameId{}, capture_stack(thread), thread.backward.forward()});
+    matches =
+        match({is_named ? op->name : NameId{}, capture_stack(thread), thread.backward.forward()});
   });
   return matches;
 }

@@ -95,10 +95,9 @@ class Hooks {
 
   template <class Handler, class... Parameters>
   void queue_work(Handler /*handler*/, Function<Parameters>... functions) {
-    ((at(functions).work_of =
-          [](const Call& call) -> QueuedWork {
-      return Handler{}(static_cast<const Parameters*>(call.parameters), call);
-    }),
+    ((at(functions).work_of = [](const Call& call) -> QueuedWork {
+       return Handler{}(static_cast<const Parameters*>(call.parameters), call);
+     }),
      ...);
   }
 

@@ -11,10 +11,10 @@ namespace streamsan::cuda {
 namespace {
 
 // They are looked up only now, since most are wrapped and most runs need none.
-#define OWN_CALL(name, ...)                                                                     \
-  [] {                                                                                          \
-    static auto* const kFunction = driver_api().library.require<decltype(::name)>(#name);       \
-    return kFunction;                                                                           \
+#define OWN_CALL(name, ...)                                                               \
+  [] {                                                                                    \
+    static auto* const kFunction = driver_api().library.require<decltype(::name)>(#name); \
+    return kFunction;                                                                     \
   }()(__VA_ARGS__)
 
 void require_done(CUresult result) {

@@ -56,7 +56,8 @@ __device__ void collect_group(Writer& writer, unsigned group, unsigned first_tag
   Word& own = writer.table.keys[first + threadIdx.x % 32];
   const Word key = __ldcg(&own);
   const bool is_wanted = key != 0 && static_cast<unsigned>(key >> kTagShift) - first_tag < tags;
-  const unsigned joined = __ballot_sync(kAll, __shfl_down_sync(kAll, key, 1) == key + (2 << kPageBits));
+  const unsigned joined =
+      __ballot_sync(kAll, __shfl_down_sync(kAll, key, 1) == key + (2 << kPageBits));
   bool carry = false;
   for (unsigned left = __ballot_sync(kAll, is_wanted); left != 0; left &= left - 1) {
     const unsigned slot = __ffs(left) - 1;

@@ -30,8 +30,9 @@ class Measurer final : public Intervention {
   explicit Measurer(Options options) : options_(std::move(options)) {}
 
   void before(const QueuedWork& work) override {
-    const Measuring how =
-        work.kernel.function != nullptr ? how_to_measure(work.kernel, options_.measures_all_ops) : Measuring::no;
+    const Measuring how = work.kernel.function != nullptr
+                              ? how_to_measure(work.kernel, options_.measures_all_ops)
+                              : Measuring::no;
     if (how == Measuring::no && work.graph == nullptr) return;
     auto call = std::make_unique<CallState>();
     call->is_captured = is_capturing(work.stream);
@@ -59,7 +60,8 @@ class Measurer final : public Intervention {
     if (measurement.log != nullptr && !has_succeeded)
       return reader_.release(*measurement.log, measurement.ticket);
     if (measurement.log == nullptr ||
-        !measurement.log->launch_collector(measurement.ticket, reinterpret_cast<CUstream>(work.stream.handle))) {
+        !measurement.log->launch_collector(measurement.ticket,
+                                           reinterpret_cast<CUstream>(work.stream.handle))) {
       if (is_set(measurement.id)) driver::measurement_ended(measurement.id);
       return;
     }

@@ -4,7 +4,8 @@
 
 namespace streamsan::cuda {
 
-// Measures the kernels whose accesses would be guesses. Call before the driver starts. Throws Error.
+// Measures the kernels whose accesses would be guesses. Call before the driver starts. Throws
+// Error.
 void start_measuring(const Options& options);
 
 }  // namespace streamsan::cuda

@@ -50,7 +50,8 @@ __device__ __forceinline__ void mark_with_warp(void* data, Word begin, unsigned 
   const unsigned active = __activemask();
   const Word label = (Word{bytes} << 2 | kind) << 56;  // lanes can come from different places
   const Word before = __shfl_up_sync(active, begin ^ label, 1) ^ label;
-  const bool follows = (active << 1 >> lane & 1) != 0 && (before == begin || before + bytes == begin);
+  const bool follows =
+      (active << 1 >> lane & 1) != 0 && (before == begin || before + bytes == begin);
   const unsigned followers = __ballot_sync(active, follows) >> 1 >> lane;
   const Word last = __shfl_sync(active, begin, lane + __ffs(~followers) - 1);
   if (!follows) mark(data, begin, last + bytes, kind);
@@ -58,7 +59,8 @@ __device__ __forceinline__ void mark_with_warp(void* data, Word begin, unsigned 
 
 #define PATCH extern "C" __device__ __noinline__ __attribute__((used)) int
 
-PATCH streamsan_access(void* data, Word, Word address, unsigned bytes, unsigned flags, const void*) {
+PATCH streamsan_access(void* data, Word, Word address, unsigned bytes, unsigned flags,
+                       const void*) {
   constexpr unsigned kPrefetch = 8;
   if (data != nullptr && (flags & kAtomic) != 0 && (flags & kPrefetch) == 0)
     mark_with_warp(data, address, bytes, flags & kAtomic);

@@ -50,7 +50,8 @@ struct Patch {
   int instruction;
   const char* function;
 };
-constexpr std::array kNeededPatches{Patch{3, "streamsan_access"}, Patch{14, "streamsan_async_copy"}};
+constexpr std::array kNeededPatches{Patch{3, "streamsan_access"},
+                                    Patch{14, "streamsan_async_copy"}};
 // Older releases lack some of these.
 constexpr std::array kBulkPatches{Patch{30, "streamsan_bulk_read"},
                                   Patch{35, "streamsan_bulk_write"},
@@ -103,8 +104,10 @@ class PatchedModules {
  private:
   static bool patch(CUmodule module) {
     const auto add = [&](const sanitizer::Patch& patch) {
-      const int result = sanitizer_api->sanitizerPatchInstructions(patch.instruction, module, patch.function);
-      if (getenv("DBG")) fprintf(stderr, "DBG patch %p %d -> %d\n", module, patch.instruction, result);
+      const int result =
+          sanitizer_api->sanitizerPatchInstructions(patch.instruction, module, patch.function);
+      if (getenv("DBG"))
+        fprintf(stderr, "DBG patch %p %d -> %d\n", module, patch.instruction, result);
       return result == 0;
     };
     if (!std::ranges::all_of(sanitizer::kNeededPatches, add)) return false;
@@ -123,7 +126,10 @@ void prepare(const sanitizer::Launch& launch, CUgraphNode node) {
   const auto wanted = std::ranges::lower_bound(wanted_launches, node, {}, &PatchedLaunch::node);
   const bool is_wanted =
       wanted != wanted_launches.end() && wanted->node == node && launch.context == wanted_context;
-  if (getenv("DBG")) fprintf(stderr, "DBG launch %.60s node %p wanted %d of %zu (%p) handle %p\n", launch.name, node, is_wanted, wanted_launches.size(), wanted_launches.empty() ? nullptr : wanted_launches[0].node, launch.handle);
+  if (getenv("DBG"))
+    fprintf(stderr, "DBG launch %.60s node %p wanted %d of %zu (%p) handle %p\n", launch.name, node,
+            is_wanted, wanted_launches.size(),
+            wanted_launches.empty() ? nullptr : wanted_launches[0].node, launch.handle);
   if (!immortal<PatchedModules>().ensure(launch.module, is_wanted)) return;
   // A node would otherwise keep the data of its last replay.
   const int result = sanitizer_api->sanitizerSetLaunchCallbackData(

@@ -42,7 +42,8 @@ void ResultsReader::read_for_ever() {
     has_changed_.wait(lock, [&] { return !awaited_.empty(); });
     for (auto next = awaited_.begin(); next != awaited_.end();) {
       const auto each = next++;
-      if (each->log->is_collected(each->ticket)) reporting_.splice(reporting_.end(), awaited_, each);
+      if (each->log->is_collected(each->ticket))
+        reporting_.splice(reporting_.end(), awaited_, each);
     }
     lock.unlock();
     for (const Measurement& measurement : reporting_) report(measurement);

@@ -124,7 +124,7 @@ std::shared_ptr<const Signature> shared_signature_of(const KernelLaunch& launch)
                 .is_vendors = (launch.may_overlap_neighbour || !interventions().empty()) &&
                               is_called_by_vendor_library(),
                 .is_atens = name.starts_with("at::") || name.find("cub::") != std::string::npos,
- .only_sleeps = name == "at::cuda::spin_kernel"});
+                .only_sleeps = name == "at::cuda::spin_kernel"});
   const Handle module = read_layout(launch.function, *signature);
 
   const std::lock_guard lock(known.mutex);

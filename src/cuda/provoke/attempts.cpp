@@ -76,7 +76,8 @@ void Attempts::release(const driver::SiteMatches& site, std::optional<StreamHand
     std::vector<std::size_t> races;
     std::ranges::set_intersection(attempt.races, site.later, std::back_inserter(races));
     if (races.empty() || !(is_captured || is_waiting(attempt))) continue;
-    if (stream && !attempt.holds->release(attempt.state, reinterpret_cast<CUstream>(stream->handle)))
+    if (stream &&
+        !attempt.holds->release(attempt.state, reinterpret_cast<CUstream>(stream->handle)))
       continue;
     attempt.released_for = std::move(races);
     attempt.is_released_by_host = !stream;

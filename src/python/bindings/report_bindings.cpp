@@ -47,10 +47,13 @@ void bind_fields(nb::class_<Report>& report) {
       .def_rw("notes", &Report::notes)
       .def_prop_ro("has_only_possible_races",
                    [](const Report& self) {
-                     const auto count = [&](const char* title) { return std::ranges::count(self.findings, title, title_of); };
+                     const auto count = [&](const char* title) {
+                       return std::ranges::count(self.findings, title, title_of);
+                     };
                      return count("race") == 0 && count("possible race") > 0;
                    })
-      .def_prop_ro("can_be_provoked", [](const Report& self) { return !provocations_for(self.findings).empty(); })
+      .def_prop_ro("can_be_provoked",
+                   [](const Report& self) { return !provocations_for(self.findings).empty(); })
       .def_rw("problems", &Report::problems)
       .def_prop_rw("incomplete", &Report::reasons_incomplete,
                    [](Report& self, std::vector<std::string> reasons) {

@@ -46,7 +46,8 @@ struct PreparedLaunch {
 executor::Outcome PreparedLaunch::run(StreamHandle stream, bool is_replay) const {
   static const std::chrono::seconds kTimeLimit(current_options().kernel_timeout);
   executor::Environment environment{
-      .find = [since = is_replay ? std::optional(captured) : std::nullopt](Address address) { return surroundings_of(address, since); },
+      .find = [since = is_replay ? std::optional(captured) : std::nullopt](
+                  Address address) { return surroundings_of(address, since); },
       .run_in_parallel =
           [](unsigned threads, const std::function<void()>& work) {
             run_in_parallel(threads, [&] {

@@ -160,7 +160,8 @@ executor::Surroundings surroundings_of(Address address, std::optional<CaptureTim
   if (owner != nullptr && owner->is_live) return {owner->range, mapped};
   // The analysis reports that, as a graph which uses freed memory.
   const bool was_freed_since = is_replay && use.frees.latest_at(address) > captured->frees;
-  if (owner != nullptr) return {was_freed_since ? owner->range.intersection(mapped) : Range{}, mapped};
+  if (owner != nullptr)
+    return {was_freed_since ? owner->range.intersection(mapped) : Range{}, mapped};
   const Stretch* before = use.blocks.before(address);
   const Stretch* after = use.blocks.after(address);
   const auto is_for_graphs = [&](const Stretch* block) {

@@ -102,7 +102,8 @@ U32 narrowed_towards(float value, U32 rounding) {
 template <class Half>
 U32 with_payload(float nan) {
   const auto bits = std::bit_cast<U32>(nan);
-  return std::is_same_v<Half, BFloat16> ? bits >> 16 : (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
+  return std::is_same_v<Half, BFloat16> ? bits >> 16
+                                        : (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
 }
 
 template <class Half>

@@ -5,11 +5,9 @@
 namespace streamsan::executor {
 
 bool GlobalMemory::admit(const Op& op, Range bytes) {
-  // Kernels and compilers read a whole aligned vector to get at its first bytes, which cannot
-  // fault.
-  constexpr Address kWidestVector = 32;
-  const bool may_overhang =
-      op.mode == Mode::read && bytes.begin / kWidestVector == (bytes.end - 1) / kWidestVector;
+  // To get at a few bytes, compilers read a whole aligned vector, or swap a whole word atomically.
+  const Address unit = op.mode == Mode::read ? 32 : op.mode == Mode::atomic ? 4 : 1;
+  const bool may_overhang = bytes.begin / unit == (bytes.end - 1) / unit;
   const auto holds = [&](Range range) {
     return !bytes.empty() && (may_overhang ? range.contains(bytes.begin) : range.contains(bytes));
   };
@@ -51,8 +49,9 @@ void GlobalMemory::announce_write(Range bytes) {
   constexpr Address kPageBytes = 4096;
   while (!bytes.empty()) {
     const Address page = bytes.begin / kPageBytes * kPageBytes;
-    const Range part =
-        blocks_.upper_bound(bytes.begin)->second.intersection({page, page + kPageBytes});
+    const auto block = blocks_.upper_bound(bytes.begin);
+    if (block == blocks_.end() || !block->second.contains(bytes.begin)) return;
+    const Range part = block->second.intersection({page, page + kPageBytes});
     if (announced_.insert(part.begin).second) job_.environment.before_write(part);
     bytes.begin = std::max(part.end, bytes.begin + 1);
   }
