@@ -21,12 +21,12 @@ class PtxLiteral {
     const bool is_hexadecimal = prefix == 'x' || prefix == 'f' || prefix == 'd';
     const int base = is_hexadecimal ? 16 : prefix == 'b' ? 2 : text.starts_with('0') ? 8 : 10;
     if (is_hexadecimal || prefix == 'b') text.remove_prefix(2);
-    const char* end = text.data() + text.size();
+    const char* begin = std::to_address(text.begin());
+    const char* end = begin + text.size();
     std::uint64_t bits = 0;
     double decimal = 0;
-    const auto [stop, error] = kind == Kind::decimal
-                                   ? std::from_chars(text.data(), end, decimal)
-                                   : std::from_chars(text.data(), end, bits, base);
+    const auto [stop, error] = kind == Kind::decimal ? std::from_chars(begin, end, decimal)
+                                                     : std::from_chars(begin, end, bits, base);
     if (error != std::errc{} || stop != end) return std::nullopt;
     if (kind == Kind::decimal) bits = std::bit_cast<std::uint64_t>(decimal);
     const std::uint64_t sign = std::uint64_t{1} << (kind == Kind::float32 ? 31 : 63);

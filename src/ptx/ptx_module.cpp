@@ -121,7 +121,7 @@ std::string_view read_block(std::string_view brace, PtxTokens& tokens) {
   std::size_t depth = 1;
   for (std::string_view token; !(token = tokens.next()).empty();) {
     depth += token == "{" ? 1 : 0;
-    if (token == "}" && --depth == 0) return {brace.data(), token.data() + 1};
+    if (token == "}" && --depth == 0) return {brace.begin(), token.end()};
   }
   return {};
 }

@@ -37,7 +37,7 @@ FaultText text_of(AddressFault fault) {
 }
 
 std::string place_in_words(const BadAccessMade& event) {
-  const std::string access =
+  std::string access =
       fmt::format("{} at {:#x}", counted(event.bytes.size(), "byte"), event.bytes.begin);
   if (event.block.empty() || event.fault != AddressFault::outside_block) return access;
   const bool is_before = event.bytes.begin < event.block.begin;

@@ -136,7 +136,8 @@ void decode_find_nth(Decoder& d) {
     if (offset == 0) return base < 32 && ((mask >> base) & 1) != 0 ? base : ~0U;
     const S32 step = offset > 0 ? 1 : -1;
     for (U32 position = base; position < 32; position += step) {
-      if (((mask >> position) & 1) != 0 && (offset -= step) == 0) return position;
+      if (((mask >> position) & 1) != 0) offset -= step;
+      if (offset == 0) return position;
     }
     return ~0U;
   });

@@ -69,12 +69,12 @@ template <class To, class From>
 To saturating_cast(From a) {
   using Limits = std::numeric_limits<To>;
   constexpr auto kLeast = static_cast<From>(Limits::min());
-  constexpr From kTooLarge = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  constexpr From kTooLarge = static_cast<From>((Limits::max() >> 1) + 1) * 2;
   constexpr auto kOfNan =
       static_cast<To>(sizeof(From) == 8 || sizeof(To) == 8 ? U64{1} << (kBitsIn<To> - 1) : 0);
   const bool fits = (a >= kLeast) & (a < kTooLarge);
   const auto value = static_cast<To>(fits ? a : 0);
-  return fits ? value : a != a ? kOfNan : a < 0 ? Limits::min() : Limits::max();
+  return fits ? value : std::isnan(a) ? kOfNan : a < 0 ? Limits::min() : Limits::max();
 }
 
 void convert_float_to_integer(Decoder& d, std::string_view to, std::string_view from) {
@@ -110,8 +110,9 @@ template <class Half>
 Register to_half(Decoder& d, Register value, Rounding rounding, bool stays_finite) {
   if (value.is_wide) {
     const Register odd = d.compute([](double a) { return rounded_to_odd(a); }, value);
-    return d.compute([](float a, U32 half) -> U32 { return a != a ? with_payload<Half>(a) : half; },
-                     odd, to_half<Half>(d, odd, rounding, stays_finite));
+    return d.compute(
+        [](float a, U32 half) -> U32 { return std::isnan(a) ? with_payload<Half>(a) : half; }, odd,
+        to_half<Half>(d, odd, rounding, stays_finite));
   }
   value = rounding == Rounding::nearest
               ? d.compute([](float a) { return narrowed<Half>(a); }, value)

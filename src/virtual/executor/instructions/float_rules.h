@@ -15,7 +15,7 @@ inline constexpr U32 kSignBit = 0x8000'0000;
 template <class Float>
 Float canonical(Float value) {
   if constexpr (sizeof(Float) == 8) return value;
-  return value != value ? std::bit_cast<float>(~kSignBit) : value;
+  return std::isnan(value) ? std::bit_cast<float>(~kSignBit) : value;
 }
 
 template <class Float>
@@ -35,7 +35,7 @@ Float extreme(Float a, Float b) {
   const auto x = to_stored(a);
   const auto y = to_stored(b);
   const auto tie = from_stored<Float>(kIsMax ? x & y : x | y);
-  const bool a_wins = (kIsMax ? a > b : a < b) | (b != b);
+  const bool a_wins = std::isnan(b) || (kIsMax ? a > b : a < b);
   return a == b ? tie : a_wins ? a : b;
 }
 
@@ -53,7 +53,7 @@ inline float power_of_two(float x) {
   const S32 whole = std::bit_cast<S32>(shifted) - std::bit_cast<S32>(kRounder);
   const auto scale = [](S32 exponent) { return std::bit_cast<float>((exponent + 127) << 23); };
   const float result = series * scale(whole >> 1) * scale(whole - (whole >> 1));
-  return x != x ? x : result;
+  return std::isnan(x) ? x : result;
 }
 
 // An inexact result is odd, so that rounding it again to fewer bits gives what one rounding would.

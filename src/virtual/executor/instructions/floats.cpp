@@ -56,7 +56,7 @@ void map_product(Decoder& d, Function /*function*/) {
 template <bool kIsMax, class T>
 void decode_extreme(Decoder& d) {
   if (!d.take("NaN")) return map_float(d, [](T a, T b) { return extreme<kIsMax>(a, b); });
-  map_float(d, [](T a, T b) { return (a != a) | (b != b) ? a + b : extreme<kIsMax>(a, b); });
+  map_float(d, [](T a, T b) { return std::isunordered(a, b) ? a + b : extreme<kIsMax>(a, b); });
 }
 
 void decode_approximation(Decoder& d) {

@@ -54,7 +54,7 @@ void decode_half_extreme(Decoder& d) {
   if (!d.take("NaN"))
     return map_halves<Half>(d, [](float a, float b) { return extreme<kIsMax>(a, b); });
   map_halves<Half>(
-      d, [](float a, float b) { return (a != a) | (b != b) ? a + b : extreme<kIsMax>(a, b); });
+      d, [](float a, float b) { return std::isunordered(a, b) ? a + b : extreme<kIsMax>(a, b); });
 }
 
 }  // namespace
