@@ -137,4 +137,4 @@ def test_find_package(run):
     outcome = run("--", run.folder / "named_streams")
     streams = [access["stream"] for race in outcome.races for access in race["accesses"]]
     assert streams == ["producer", "consumer"]
-    assert outcome.status == (0 if run.flags else 66)
+    assert outcome.status == 66

@@ -14,10 +14,11 @@ CUPY = {"cupy_dlpack", "cupy_external_stream"}
 BEYOND_OPS = "compile_,cupy_,graph_,nccl_,triton_"
 
 
-def only_possible(flags, skip="", corpus=CORPUS, **variables):
+def only_possible(flags, skip="", corpus=CORPUS, only="", **variables):
     """Grades the corpus, which must pass, and gives the programs that rest on a possible race."""
     options = ["--corpus", corpus, "--jobs", str(min(len(os.sched_getaffinity(0)), 10))]
     options += ["--skip", skip] if skip else []
+    options += ["--only", only] if only else []
     command = [sys.executable, CORPUS / "grade.py", *options, "--", *STREAMSAN, "run", *flags]
     graded = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
     print(graded.stdout)
@@ -25,6 +26,12 @@ def only_possible(flags, skip="", corpus=CORPUS, **variables):
     return {line.split()[0] for line in graded.stdout.splitlines()[:-1]}
 
 
+def test_what_the_scenarios_leave_out_on_the_virtual_gpu():
+    only = "compile_,disjoint_,host_numpy_old,nccl_,order_table,script_,triton_"
+    assert only_possible(["--virtual"], only=only) == set()
+
+
+@pytest.mark.sweep
 def test_on_the_virtual_gpu():
     assert only_possible(["--virtual"], "cupy_") == set()
 

@@ -93,9 +93,13 @@ MISMATCHES = {
     "in_a_graph": ("skipped-collective", "dist.destroy_process_group()"),
 }
 ENDS_BY_ITSELF = ("skipped_by_the_groups_first_rank", "barrier_for_a_sum")
+ALWAYS = ("collective", "count", "skipped", "skipped_receive", "crossed_groups", "in_a_graph")
 
 
-@pytest.mark.parametrize("function", MISMATCHES)
+@pytest.mark.parametrize(
+    "function",
+    [name if name in ALWAYS else pytest.param(name, marks=pytest.mark.sweep) for name in MISMATCHES],
+)
 def test_a_mismatch_ends_the_job(function, virtual):
     cause, line = MISMATCHES[function]
     outcome = virtual(RANKS / "mismatches.py", function, 3)
