@@ -1,6 +1,7 @@
 """Each part of an installed streamsan, for `pytest --streamsan-virtual`. Needs only PyTorch."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -108,6 +109,9 @@ def test_the_fuser_generates_and_compiles_a_kernel():
     "options", [{"mode": "reduce-overhead"}, {"backend": "streamsan"}], ids=str
 )
 def test_compiled_code_runs(options):
+    if "mode" in options and shutil.which("gcc") is None:
+        pytest.skip("Triton needs a C compiler")
+
     def attend(x):
         return torch.nn.functional.scaled_dot_product_attention(x.sin() * 2, x, x).softmax(-1)
 

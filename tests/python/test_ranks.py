@@ -98,7 +98,10 @@ ALWAYS = ("collective", "count", "skipped", "skipped_receive", "crossed_groups",
 
 @pytest.mark.parametrize(
     "function",
-    [name if name in ALWAYS else pytest.param(name, marks=pytest.mark.sweep) for name in MISMATCHES],
+    [
+        name if name in ALWAYS else pytest.param(name, marks=pytest.mark.sweep)
+        for name in MISMATCHES
+    ],
 )
 def test_a_mismatch_ends_the_job(function, virtual):
     cause, line = MISMATCHES[function]

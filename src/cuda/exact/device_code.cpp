@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "base/file.h"  // DBG
 #include "base/shared_library.h"
 
 namespace streamsan::cuda {
@@ -38,9 +37,6 @@ std::string compile(const SharedLibrary& nvrtc, const char* source,
 LoggingCode compile_logging_code(const std::string& nvrtc_path, int architecture) {
   const SharedLibrary nvrtc(nvrtc_path);
   const std::string target = fmt::format("-arch=sm_{}", architecture);
-  if (const char* p = getenv("PATCH"))
-    return {File::open(p).read_all(1 << 24),
-            compile(nvrtc, kCollectorSource, {target.c_str(), "-std=c++17"})};  // DBG
   return {compile(nvrtc, kPatchesSource,
                   {target.c_str(), "-std=c++17", "--ptxas-options=-astoolspatch"}),
           compile(nvrtc, kCollectorSource, {target.c_str(), "-std=c++17"})};

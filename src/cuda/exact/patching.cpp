@@ -104,11 +104,8 @@ class PatchedModules {
  private:
   static bool patch(CUmodule module) {
     const auto add = [&](const sanitizer::Patch& patch) {
-      const int result =
-          sanitizer_api->sanitizerPatchInstructions(patch.instruction, module, patch.function);
-      if (getenv("DBG"))
-        fprintf(stderr, "DBG patch %p %d -> %d\n", module, patch.instruction, result);
-      return result == 0;
+      return sanitizer_api->sanitizerPatchInstructions(patch.instruction, module, patch.function) ==
+             0;
     };
     if (!std::ranges::all_of(sanitizer::kNeededPatches, add)) return false;
     std::ranges::for_each(sanitizer::kBulkPatches, add);
@@ -126,15 +123,10 @@ void prepare(const sanitizer::Launch& launch, CUgraphNode node) {
   const auto wanted = std::ranges::lower_bound(wanted_launches, node, {}, &PatchedLaunch::node);
   const bool is_wanted =
       wanted != wanted_launches.end() && wanted->node == node && launch.context == wanted_context;
-  if (getenv("DBG"))
-    fprintf(stderr, "DBG launch %.60s node %p wanted %d of %zu (%p) handle %p\n", launch.name, node,
-            is_wanted, wanted_launches.size(),
-            wanted_launches.empty() ? nullptr : wanted_launches[0].node, launch.handle);
   if (!immortal<PatchedModules>().ensure(launch.module, is_wanted)) return;
   // A node would otherwise keep the data of its last replay.
   const int result = sanitizer_api->sanitizerSetLaunchCallbackData(
       launch.handle, launch.function, launch.stream_handle, is_wanted ? wanted->data : 0);
-  if (getenv("DBG")) fprintf(stderr, "DBG set data -> %d\n", result);
   if (is_wanted) wanted->is_patched = result == 0;
 }
 
