@@ -157,8 +157,8 @@ def test_script_training():
 
 @pytest.mark.kernels
 @pytest.mark.usefixtures("no_fallback")
-@pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize("family", ["GPT2", "Llama"])
+@pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("family", [pytest.param("GPT2", marks=pytest.mark.sweep), "Llama"])
 def test_models_train_with_matching_losses(family, dynamic):
     import transformers
 

@@ -124,7 +124,15 @@ def test_row_ops_with_several_results_and_backward_ones():
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
-@pytest.mark.parametrize("sizes", [(33, 200), (1, 130, 64), (3, 65, 2, 47), (35, 34, 33, 32)])
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        (33, 200),
+        (1, 130, 64),
+        (3, 65, 2, 47),
+        pytest.param((35, 34, 33, 32), marks=pytest.mark.sweep),
+    ],
+)
 def test_every_order_of_dimensions(sizes, dtype):
     def function(ops, x, y):
         return ops.mul(x, ops.amax(y, [-1], True)), ops.add(x, y), ops.add(y, x)
