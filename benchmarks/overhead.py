@@ -30,7 +30,7 @@ FURTHER_WORKLOADS = [
     "paged_decode",
 ]
 SLOW_PEER = "torch_sanitizer"
-TOOLS = ["streamsan", "memcheck", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
+TOOLS = ["streamsan", "exact", "memcheck", SLOW_PEER, "sync_mode", "nvtx", "emit_nvtx"]
 
 
 class Worker:

@@ -20,7 +20,7 @@ _torch.set_object_layout(*object_layout())
 
 _PROFILER_NOTE = (
     "torch.profiler gets no CUDA events, because CUPTI serves one tool at a time: only a "
-    "streamsan run on a GPU, without --cupti, --timeline or --html, leaves it free"
+    "streamsan run on a GPU, without --cupti, --exact, --timeline or --html, leaves it free"
 )
 
 

@@ -36,7 +36,7 @@ STREAMSAN_OPTION(Switch, guards, true, .flag = "--no-guards",
                          "instead")
 STREAMSAN_OPTION(Switch, cupti, false, .flag = "--cupti",
                  .help = "see the driver's calls through CUPTI, and preload nothing")
-STREAMSAN_OPTION(Switch, exact, false,  // it has no flag, since it has not run on a GPU
+STREAMSAN_OPTION(Switch, exact, false, .flag = "--exact",
                  .help = "on a real GPU, measure the bytes that kernels touch instead of guessing")
 STREAMSAN_OPTION(Switch, measures_all_ops, false,
                  .help = "whether exact ones are measured too, for tools/survey_bytes.py")

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Removes the delays from the corpus's bugs, and sees whether --provoke makes their values wrong.
 
-    provoke.py [--only PREFIX,...] -- streamsan run
+    provoke.py [--only PREFIX,...] -- streamsan run [--exact]
 
 The first run of each bug makes the report. The fixed form, provoked with that report, must still
 compute right values.

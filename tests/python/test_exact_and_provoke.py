@@ -24,12 +24,18 @@ def test_what_cannot_be_done_is_said_in_one_line(virtual):
     assert "cannot read" in refusal("--provoke", program, program)
     assert "cannot read" in refusal("--provoke", virtual.folder / "missing", program)
     assert "which use CUPTI" in refusal("--provoke", report, "--cupti", program)
+    assert "which use CUPTI" in refusal("--exact", "--timeline", virtual.folder / "t", program)
+    assert "under a profiler" in refusal("--exact", program, CUDA_INJECTION64_PATH="other.so")
 
 
 def test_a_report_without_races_is_refused(virtual):
     program = virtual.script("print('ran')")
     virtual(program)
     assert "has no race" in refusal("--provoke", virtual.folder / "report.json", program)
+
+
+def test_exact_changes_nothing_on_the_virtual_gpu(virtual):
+    assert virtual("--exact", virtual.script(RACE)).status == 66
 
 
 @pytest.mark.sweep

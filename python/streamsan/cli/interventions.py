@@ -22,6 +22,11 @@ def prepare(options: Options) -> None:
         _find_libraries(options)
 
 
+def suggest_exact(report: Report, options: Options) -> None:
+    if report.has_only_possible_races and not options.exact and not options.virtual_devices:
+        report.notes += ["streamsan run --exact measures the bytes of possible races"]
+
+
 def _require_races(path: Path) -> None:
     try:
         report = Report.from_json(path.read_text(errors="replace"))

@@ -59,6 +59,7 @@ def _check(options: Options, command: list[str]) -> tuple[int, int]:
         recordings = [Path(path) for path in journals.recordings()]
         report = journals.take_news(run_has_ended=True)
         _note_ending(report, status)
+        interventions.suggest_exact(report, options)
         verdict = outcome.deliver(report, recordings, options, journals)
         # The virtual GPU ends such a job with an error, which is not the program's own.
         was_ended = options.virtual_devices and report.has_mismatch
