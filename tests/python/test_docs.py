@@ -14,7 +14,8 @@ from streamsan import _environment
 from streamsan.cli import arguments
 
 ROOT = TESTS.parent
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PATHS = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = {path: path.read_text() for path in PATHS}
 FOR_USERS = {path: text for path, text in PAGES.items() if path.name != "development.md"}
 RECORDING = TESTS / "recordings/lifetime_prefetcher.bug.rec"
 
@@ -77,11 +78,29 @@ def test_reports(page, start, options, virtual):
 
 
 def test_files_that_users_write(tmp_path):
-    (tmp_path / "pyproject.toml").write_text(*blocks("toml"))
+    (tmp_path / "pyproject.toml").write_text(*blocks("toml", PAGES[ROOT / "docs/ci.md"]))
     (tmp_path / "streamsan.supp").write_text(*blocks("text"))
     outcome = streamsan("check", RECORDING, cwd=tmp_path)
     assert "unused suppression: hazard:vendored/*" in outcome.stderr
     assert "--min-launches is 100" in outcome.stderr
+
+
+def test_accepting_a_package_keeps_other_races(tmp_path):
+    guide = PAGES[ROOT / "docs/guides/race-in-a-library.md"]
+    (tmp_path / "pyproject.toml").write_text(*blocks("toml", guide))
+    outcome = streamsan("check", RECORDING, cwd=tmp_path)
+    assert outcome.status == 66, outcome.stderr
+
+
+def test_the_programs_that_reproduce_bugs_exist():
+    programs = re.findall(r"tests/\S+\.py", PAGES[ROOT / "docs/bugs-found.md"])
+    assert programs
+    assert [program for program in programs if not (ROOT / program).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {ROOT / file for file in re.findall(r"\| \[.*?\]\((docs/.*?)\)", PAGES[PATHS[0]])}
+    assert set(PATHS[1:]) - listed == set()
 
 
 def test_cpp():
