@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/source_file.h"
+#include "report/excerpt.h"
 #include "report/json.h"
+#include "report/page_timeline.h"
 #include "report/text.h"
 
 namespace streamsan {
@@ -16,78 +18,21 @@ constexpr std::string_view kPage =
 #include "page.inc"
     ;
 constexpr std::string_view kDataMark = "@DATA@";
-constexpr std::size_t kChainsShown = 50;
+constexpr std::uint64_t kTableBytes = 150'000;
+constexpr std::uint64_t kSourceBytes = 500'000;
 constexpr std::uint32_t kContextLines = 2;
 
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t i = 0; i < bytes.size(); i += 3) {
-    const std::string_view group = bytes.substr(i, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t j = 0; j < group.size(); ++j) {
-      bits |= std::uint32_t{static_cast<unsigned char>(group[j])} << (16 - 8 * j);
-    }
-    for (std::size_t j = 0; j < 4; ++j)
-      text += j <= group.size() ? kDigits[(bits >> (18 - 6 * j)) & 63] : '=';
-  }
-  return text;
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// One field of all items, as the bytes of a JavaScript typed array.
-template <class Number, class Item, class Field>
-std::string column(const std::vector<Item>& items, Field Item::* field) {
-  std::vector<Number> numbers;
-  for (const Item& item : items) numbers.push_back(static_cast<Number>(item.*field));
-  return base64({reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)});
-}
-
-Json describe(const Timeline& timeline) {
-  using Slice = Timeline::Slice;
-  using Arrow = Timeline::Arrow;
-  Json tracks = Json::array();
-  for (const Timeline::Track& track : timeline.tracks) {
-    tracks.push_back(
-        {{"process", track.process}, {"stream", track.is_stream}, {"name", track.name}});
-  }
-  Json processes = Json::array();
-  for (const Timeline::Process& process : timeline.processes) {
-    processes.push_back({{"name", process.name}, {"real", process.has_real_times}});
-  }
-  const auto& slices = timeline.slices;
-  const auto& arrows = timeline.arrows;
-  return {{"processes", processes},
-          {"tracks", tracks},
-          {"texts", timeline.texts},
-          {"notes", timeline.notes},
-          {"slices",
-           {{"begin", column<double>(slices, &Slice::begin)},
-            {"end", column<double>(slices, &Slice::end)},
-            {"op", column<std::uint32_t>(slices, &Slice::op)},
-            {"track", column<std::uint32_t>(slices, &Slice::track)},
-            {"name", column<std::uint32_t>(slices, &Slice::name)},
-            {"site", column<std::uint32_t>(slices, &Slice::site)},
-            {"detail", column<std::uint32_t>(slices, &Slice::detail)},
-            {"role", column<std::uint8_t>(slices, &Slice::role)}}},
-          {"arrows",
-           {{"from", column<std::uint32_t>(arrows, &Arrow::from)},
-            {"to", column<std::uint32_t>(arrows, &Arrow::to)},
-            {"text", column<std::uint32_t>(arrows, &Arrow::text)},
-            {"link", column<std::uint8_t>(arrows, &Arrow::link)}}}};
-}
-
-Json describe(const std::vector<FusionChain>& chains) {
-  Json list = Json::array();
-  for (const FusionChain& chain : std::span(chains).first(std::min(chains.size(), kChainsShown))) {
-    list.push_back({{"ops", chain.ops},
-                    {"first", short_location(chain.first)},
-                    {"last", short_location(chain.last)},
-                    {"source", chain.first.source},
-                    {"count", chain.count},
-                    {"bytes", chain.bytes_saved}});
-  }
-  return list;
+Json describe(const FusionChain& chain) {
+  return {{"ops", chain.ops},
+          {"first", short_location(chain.first)},
+          {"last", short_location(chain.last)},
+          {"source", chain.first.source},
+          {"count", chain.count},
+          {"bytes", chain.bytes_saved}};
 }
 
 // The lines around each site, by "file:line", where the file is here and still has that line.
@@ -109,26 +54,49 @@ Json sources_of(const Report& report) {
   return sources;
 }
 
-Json describe(const std::vector<MaskedRace>& races) {
-  Json list = Json::array();
-  for (const MaskedRace& masked : races) {
-    list.push_back({{"text", format_masking(masked)},
-                    {"count", masked.race->count},
-                    {"fix", masked.race->fix}});
-  }
-  return list;
+Json describe(const MaskedRace& masked) {
+  return {
+      {"text", format_masking(masked)}, {"count", masked.race->count}, {"fix", masked.race->fix}};
+}
+
+Json describe(const std::string& text) { return text; }
+
+template <class Item>
+Json table_of(const std::vector<Item>& items, std::string_view plural, Excerpt& excerpt) {
+  const auto text_of = [](const Item& item) { return dump(describe(item)); };
+  Json rows = Json::array();
+  for (const Item& item : excerpt.fit(items, plural, kTableBytes, text_of))
+    rows.push_back(describe(item));
+  return rows;
+}
+
+// A finding whose lines are left out still shows the one that it names.
+Json fitting_sources(Excerpt& excerpt) {
+  const Json all = sources_of(excerpt.report);
+  std::vector<Json::const_iterator> entries;
+  for (auto entry = all.begin(); entry != all.end(); ++entry) entries.push_back(entry);
+  const auto text_of = [](const Json::const_iterator& entry) { return entry.key() + dump(*entry); };
+  Json sources = Json::object();
+  for (const auto& entry : excerpt.fit(entries, "source listings", kSourceBytes, text_of))
+    sources[entry.key()] = *entry;
+  return sources;
 }
 
 }  // namespace
 
 void write_html(const Report& report, const Timeline& timeline, File& file) {
-  const Json rest{
-      {"headline", format_totals(report)},   {"limits", format_limits(report)},
-      {"sources", sources_of(report)},       {"timeline", describe(timeline)},
-      {"chains", describe(timeline.chains)}, {"masked", describe(masked_races(report))}};
-  std::string data = rest.dump(-1, ' ', false, Json::error_handler_t::replace);
+  Excerpt excerpt = excerpt_of(report);
+  Json rest{{"headline", format_totals(report)},
+            {"limits", table_of(format_limits(report), "notes", excerpt)},
+            {"sources", fitting_sources(excerpt)},
+            {"chains", table_of(timeline.chains, "chains", excerpt)},
+            {"chains_found", timeline.chains_found},
+            {"masked", table_of(masked_races(report), "masked races", excerpt)}};
+  rest["left_out"] = excerpt.left_out;
+  rest["timeline"] = timeline_for_page(timeline);
+  std::string data = dump(std::exchange(rest, {}));
   data.pop_back();
-  data += ",\"report\":" + to_json(report) + "}";
+  data += ",\"report\":" + to_json(excerpt.report) + "}";
   // With no "<", no text of the user's can end the script element that holds it.
   std::string text;
   for (const char c : data) {

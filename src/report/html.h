@@ -6,7 +6,8 @@
 
 namespace streamsan {
 
-// One page that needs no network. Its script, in report/page, draws it from embedded data.
+// One page that needs no network. Its script, in report/page, draws it from embedded data. With a
+// thinned timeline it is under 20 MB, and says what it leaves out.
 void write_html(const Report& report, const Timeline& timeline, File& file);
 
 }  // namespace streamsan

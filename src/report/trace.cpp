@@ -66,7 +66,7 @@ class TraceWriter {
   void write(const Slice& slice) {
     std::string arguments = R"("line":)" + texts_[slice.site];
     if (slice.role == Role::op) arguments += fmt::format(R"(,"op_id":{})", slice.op);
-    if (slice.detail != 0) {
+    if (slice.detail != 0 || slice.role == Role::op) {
       arguments +=
           fmt::format(R"(,"{}":{})", kDetails.at(number(slice.role)), texts_[slice.detail]);
     }

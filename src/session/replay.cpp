@@ -1,6 +1,8 @@
 #include "session/replay.h"
 
+#include "analysis/performance/thinning/thinner.h"
 #include "analysis/performance/timeline_builder.h"
+#include "analysis/performance/timeline_collector.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "event_file/format.h"
@@ -36,6 +38,13 @@ class Readings {
     });
   } catch (const std::bad_alloc&) {
     throw Error(out_of_memory_);
+  }
+
+  void draw(const std::string& path, TimelineSink& sink, const Suppressions& suppressions,
+            TimelineBuilder::Limits limits) {
+    TimelineBuilder builder(sink, suppressions, limits);
+    read(path, builder.analysis(), [&](const Event& event) { builder.handle(event); });
+    builder.finish();
   }
 
  private:
@@ -88,9 +97,35 @@ Timeline replay_timeline(const std::vector<std::string>& paths, const Options& o
   Readings readings(progress);
   Timeline timeline;
   for (const std::string& path : paths) {
-    TimelineBuilder builder(timeline, suppressions);
-    readings.read(path, builder.analysis(), [&](const Event& event) { builder.handle(event); });
-    builder.finish();
+    const std::size_t room =
+        Timeline::kMaxSlices - std::min(Timeline::kMaxSlices, timeline.slices.size());
+    TimelineCollector collector(timeline);
+    readings.draw(path, collector, suppressions, {.slices = room});
+  }
+  align_processes(timeline);
+  return timeline;
+}
+
+// A race's earlier side is known only long after it, so each recording is read twice.
+Timeline replay_thinned_timeline(const std::vector<std::string>& paths, const Options& options,
+                                 const Progress& progress) {
+  // Several of CUPTI's buffers, each of which brings the times of some 20,000 kernels.
+  constexpr TimelineBuilder::Limits kLimits{.horizon = 1 << 18};
+  const Suppressions suppressions = options.load_suppressions();
+  const Progress halved = [&](std::uint64_t bytes) {
+    if (progress) progress(bytes / 2);
+  };
+  Readings readings(halved);
+  std::vector<thinning::Survey> surveys(paths.size());
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    thinning::Surveyor surveyor(surveys[i], paths.size());
+    readings.draw(paths[i], surveyor, suppressions, kLimits);
+  }
+  std::vector<thinning::Plan> plans = thinning::make_plans(surveys);
+  Timeline timeline;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    thinning::Thinner thinner(timeline, std::move(plans[i]));
+    readings.draw(paths[i], thinner, suppressions, kLimits);
   }
   align_processes(timeline);
   return timeline;

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "analysis/performance/thinning/thinner.h"
 #include "analysis/performance/timeline_builder.h"
 #include "base/error.h"
 #include "device.h"
@@ -24,8 +25,10 @@ inline bool check_records(std::string_view bytes) try {
   Analyses analyses({.report_syncs = true}, {}, {},
                     [&](const Step& step) { job.checker.handle(process, step); });
   RecordingLimits limits;
-  Timeline timeline;
-  TimelineBuilder builder(timeline, {});
+  constexpr TimelineBuilder::Limits kLimits{.horizon = 4};
+  std::vector<thinning::Survey> surveys(1);
+  thinning::Surveyor surveyor(surveys[0], 1);
+  TimelineBuilder builder(surveyor, {}, kLimits);
   for (Decoder decoder(bytes); !decoder.done();) {
     const Event event = decoder.next();
     limits.check(event, analyses.races());
@@ -34,6 +37,11 @@ inline bool check_records(std::string_view bytes) try {
   }
   analyses.finish();
   builder.finish();
+  Timeline timeline;
+  thinning::Thinner thinner(timeline, thinning::make_plans(surveys)[0]);
+  TimelineBuilder second_reading(thinner, {}, kLimits);
+  for (Decoder decoder(bytes); !decoder.done();) second_reading.handle(decoder.next());
+  second_reading.finish();
   align_processes(timeline);
   Report report = report_from_json(to_json(analyses.report()));
   report.merge(job.take_rest(true));

@@ -1,13 +1,9 @@
 import collections
-import html
 import json
 import re
-import shutil
-import subprocess
 from decimal import Decimal
 
-import pytest
-
+from browser import evaluate
 from running import TESTS, streamsan
 
 MARKUP = '</script><img src=x onerror="document.title=1">\\'
@@ -50,24 +46,6 @@ def arrows_of(events):
     return [(kind, start, end) for (kind, _), (start, end) in flows.items()]
 
 
-def dom_of(page, script=""):
-    """The page after Chromium has run it, and then `script`."""
-    if shutil.which("chromium") is None:
-        pytest.skip("needs Chromium")
-    probe = page.with_name("probe.html")
-    errors = "<script>onerror = (message) => document.title = 'error: ' + message</script>"
-    probe.write_text(
-        page.read_text().replace("</title>", "</title>" + errors, 1) + f"<script>{script}</script>"
-    )
-    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--window-size=1280,900"]
-    command += [f"--user-data-dir={page.parent}/profile", "--disable-background-networking"]
-    dom = subprocess.run(
-        [*command, "--dump-dom", probe], capture_output=True, text=True, timeout=300
-    ).stdout
-    assert "<title>streamsan report</title>" in dom, dom[:600]
-    return re.sub(r"<script.*?</script>", "", dom, flags=re.DOTALL)
-
-
 def test_the_trace(run):
     outcome = run("--timeline", "trace.json", run.script(PROGRAM))
     events = events_of(run.folder / "trace.json")
@@ -103,27 +81,96 @@ def test_the_trace(run):
 
 
 def test_the_page(virtual):
-    virtual("--html", "page.html", virtual.script(PROGRAM))
-    script = "timeline.draw(); document.getElementById('next-race').click(); timeline.draw()"
-    dom = dom_of(virtual.folder / "page.html", script)
-    text = html.unescape(re.sub(r'<("[^"]*"|[^>"])*>', "", dom))
-    assert "<img" not in re.sub(r'aria-label="[^"]*"', "", dom)
-    assert not re.search(r"(src|href)=.?(http|//)", dom)
-    for part in (
-        f'aten::tanh on stream "{MARKUP}"',
-        "6    torch.cuda._sleep",
-        "missing wait",
-        "make the default stream wait",
-        "aten::item: a tensor's value is read on the host",
-        "Logical time",
-        "16.8 MB2program.py:7 y = torch.tanh(x * 2 + 1)mul → add → tanh",
-    ):
-        assert part in text
-    assert re.search(r'id="selection"[^>]*>aten::sum\nprogram.py:9.*\nrace: a stream reads', dom)
+    long_name = "a_name_that_goes_on_" * 8
+    program = PROGRAM + (
+        f"with torch.cuda.stream(streamsan.name(torch.cuda.Stream(), {long_name!r})):\n"
+        "    torch.ones(1, device='cuda')\n"
+    )
+    virtual("--html", "page.html", virtual.script(program))
+    script = """return {
+        text: document.querySelector("main").textContent, tables: tables(),
+        foreign: all("img, [src], [href]:not([href^='#'])").length,
+        lanes: all("#lanes div").map((lane) => lane.innerText), overflowing: overflowing(),
+        notices: all(".notice:not([hidden])").length, labels: paintedLabels(),
+        race: press("next-race"), near: paintedLabels(), sync: press("next-sync")}"""
+    for seen in evaluate(virtual.folder / "page.html", script, widths=(1280, 720, 340)):
+        assert (seen["foreign"], seen["overflowing"], seen["notices"]) == (0, [], 0)
+        assert seen["lanes"][1:] == ["GPU: default", f"GPU: {MARKUP}", f"GPU: {long_name}"]
+        for part in (
+            f'aten::tanh on stream "{MARKUP}"',
+            "6    torch.cuda._sleep",
+            "missing wait",
+            "make the default stream wait",
+            "aten::item: a tensor's value is read on the host",
+            "Logical time",
+        ):
+            assert part in seen["text"]
+        # The virtual GPU has no times, so no column for them.
+        assert list(seen["tables"]["syncs"]) == ["Count", "Kind", "Line", "Remedy"]
+        assert seen["tables"]["fusion"] == {
+            "Traffic saved": ["16.8 MB"],
+            "Launches saved": ["2"],
+            "Lines": ["program.py:7 y = torch.tanh(x * 2 + 1)"],
+            "Ops": ["mul → add → tanh"],
+        }
+        assert all(label["fits"] for label in seen["labels"] + seen["near"])
+        assert {"tanh", "sum"} <= {label["text"] for label in seen["near"]}
+        assert re.match(r"aten::sum\nprogram.py:9.*\nrace: a stream reads", seen["race"])
+        assert seen["sync"].startswith("hidden sync: aten::item\nprogram.py:10")
 
 
 def test_an_old_recording_gets_logical_time(tmp_path):
     recording = TESTS / "recordings/lifetime_prefetcher.bug.rec"
     streamsan("check", "--timeline", "trace.json", "--html", "page.html", recording, cwd=tmp_path)
     assert "race" in {kind for kind, _, _ in arrows_of(events_of(tmp_path / "trace.json"))}
-    assert "holds no syncs" in dom_of(tmp_path / "page.html")
+    (text,) = evaluate(tmp_path / "page.html", "return textOf('main')")
+    assert "holds no syncs" in text
+
+
+LONG_PROGRAM = """\
+import torch, streamsan
+x, y, z = (torch.zeros(8, device="cuda") for _ in range(3))
+side = streamsan.name(torch.cuda.Stream(), "side")
+side.wait_stream(torch.cuda.current_stream())
+def steps():
+    for _ in range(15_000):
+        x.add_(1)
+steps()
+with torch.profiler.record_function("epoch"):
+    steps()
+    x.abs_()
+    with torch.cuda.stream(side):
+        y.neg_()
+    steps()
+    steps()
+    y.mul_(2)
+    x.sqrt_()
+for line in range(1100):
+    exec(compile("z[0].item()", f"generated_{line}.py", "exec"))
+"""
+
+
+def test_a_long_run_is_thinned_but_not_around_its_race(virtual):
+    virtual("--html", "page.html", "--timeline", "trace.json", virtual.script(LONG_PROGRAM))
+    script = """const { slices, texts, merged } = timeline.model;
+        return {
+            shown: ROLES.map((_, role) => slices.role.filter((each) => each === role).length),
+            merged, names: [...new Set(slices.name)].map((name) => texts[name]),
+            thinned: textOf("#thinned"), left_out: textOf("#left-out"), labels: paintedLabels(),
+            syncs: all("#syncs tbody tr").length, bar: clickLane("GPU: default", 0.25),
+            race: press("next-race")}"""
+    (seen,) = evaluate(virtual.folder / "page.html", script)
+    # The trace is whole, and the page accounts for each slice of it.
+    trace = (virtual.folder / "trace.json").read_text()
+    for category, roles in {"op": [0], "launch": [1], "gpu": [2], "sync": [3, 4]}.items():
+        in_page = sum(seen["shown"][role] + seen["merged"][role] for role in roles)
+        assert in_page == trace.count(f'"ph":"X","cat":"{category}"')
+    assert f"{seen['merged'][2]:,} kernels and copies" in seen["thinned"]
+    assert "--timeline" in seen["thinned"]
+    assert {"aten::abs_", "aten::neg_", "aten::mul_", "aten::sqrt_", "epoch"} <= set(seen["names"])
+    assert re.match(r"aten::mul_\nprogram.py:16.*\nrace: ", seen["race"])
+    assert re.fullmatch(r"Merged: [\d,]+ kernels and copies", seen["bar"])
+    assert any(re.match(r"[\d,]+ kernels", label["text"]) for label in seen["labels"])
+    assert all(label["fits"] for label in seen["labels"])
+    assert f"{1100 - seen['syncs']} of 1100 lines that sync" in seen["left_out"]
+    assert "--json" in seen["left_out"]

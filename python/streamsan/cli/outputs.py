@@ -1,6 +1,5 @@
 """The files that a report is written to."""
 
-import functools
 import os
 import shutil
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from streamsan import _native, _output_paths
 from streamsan._errors import StreamsanError
-from streamsan._native import Options, Report, Timeline
+from streamsan._native import Options, Report
 from streamsan.cli import output_kinds
 from streamsan.cli.progress import Progress
 
@@ -75,17 +74,20 @@ def _write(name: str, path: Path, write: Callable[[Path], None]) -> None:
 def write_all(report: Report, recordings: Sequence[Path], options: Options) -> list[str]:
     """Return the errors. One file's failure does not keep the others from being written."""
 
-    @functools.cache
-    def timeline() -> Timeline:
+    def write_trace(path: Path) -> None:
         with Progress("drawing the timeline", recordings) as progress:
-            return _native.replay_timeline(recordings, options, progress)
+            _native.replay_timeline(recordings, options, progress).write_trace(path)
+
+    def write_page(path: Path) -> None:
+        with Progress("drawing the page", recordings) as progress:
+            _native.write_page(path, report, recordings, options, progress)
 
     writers: dict[str, Callable[[Path], None]] = {
         "json_file": lambda path: _write_text(path, report.to_indented_json()),
         "sarif_file": lambda path: _write_text(path, report.to_sarif(os.getcwd())),
         "write_suppressions": lambda path: _add_suppressions(path, report),
-        "timeline_file": lambda path: timeline().write_trace(path),
-        "html_file": lambda path: timeline().write_html(path, report),
+        "timeline_file": write_trace,
+        "html_file": write_page,
     }
     errors = []
     for name, write in writers.items():

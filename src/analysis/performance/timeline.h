@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,10 +16,12 @@ struct Timeline {
   static constexpr Index kNone = UINT32_MAX;
   // Past this, a viewer needs gigabytes.
   static constexpr std::size_t kMaxSlices = 5'000'000;
+  static constexpr std::size_t kMaxChains = 50;
 
   struct Process {
     std::string name;
     bool has_real_times = false;
+    std::optional<std::uint32_t> rank;
   };
   struct Track {
     Index process = 0;
@@ -26,6 +30,7 @@ struct Timeline {
   };
 
   enum class Role : std::uint8_t { op, launch, work, explicit_sync, hidden_sync, host_access };
+  static constexpr std::size_t kRoles = number(Role::host_access) + 1;
   struct Slice {
     std::int64_t begin = 0;  // in nanoseconds from the first slice
     std::int64_t end = 0;
@@ -45,12 +50,29 @@ struct Timeline {
     Index text = 0;
   };
 
+  // A finding that has no arrow, such as a hazard.
+  struct Flag {
+    Index slice = 0;  // the nearest to where it first came up
+    Index text = 0;
+  };
+
+  // Stands for the slices that thinning took from a stretch of a track.
+  struct Bar {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+    Index track = 0;
+    std::array<std::uint32_t, kRoles> counts{};  // by role
+  };
+
   std::vector<Process> processes;
   std::vector<Track> tracks;
   std::vector<std::string> texts{""};
   std::vector<Slice> slices;
   std::vector<Arrow> arrows;
-  std::vector<FusionChain> chains;
+  std::vector<Flag> flags;
+  std::vector<Bar> bars;            // by track, then by time
+  std::vector<FusionChain> chains;  // those that save the most
+  std::uint64_t chains_found = 0;
   std::vector<std::string> notes;
 };
 

@@ -1,7 +1,6 @@
 #include "analysis/performance/timeline_builder.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "analysis/findings/sync_causes.h"
 #include "base/text.h"
@@ -9,11 +8,8 @@
 namespace streamsan {
 namespace {
 
-using Slice = Timeline::Slice;
-
 constexpr std::int64_t kHostStep = 1000;
 constexpr std::int64_t kWorkStep = 4000;
-constexpr std::int64_t kUntimed = -1;
 constexpr std::uint64_t kMarksPerRace = 100;
 constexpr std::size_t kProducersNamed = 16;
 
@@ -22,12 +18,10 @@ std::int64_t as_time(std::uint64_t time) { return static_cast<std::int64_t>(time
 
 }  // namespace
 
-TimelineBuilder::TimelineBuilder(Timeline& timeline, Suppressions suppressions)
-    : timeline_(timeline),
-      process_(timeline.processes.size()),
-      first_slice_(timeline.slices.size()),
-      analysis_(std::move(suppressions)) {
-  timeline.processes.push_back({fmt::format("process {}", process_ + 1)});
+TimelineBuilder::TimelineBuilder(TimelineSink& sink, Suppressions suppressions, Limits limits)
+    : sink_(sink),
+      limits_(limits),
+      analysis_(std::move(suppressions), std::bind_front(&TimelineBuilder::flag, this)) {
   analysis_.log().on_each_race(std::bind_front(&TimelineBuilder::mark_race, this));
 }
 
@@ -36,28 +30,27 @@ void TimelineBuilder::handle(const Event& event) {
   const bool adds_slices = !std::holds_alternative<WorkTimed>(event) &&
                            !std::holds_alternative<OpEnded>(event) &&
                            !std::holds_alternative<ClockRead>(event);
-  if (adds_slices && timeline_.slices.size() >= Timeline::kMaxSlices) return;
+  if (adds_slices && slices_ >= limits_.slices) return;
   std::visit([this](const auto& concrete) { apply(concrete); }, event);
 }
 
-Timeline::Index TimelineBuilder::text(const std::string& text) {
-  const auto [entry, is_new] = texts_.try_emplace(text, timeline_.texts.size());
-  if (is_new) timeline_.texts.push_back(text);
-  return entry->second;
+std::string_view TimelineBuilder::site(const Source& source) {
+  const StackId id = is_set(source.origin_stack) ? source.origin_stack : source.stack;
+  if (const auto known = sites_.find(id); known != sites_.end()) return known->second;
+  const Stack stack = analysis_.symbols().stack(id);
+  if (stack.empty()) return {};
+  const Frame& frame = *site_of(stack);
+  return sites_[id] = trim(short_location(frame) + "  " + frame.source);
 }
 
-Timeline::Index TimelineBuilder::site(const Source& source) {
-  const StackId id = is_set(source.origin_stack) ? source.origin_stack : source.stack;
-  if (const Index* known = lookup(sites_, id)) return *known;
-  const Stack stack = analysis_.symbols().stack(id);
-  if (stack.empty()) return 0;
-  const Frame& frame = *site_of(stack);
-  return sites_[id] = text(std::string(trim(short_location(frame) + "  " + frame.source)));
+std::string_view TimelineBuilder::name_of_work(std::optional<NameId> op) const {
+  if (!op) return "graph replay";
+  return analysis_.symbols().name(*op).name;
 }
 
 Timeline::Index TimelineBuilder::add_track(bool is_stream, std::string name) {
-  timeline_.tracks.push_back({process_, is_stream, std::move(name)});
-  return timeline_.tracks.size() - 1;
+  result_.tracks.push_back({.is_stream = is_stream, .name = std::move(name)});
+  return result_.tracks.size() - 1;
 }
 
 TimelineBuilder::Thread& TimelineBuilder::thread() {
@@ -69,20 +62,33 @@ TimelineBuilder::Thread& TimelineBuilder::thread() {
   return thread;
 }
 
-Timeline::Index TimelineBuilder::add_host_slice(Role role, Index name, const Source& source) {
+FinishedSlice TimelineBuilder::host_slice(Role role, const Source& source) {
   const std::int64_t begin = now_;
   if (!has_real_times()) now_ += kHostStep;
-  timeline_.slices.push_back({.begin = begin,
-                              .end = now_,
-                              .track = thread().track,
-                              .name = name,
-                              .site = site(source),
-                              .role = role});
-  return timeline_.slices.size() - 1;
+  ++slices_;
+  return {.id = slice_of_event(analysis_.sequence()),
+          .last_event = analysis_.sequence(),
+          .begin = begin,
+          .end = now_,
+          .track = thread().track,
+          .role = role,
+          .site = site(source)};
+}
+
+void TimelineBuilder::send(const OpenSlice& open) {
+  FinishedSlice slice = open.slice;
+  slice.name = open.name;
+  slice.detail = open.detail;
+  sink_.add(slice);
+}
+
+void TimelineBuilder::apply(const ProcessDescribed& event) {
+  if (event.world_size > 0) result_.process.rank = event.rank;
 }
 
 void TimelineBuilder::apply(const TimingBegan& event) {
-  timeline_.processes[process_] = {fmt::format("process {}", event.process), event.has_real_times};
+  result_.process.name = fmt::format("process {}", event.process);
+  result_.process.has_real_times = event.has_real_times;
 }
 
 void TimelineBuilder::apply(const ClockRead& event) {
@@ -90,107 +96,165 @@ void TimelineBuilder::apply(const ClockRead& event) {
   if (has_real_times()) now_ = as_time(event.time);
 }
 
-void TimelineBuilder::apply(const OpBegan& event) {
-  const Symbols& symbols = analysis_.symbols();
-  std::vector<std::string> inputs;
-  for (const Producer& input : event.inputs) {
-    if (inputs.size() == kProducersNamed) {
-      inputs.emplace_back("...");
-      break;
-    }
+std::string TimelineBuilder::describe_inputs(const OpBegan& event) const {
+  std::string text;
+  for (std::size_t i = 0; i < event.inputs.size(); ++i) {
+    if (i > 0) text += ", ";
+    if (i == kProducersNamed) return text + "...";
+    const Producer& input = event.inputs[i];
     const NameId* name = lookup(op_names_, input.op);
-    inputs.push_back(name == nullptr ? "unknown"
-                                     : fmt::format("{} #{} output {}", symbols.name(*name).name,
-                                                   input.op, input.output));
+    if (name == nullptr) name = lookup(older_op_names_, input.op);
+    const bool may_be_forgotten = input.op != 0 && !older_op_names_.empty();
+    if (name == nullptr && !may_be_forgotten) {
+      text += "unknown";
+      continue;
+    }
+    text += name != nullptr ? name_of_work(*name) : "op";
+    fmt::format_to(std::back_inserter(text), " #{} output {}", input.op, input.output);
   }
-  const Index op =
-      add_host_slice(Role::op, text(symbols.name(event.name).name), {.stack = event.stack});
-  timeline_.slices[op].op = event.op;
-  timeline_.slices[op].detail = text(fmt::format("{}", fmt::join(inputs, ", ")));
+  return text;
+}
+
+void TimelineBuilder::apply(const OpBegan& event) {
+  OpenSlice op{host_slice(Role::op, {.stack = event.stack}),
+               analysis_.symbols().name(event.name).name, describe_inputs(event)};
+  op.slice.op = event.op;
+  thread().open_ops.push_back(std::move(op));
+  if (op_names_.size() >= limits_.horizon) {
+    op_names_.swap(older_op_names_);
+    op_names_.clear();
+  }
   op_names_[event.op] = event.name;
-  thread().open_ops.push_back(op);
+}
+
+void TimelineBuilder::end_ops(Thread& thread, std::size_t first) {
+  for (; thread.open_ops.size() > first; thread.open_ops.pop_back()) {
+    OpenSlice& op = thread.open_ops.back();
+    op.slice.end = std::max(now_, op.slice.begin);
+    op.slice.last_event = analysis_.sequence();
+    send(op);
+  }
 }
 
 // A user's range can end before those that began inside it. Slices must nest, so those end too.
 void TimelineBuilder::apply(const OpEnded& event) {
-  std::vector<Index>& open = thread().open_ops;
+  const std::vector<OpenSlice>& open = thread().open_ops;
   const auto op =
-      std::ranges::find(open, event.op, [&](Index each) { return timeline_.slices[each].op; });
-  for (auto each = op; each != open.end(); ++each)
-    timeline_.slices[*each].end = std::max(now_, timeline_.slices[*each].begin);
-  open.erase(op, open.end());
+      std::ranges::find(open, event.op, [](const OpenSlice& each) { return each.slice.op; });
+  end_ops(thread(), op - open.begin());
 }
 
-void TimelineBuilder::add_work(StreamId id, Index name, const Source& source) {
+void TimelineBuilder::add_work(StreamId id, std::optional<NameId> op, const Source& source) {
   if (!analysis_.last_launch(id)) return;  // only captured
+  FinishedSlice launch = host_slice(Role::launch, source);
+  launch.id = launch_of_event(analysis_.sequence());
   // Without ops around it, the launch itself has to say what it is.
-  const Index launch =
-      add_host_slice(Role::launch, thread().open_ops.empty() ? name : text("launch"), source);
+  launch.name = thread().open_ops.empty() ? name_of_work(op) : "launch";
   if (has_real_times()) start_earlier(launch, clock_.since_call);
+  sink_.add(launch);
+
   Stream& stream = streams_[id];
   if (stream.track == Timeline::kNone)
     stream.track = add_track(true, analysis_.symbols().label(id).name);
-  const auto work = static_cast<Index>(timeline_.slices.size());
   const std::int64_t begin = std::max(now_, stream.latest.time);
-  stream.latest = {has_real_times() ? 0 : begin + kWorkStep, work};
-  timeline_.slices.push_back({.begin = begin,
-                              .end = has_real_times() ? kUntimed : stream.latest.time,
-                              .track = stream.track,
-                              .name = name,
-                              .site = site(source),
-                              .role = Role::work});
-  timeline_.arrows.push_back({launch, work, Timeline::Link::launch});
-  for (const Index awaited : std::exchange(stream.awaited, {})) {
-    timeline_.arrows.push_back({awaited, work, Timeline::Link::wait});
-  }
-  if (has_real_times()) work_by_correlation_[clock_.correlation] = work;
-  accesses_.emplace_back(analysis_.sequence(), work);
+  const Work work{.id = slice_of_event(analysis_.sequence()),
+                  .launched = launch.begin,
+                  .begin = begin,
+                  .end = has_real_times() ? begin : begin + kWorkStep,
+                  .site = launch.site,
+                  .track = stream.track,
+                  .op = op,
+                  .correlation = clock_.correlation};
+  ++slices_;
+  stream.latest = {has_real_times() ? 0 : work.end, work.id, work.track};
+  sink_.add(SliceArrow{launch.id, work.id, Timeline::Link::launch});
+  for (const SliceId awaited : stream.awaited)
+    sink_.add(SliceArrow{awaited, work.id, Timeline::Link::wait});
+  stream.awaited.clear();
+  if (!has_real_times()) return send(work, {});
+  work_by_correlation_[work.correlation] = &unsettled_.emplace_back(work);
+  if (unsettled_.size() > limits_.horizon) settle_oldest_work();
+}
+
+void TimelineBuilder::send(const Work& work, std::string_view detail) {
+  sink_.add(FinishedSlice{.id = work.id,
+                          .last_event = event_of(work.id),
+                          .begin = work.begin,
+                          .end = work.end,
+                          .track = work.track,
+                          .role = Role::work,
+                          .name = name_of_work(work.op),
+                          .site = work.site,
+                          .detail = detail});
 }
 
 void TimelineBuilder::apply(const Launched& event) {
   chains_.handle(event);
-  add_work(event.stream, text(analysis_.symbols().name(event.source.op).name), event.source);
+  add_work(event.stream, event.source.op, event.source);
 }
 
 void TimelineBuilder::apply(const GraphLaunched& event) {
-  add_work(event.stream, text("graph replay"), event.source);
+  add_work(event.stream, std::nullopt, event.source);
 }
 
 // A graph's kernels are one slice together, since its branches overlap.
 void TimelineBuilder::apply(const WorkTimed& event) {
-  const Index* work = lookup(work_by_correlation_, event.correlation);
-  if (work == nullptr) return;
-  Slice& slice = timeline_.slices[*work];
-  const bool is_first = slice.end == kUntimed;
-  slice.begin = is_first ? as_time(event.begin) : std::min(slice.begin, as_time(event.begin));
-  slice.end = std::max({slice.begin, slice.end, as_time(event.end)});
-  slice.detail = text(is_first ? analysis_.symbols().name(event.kernel).name : "several kernels");
+  Work* const* found = lookup(work_by_correlation_, event.correlation);
+  if (found == nullptr) return;
+  Work& work = **found;
+  const bool is_first = work.timed_kernels++ == 0;
+  work.begin = is_first ? as_time(event.begin) : std::min(work.begin, as_time(event.begin));
+  work.end = std::max(is_first ? work.begin : work.end, as_time(event.end));
+  work.kernel = event.kernel;
+}
+
+// The device's clock is a little off the host's, and a kernel may start under its predecessor's
+// tail.
+void TimelineBuilder::settle_oldest_work() {
+  Work& work = unsettled_.front();
+  const std::int64_t early = std::max<std::int64_t>(0, work.launched - work.begin);
+  std::int64_t& track_end = settled_until_[work.track];
+  work.begin = std::max(work.begin + early, track_end);
+  track_end = work.end = std::max(work.begin, work.end + early);
+  if (work.timed_kernels == 0) {
+    ++result_.untimed_launches;
+    send(work, "no time from the device: drawn at its launch");
+  } else {
+    send(work, work.timed_kernels == 1 ? name_of_work(work.kernel) : "several kernels");
+  }
+  const auto entry = work_by_correlation_.find(work.correlation);
+  if (entry != work_by_correlation_.end() && entry->second == &work)
+    work_by_correlation_.erase(entry);
+  unsettled_.pop_front();
 }
 
 void TimelineBuilder::apply(const HostAccessed& event) {
-  accesses_.emplace_back(
-      analysis_.sequence(),
-      add_host_slice(Role::host_access, text("access to pinned memory"), event.source));
+  FinishedSlice access = host_slice(Role::host_access, event.source);
+  access.name = "access to pinned memory";
+  sink_.add(access);
 }
 
 void TimelineBuilder::apply(const HostBlocked& event) {
   const std::string& op = analysis_.symbols().name(event.source.op).name;
   clock_.thread = event.thread;
-  const Index sync =
-      add_host_slice(event.hidden ? Role::hidden_sync : Role::explicit_sync,
-                     text(fmt::format("{} sync: {}", event.hidden ? "hidden" : "explicit",
-                                      op.empty() ? name_of(event.blocker) : op)),
-                     event.source);
-  Slice& slice = timeline_.slices[sync];
-  slice.detail = text(std::string(cause_of_sync(event.blocker, event.hidden, op).remedy));
-  thread().sync = sync;
-  if (has_real_times()) start_earlier(sync, event.nanoseconds);
+  end_sync(thread());
+  OpenSlice sync{host_slice(event.hidden ? Role::hidden_sync : Role::explicit_sync, event.source),
+                 fmt::format("{} sync: {}", event.hidden ? "hidden" : "explicit",
+                             op.empty() ? name_of(event.blocker) : op),
+                 std::string(cause_of_sync(event.blocker, event.hidden, op).remedy)};
+  if (has_real_times()) start_earlier(sync.slice, event.nanoseconds);
+  thread().sync = std::move(sync);
 }
 
-void TimelineBuilder::start_earlier(Index slice, std::uint64_t nanoseconds) {
-  const std::vector<Index>& open = thread().open_ops;
-  const std::int64_t earliest = open.empty() ? 0 : timeline_.slices[open.back()].begin;
-  timeline_.slices[slice].begin = std::min(now_, std::max(earliest, now_ - as_time(nanoseconds)));
+void TimelineBuilder::end_sync(Thread& thread) {
+  if (thread.sync) send(*thread.sync);
+  thread.sync.reset();
+}
+
+void TimelineBuilder::start_earlier(FinishedSlice& slice, std::uint64_t nanoseconds) {
+  const std::vector<OpenSlice>& open = thread().open_ops;
+  const std::int64_t earliest = open.empty() ? 0 : open.back().slice.begin;
+  slice.begin = std::min(now_, std::max(earliest, now_ - as_time(nanoseconds)));
 }
 
 void TimelineBuilder::apply(const EventRecorded& event) {
@@ -202,8 +266,7 @@ void TimelineBuilder::apply(const EventWaited& event) {
   Stream& stream = streams_[event.stream];
   if (mark == nullptr || !analysis_.last_launch(event.stream)) return;
   stream.latest.time = std::max(stream.latest.time, mark->time);
-  const bool is_news = mark->work != Timeline::kNone &&
-                       timeline_.slices[mark->work].track != stream.track &&
+  const bool is_news = is_set(mark->work) && mark->track != stream.track &&
                        std::ranges::count(stream.awaited, mark->work) == 0;
   if (is_news && stream.awaited.size() < kProducersNamed) stream.awaited.push_back(mark->work);
 }
@@ -223,89 +286,41 @@ void TimelineBuilder::apply(const SyncBegan& event) {
 
 void TimelineBuilder::apply(const SyncEnded& event) {
   Thread& waiter = threads_[event.thread];
-  const Index sync = std::exchange(waiter.sync, Timeline::kNone);
-  if (has_real_times() || !event.completed) return;
-  const bool is_latest = sync != Timeline::kNone && timeline_.slices[sync].end == now_;
-  now_ = std::max(now_, waiter.awaited_until);
-  if (is_latest) timeline_.slices[sync].end = now_;
+  if (!has_real_times() && event.completed) {
+    const bool is_latest = waiter.sync && waiter.sync->slice.end == now_;
+    now_ = std::max(now_, waiter.awaited_until);
+    if (is_latest) waiter.sync->slice.end = now_;
+  }
+  end_sync(waiter);
 }
 
 void TimelineBuilder::mark_race(const Finding& race, std::uint64_t earlier, std::uint64_t later) {
   if (race.count > kMarksPerRace) return;
-  races_.emplace_back(
-      earlier, later,
-      text(fmt::format("{}race: {}", race.certain ? "" : "possible ", race.message)));
+  const std::string text = fmt::format("{}race: {}", race.certain ? "" : "possible ", race.message);
+  sink_.add(SliceArrow{slice_of_event(earlier), slice_of_event(later), Timeline::Link::race, text,
+                       race.count});
 }
 
-// The device's clock is a little off the host's, and a kernel may start under its predecessor's
-// tail.
-void TimelineBuilder::settle_work() {
-  std::uint64_t untimed = 0;
-  std::map<Index, std::int64_t> track_ends;
-  for (std::size_t i = first_slice_; i < timeline_.slices.size(); ++i) {
-    Slice& work = timeline_.slices[i];
-    if (work.role != Role::work) continue;
-    if (work.end == kUntimed) {
-      ++untimed;
-      work.detail = text("no time from the device: drawn at its launch");
-    }
-    const std::int64_t early =
-        std::max<std::int64_t>(0, timeline_.slices[i - 1].begin - work.begin);
-    const std::int64_t end = std::max(work.begin, work.end) + early;
-    work.begin = std::max(work.begin + early, track_ends[work.track]);
-    track_ends[work.track] = work.end = std::max(work.begin, end);
-  }
-  if (untimed > 0) {
-    timeline_.notes.push_back(counted(untimed, "launch has", "launches have") +
-                              " no time from the device");
-  }
+void TimelineBuilder::flag(const Finding& finding) {
+  if (finding.kind == Kind::race) return;
+  const std::string text = fmt::format("{}: {}", title_of(finding), finding.message);
+  sink_.add(SliceFlag{slice_of_event(analysis_.sequence()), text});
 }
 
 void TimelineBuilder::finish() {
-  for (const auto& [id, thread] : threads_) {
-    for (const Index op : thread.open_ops)
-      timeline_.slices[op].end = std::max(now_, timeline_.slices[op].begin);
+  for (auto& [id, thread] : threads_) {
+    end_sync(thread);
+    end_ops(thread, 0);
   }
+  while (!unsettled_.empty()) settle_oldest_work();
   // A stream may have been named after its first launch.
   for (const auto& [id, stream] : streams_) {
     const std::string name = analysis_.symbols().label(id).name;
     const bool is_forgotten = name == fmt::format("stream {}", number(id));
-    if (stream.track != Timeline::kNone && !is_forgotten)
-      timeline_.tracks[stream.track].name = name;
+    if (stream.track != Timeline::kNone && !is_forgotten) result_.tracks[stream.track].name = name;
   }
-  const auto slice_of = [&](std::uint64_t sequence) {
-    const auto found = std::ranges::lower_bound(accesses_, std::pair(sequence, Index{0}));
-    return found != accesses_.end() && found->first == sequence ? found->second : Timeline::kNone;
-  };
-  for (const auto& [earlier, later, message] : races_) {
-    const Timeline::Arrow arrow{slice_of(earlier), slice_of(later), Timeline::Link::race, message};
-    if (std::max(arrow.from, arrow.to) != Timeline::kNone) timeline_.arrows.push_back(arrow);
-  }
-  if (has_real_times()) settle_work();
-  for (FusionChain& chain : chains_.take_chains()) timeline_.chains.push_back(std::move(chain));
-}
-
-void align_processes(Timeline& timeline) {
-  const auto is_real = [&](const Slice& slice) {
-    return timeline.processes[timeline.tracks[slice.track].process].has_real_times;
-  };
-  std::int64_t start = INT64_MAX;
-  for (const Slice& slice : timeline.slices) {
-    if (is_real(slice)) start = std::min(start, slice.begin);
-  }
-  for (Slice& slice : timeline.slices) {
-    if (!is_real(slice)) continue;
-    slice.begin -= start;
-    slice.end -= start;
-  }
-  for (Timeline::Process& process : timeline.processes) {
-    if (!process.has_real_times) process.name += " (logical time)";
-  }
-  std::ranges::stable_sort(timeline.chains, std::greater{}, &FusionChain::bytes_saved);
-  if (timeline.slices.size() >= Timeline::kMaxSlices) {
-    timeline.notes.push_back(
-        fmt::format("the timeline ends after its first {} slices", Timeline::kMaxSlices));
-  }
+  result_.chains = chains_.take_chains();
+  sink_.finish(std::move(result_));
 }
 
 }  // namespace streamsan

@@ -1,18 +1,26 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <unordered_map>
 
-#include "analysis/performance/timeline.h"
+#include "analysis/performance/timeline_sink.h"
 #include "analysis/race_detector.h"
 
 namespace streamsan {
 
-// Adds one process to a timeline. Without real times it simulates a GPU: each host call takes a
-// microsecond, each launch four, and both wait as the events say.
+// Turns one process's events into slices. Without real times it simulates a GPU: each host call
+// takes a microsecond, each launch four, and both wait as the events say.
 class TimelineBuilder {
  public:
-  TimelineBuilder(Timeline& timeline, Suppressions suppressions);
+  struct Limits {
+    std::uint64_t slices = UINT64_MAX;  // the timeline ends there
+    // For how many ops it remembers an op's name, and for how many launches it waits for a launch's
+    // times. Nothing else that it holds grows with the length of the run.
+    std::size_t horizon = SIZE_MAX;
+  };
+
+  TimelineBuilder(TimelineSink& sink, Suppressions suppressions, Limits limits);
 
   void handle(const Event& event);
   void finish();
@@ -22,24 +30,45 @@ class TimelineBuilder {
   using Index = Timeline::Index;
   using Role = Timeline::Role;
 
+  // A slice of the host's that has yet to end. It owns its texts.
+  struct OpenSlice {
+    FinishedSlice slice;
+    std::string name;
+    std::string detail;
+  };
+  struct Work {
+    SliceId id{};
+    std::int64_t launched = 0;
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+    std::string_view site;
+    Index track = 0;
+    std::optional<NameId> op;  // none for a graph's replay
+    NameId kernel{};
+    std::uint32_t correlation = 0;
+    std::uint32_t timed_kernels = 0;
+  };
   // The end of some work, and the launch that reaches it.
   struct Mark {
     std::int64_t time = 0;
-    Index work = Timeline::kNone;
+    SliceId work{};
+    Index track = Timeline::kNone;
   };
   struct Stream {
     Index track = Timeline::kNone;
     Mark latest;
-    std::vector<Index> awaited;  // by its next launch
+    std::vector<SliceId> awaited;  // by its next launch
   };
   struct Thread {
     Index track = Timeline::kNone;
-    std::vector<Index> open_ops;
+    std::vector<OpenSlice> open_ops;
     std::int64_t awaited_until = 0;
-    Index sync = Timeline::kNone;  // the one that is ending
+    std::optional<OpenSlice> sync;  // the one that is ending
   };
 
   void apply(const auto& /*other*/) {}
+  void apply(const ProcessDescribed& event);
+  void apply(const JobJoined& event) { result_.process.rank = event.rank; }
   void apply(const TimingBegan& event);
   void apply(const ClockRead& event);
   void apply(const OpBegan& event);
@@ -56,37 +85,41 @@ class TimelineBuilder {
   void apply(const SyncEnded& event);
   void apply(const FreeRequested& event) { chains_.handle(event); }
 
-  [[nodiscard]] bool has_real_times() const { return timeline_.processes[process_].has_real_times; }
-  Index text(const std::string& text);
-  Index site(const Source& source);
+  [[nodiscard]] bool has_real_times() const { return result_.process.has_real_times; }
+  std::string_view site(const Source& source);
+  [[nodiscard]] std::string_view name_of_work(std::optional<NameId> op) const;
+  [[nodiscard]] std::string describe_inputs(const OpBegan& event) const;
   Index add_track(bool is_stream, std::string name);
   Thread& thread();
   // Starts now, on the current thread.
-  Index add_host_slice(Role role, Index name, const Source& source);
-  void start_earlier(Index slice, std::uint64_t nanoseconds);
-  void settle_work();
-  void add_work(StreamId stream, Index name, const Source& source);
+  FinishedSlice host_slice(Role role, const Source& source);
+  void start_earlier(FinishedSlice& slice, std::uint64_t nanoseconds);
+  void send(const OpenSlice& open);
+  void end_ops(Thread& thread, std::size_t first);
+  void end_sync(Thread& thread);
+  void add_work(StreamId stream, std::optional<NameId> op, const Source& source);
+  void send(const Work& work, std::string_view detail);
+  void settle_oldest_work();
   void mark_race(const Finding& race, std::uint64_t earlier, std::uint64_t later);
+  void flag(const Finding& finding);
 
-  Timeline& timeline_;
-  Index process_;
-  Index first_slice_;
+  TimelineSink& sink_;
+  Limits limits_;
   RaceDetector analysis_;
   ChainFinder chains_{analysis_.symbols()};
+  FinishedProcess result_;
+  std::uint64_t slices_ = 0;
   ClockRead clock_;
   std::int64_t now_ = 0;
   std::map<StreamId, Stream> streams_;
   std::map<ThreadId, Thread> threads_;
   HashMap<EventId, Mark> events_;
-  std::unordered_map<std::string, Index> texts_;
-  HashMap<StackId, Index> sites_;
+  std::unordered_map<StackId, std::string> sites_;  // slices point into it
   HashMap<std::uint64_t, NameId> op_names_;
-  HashMap<std::uint32_t, Index> work_by_correlation_;
-  std::vector<std::pair<std::uint64_t, Index>> accesses_;  // by their events' places
-  std::vector<std::tuple<std::uint64_t, std::uint64_t, Index>> races_;
+  HashMap<std::uint64_t, NameId> older_op_names_;
+  std::deque<Work> unsettled_;  // real times come late
+  HashMap<std::uint32_t, Work*> work_by_correlation_;
+  HashMap<Index, std::int64_t> settled_until_;  // by track
 };
-
-// Once all processes are in: makes each one's times start at zero, or keeps real ones together.
-void align_processes(Timeline& timeline);
 
 }  // namespace streamsan

@@ -1,14 +1,33 @@
-function syncRow(sync) {
-  const [caller] = sync.accesses;
-  return html("tr", "",
-    html("td", "number", sync.blocked_ns === null ? "–" : duration(sync.blocked_ns)),
-    html("td", "number", sync.count.toLocaleString("en")),
-    html("td", sync.explicit ? "word faint" : "word warn", sync.explicit ? "explicit" : "hidden"),
-    html("td", "",
-      html("b", "", locationOf(caller.stack)), " ", html("code", "", siteOf(caller.stack)?.source ?? ""),
-      caller.origin_stack.length ? html("div", "faint", `stems from ${locationOf(caller.origin_stack)}`) : null,
-      html("div", "faint", `${caller.op}: ${sync.message}`)),
-    html("td", "", html("div", "fix", sync.fix), html("div", "race", sync.note)));
+// A column is { title, cell, style, rank }. `cell` gives a row's contents, and `rank` a number to
+// sort the rows by. A column that is empty in every row is left out.
+function tableOf(allColumns, items) {
+  const contents = (column, item) => [column.cell(item)].flat().filter(Boolean);
+  const columns = allColumns.filter((column) => items.some((item) => contents(column, item).length));
+  const rowOf = (item) => html("tr", "", columns.map((column) =>
+    filled(html("td", column.style), { "data-title": column.title }, contents(column, item))));
+  const body = html("tbody", "", items.map(rowOf));
+  const canSort = columns.filter((column) => column.rank).length > 1;
+  const titles = columns.map(({ title, style, rank }) => {
+    const heading = html("th", style === "number" ? style : "");
+    if (!rank || !canSort) return filled(heading, {}, [title]);
+    const button = html("button", "", title);
+    button.onclick = () => body.replaceChildren(...items.sort((a, b) => rank(b) - rank(a)).map(rowOf));
+    return filled(heading, {}, [button]);
+  });
+  return html("table", "", html("thead", "", html("tr", "", titles)), body);
+}
+
+const COUNT_COLUMN = { title: "Count", style: "number", cell: (item) => item.count.toLocaleString("en"), rank: (item) => item.count };
+
+function lineCell(stack) {
+  return stack.length ? [html("b", "", locationOf(stack)), " ", html("code", "", siteOf(stack).source ?? "")] : [];
+}
+
+function showLeftOut(parts) {
+  if (!parts.length) return;
+  const notice = document.getElementById("left-out");
+  notice.hidden = false;
+  notice.append(`To stay small, this page leaves out ${listed(parts)}. Add `, html("code", "", "--json report.json"), " to get the whole report.");
 }
 
 function showSyncs(report) {
@@ -18,53 +37,57 @@ function showSyncs(report) {
     section.append(html("p", "faint", report.syncs_sought ? "None found." : "Not sought."));
     return;
   }
-  const body = html("tbody", "", syncs.map(syncRow));
-  const ranking = (title, field) => {
-    const button = html("button", "", title);
-    button.onclick = () => body.replaceChildren(...syncs.sort((a, b) => b[field] - a[field]).map(syncRow));
-    return html("th", "number", button);
-  };
-  const titles = ["Kind", "Line", "Remedy"].map((title) => html("th", "", title));
-  section.append(html("table", "", html("thead", "", html("tr", "", ranking("Blocked", "blocked_ns"), ranking("Count", "count"), titles)), body));
-}
-
-function tableOf(titles, rows) {
-  const head = titles.map((title, i) => html("th", i ? "" : "number", title));
-  return html("table", "", html("thead", "", html("tr", "", head)), html("tbody", "", rows));
+  section.append(tableOf([
+    { title: "Blocked", style: "number", cell: (sync) => sync.blocked_ns && duration(sync.blocked_ns), rank: (sync) => sync.blocked_ns },
+    COUNT_COLUMN,
+    { title: "Kind", style: "word", cell: (sync) => html("span", sync.explicit ? "faint" : "warn", sync.explicit ? "explicit" : "hidden") },
+    { title: "Line", cell: ({ accesses: [caller], message }) => [
+      ...lineCell(caller.stack),
+      caller.origin_stack.length && html("div", "faint", `stems from ${locationOf(caller.origin_stack)}`),
+      html("div", "faint", [caller.op, message].filter(Boolean).join(": "))] },
+    { title: "Remedy", cell: ({ fix, note }) => [fix && html("span", "fix", fix), note && html("div", "race", note)] },
+  ], syncs));
 }
 
 function showMasked(races) {
   const section = document.getElementById("masked");
   if (!races.length) return;
   section.hidden = false;
-  section.append(tableOf(["Count", "Race", "Fix"], races.map((race) => html("tr", "",
-    html("td", "number", race.count.toLocaleString("en")), html("td", "", race.text), html("td", "fix", race.fix)))));
+  section.append(tableOf([COUNT_COLUMN, { title: "Race", cell: (race) => race.text }, { title: "Fix", style: "fix", cell: (race) => race.fix }], races));
 }
 
 function showUnchecked({ coverage, incomplete }) {
   const section = document.getElementById("unchecked");
   section.append(...incomplete.map((reason) => html("p", "warn", `The run was incomplete: ${reason}.`)));
-  const rows = [...coverage.unchecked].sort((a, b) => b.count - a.count).map((entry) => html("tr", "",
-    html("td", "number", entry.count.toLocaleString("en")),
-    html("td", "", entry.what),
-    html("td", "", html("b", "", locationOf(entry.stack)), " ", html("code", "", siteOf(entry.stack)?.source ?? ""))));
-  if (rows.length) section.append(tableOf(["Count", "What", "Line"], rows));
+  const entries = [...coverage.unchecked].sort((a, b) => b.count - a.count);
+  const columns = [COUNT_COLUMN, { title: "What", cell: (entry) => entry.what }, { title: "Line", cell: (entry) => lineCell(entry.stack) }];
+  if (entries.length) section.append(tableOf(columns, entries));
   else if (!incomplete.length) section.append(html("p", "faint", "Nothing that streamsan saw."));
 }
 
-function showChains(chains) {
+// "mul → add × 3 → tanh"
+function stepsOf(ops) {
+  const starts = [...ops.keys()].filter((i) => ops[i] !== ops[i - 1]);
+  return starts.map((start, i) => {
+    const repeats = (starts[i + 1] ?? ops.length) - start;
+    return ops[start].replace("aten::", "") + (repeats > 1 ? ` × ${repeats}` : "");
+  }).join(" → ");
+}
+
+function showChains({ chains, chains_found: found }) {
   const section = document.getElementById("fusion");
   if (!chains.length) {
     section.append(html("p", "faint", "None found."));
     return;
   }
-  const rows = chains.map((chain) => html("tr", "",
-    html("td", "number", size(chain.bytes)),
-    html("td", "number", (chain.count * (chain.ops.length - 1)).toLocaleString("en")),
-    html("td", "", html("b", "", chain.first === chain.last ? chain.first : `${chain.first} to ${chain.last}`), " ", html("code", "", chain.source)),
-    html("td", "", chain.ops.map((op) => op.replace("aten::", "")).join(" → "))));
-  const titles = [html("th", "number", "Traffic saved"), html("th", "number", "Launches saved"), html("th", "", "Lines"), html("th", "", "Ops")];
+  const linesOf = ({ first, last, source }) => first && [html("b", "", first === last ? first : `${first} to ${last}`), " ", html("code", "", source)];
   section.append(
-    html("table", "", html("thead", "", html("tr", "", titles)), html("tbody", "", rows)),
-    html("p", "faint", "Totals over the run. ", html("code", "", 'torch.compile(backend="streamsan")'), " fuses such chains."));
+    tableOf([
+      { title: "Traffic saved", style: "number", cell: (chain) => size(chain.bytes) },
+      { title: "Launches saved", style: "number", cell: (chain) => (chain.count * (chain.ops.length - 1)).toLocaleString("en") },
+      { title: "Lines", cell: linesOf },
+      { title: "Ops", cell: (chain) => stepsOf(chain.ops) },
+    ], chains),
+    html("p", "faint", found > chains.length ? `These save the most, of ${counted(found, "chain")}. ` : "",
+      "Totals over the run. ", html("code", "", 'torch.compile(backend="streamsan")'), " fuses such chains."));
 }
