@@ -30,7 +30,7 @@ def cupti_path() -> str:
 
 
 def require_gpu() -> tuple[int, list[str]]:
-    """Give the driver's CUDA version and its devices."""
+    """Return the driver's CUDA version and its devices."""
     try:
         return _native.examine_driver()
     except RuntimeError as error:

@@ -6,13 +6,14 @@ import sys
 import weakref
 from typing import Any
 
-from streamsan import _native
+from streamsan import _native, _submitters
 from streamsan._import_hooks import after_import
 
 
 @functools.cache
 def follow() -> None:
     _native.hook_standard_hand_offs(_running_threads())
+    _submitters.follow()
     after_import("threading", _follow_ends)
     after_import("threading", lambda module: _follow_event(module.Event))
     after_import("queue", lambda module: _follow_queue(module.Queue))

@@ -115,6 +115,7 @@ void RaceDetector::apply(const SyncBegan& event) {
   if (event.target == SyncTarget::stream && captures_.includes(static_cast<StreamId>(event.id)))
     return;
   process_.ordering().apply(event);
+  process_.waits().begin(event);
 }
 
 void RaceDetector::apply(const SyncEnded& event) {

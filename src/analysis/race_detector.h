@@ -151,7 +151,7 @@ class RaceDetector {
   void drain_backlog() {
     if (!backlog_.empty()) backlog_.drain_into(process_, lone_stream_);
   }
-  // Gives whether an event of the lone stream can wait in the backlog.
+  // Returns whether an event of the lone stream can wait in the backlog.
   bool has_room_in_backlog();
   // Whether the current thread may rely on the lone stream's being alone.
   bool knows_stream_is_alone(const Ordering::Stream& stream);

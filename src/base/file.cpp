@@ -22,7 +22,7 @@ namespace {
       fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code)), code);
 }
 
-// Gives an errno value, or zero. A closed pipe or a size limit must not kill the program.
+// Returns an errno value, or zero. A closed pipe or a size limit must not kill the program.
 int write_fully(int descriptor, std::string_view bytes) {
   sigset_t fatal;
   sigemptyset(&fatal);

@@ -64,7 +64,7 @@ class File {
 bool stderr_is_original();
 
 // Never throws, never raises SIGPIPE in the program that we watch, and leaves alone a file that
-// only happened to get descriptor 2. Gives whether all was written.
+// only happened to get descriptor 2. Returns whether all was written.
 bool write_to_stderr(std::string_view text);
 
 }  // namespace streamsan

@@ -52,6 +52,11 @@ std::vector<std::string> SourceFiles::lines(const std::string& file, std::uint32
   return texts;
 }
 
+std::string_view SourceFiles::text(const std::string& file) {
+  const Source* source = load(file);
+  return source != nullptr ? std::string_view(source->text) : std::string_view();
+}
+
 std::string SourceFiles::line(const std::string& file, std::uint32_t line) {
   const std::vector<std::string> texts = lines(file, line, line);
   return texts.empty() ? "" : std::string(trim(texts[0]).substr(0, kMaxShownBytes));

@@ -8,13 +8,15 @@
 
 namespace streamsan {
 
-// The text of the user's own lines, cut to a length that a report can show. A file is read again
+// The text of a program's lines, cut to a length that a report can show. A file is read again
 // only if it has changed, and one that cannot be read has no lines. Not thread-safe.
 class SourceFiles {
  public:
   std::vector<std::string> lines(const std::string& file, std::uint32_t first, std::uint32_t last);
   // Without its indentation.
   std::string line(const std::string& file, std::uint32_t line);
+  // All of it, until the next call.
+  std::string_view text(const std::string& file);
 
  private:
   struct Source {

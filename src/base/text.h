@@ -10,6 +10,16 @@ namespace streamsan {
 // Strips blanks, no-break spaces among them.
 std::string_view trim(std::string_view text);
 
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// Changes only ASCII letters.
+std::string lower_case(std::string_view text);
+
+// Replaces every occurrence.
+std::string replaced(std::string text, std::string_view old, std::string_view with);
+
 // Lines end at LF, CRLF or CR.
 std::vector<std::string_view> split_lines(std::string_view text);
 

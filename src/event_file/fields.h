@@ -13,7 +13,7 @@ template <class Given, class Wanted>
 concept Is = std::is_same_v<std::remove_const_t<Given>, Wanted>;
 
 auto fields(Is<Frame> auto& v) {
-  return std::tie(v.file, v.function, v.line, v.internal, v.source);
+  return std::tie(v.file, v.function, v.line, v.internal, v.source, v.path, v.version);
 }
 auto fields(Is<Source> auto& v) {
   return std::tie(v.op, v.stack, v.origin_stack, v.ignored_stream);
@@ -26,7 +26,7 @@ auto fields(Is<CollectiveSpec> auto& v) {
   return std::tie(v.kind, v.type, v.reduction, v.count, v.peer);
 }
 
-auto fields(Is<FrameDefined> auto& e) { return std::tie(e.frame); }
+auto fields(Is<FrameDefined> auto& e) { return fields(e.frame); }
 auto fields(Is<StackDefined> auto& e) { return std::tie(e.frames); }
 auto fields(Is<NameDefined> auto& e) { return std::tie(e.name, e.schema); }
 auto fields(Is<StreamCreated> auto& e) { return std::tie(e.stream, e.device, e.kind, e.context); }

@@ -14,7 +14,8 @@ struct GapText {
 
 constexpr std::array kGapTexts{
     GapText{"dropped-event", "an event that was dropped after an internal error"},
-    GapText{"unguarded-pinned-memory", "raw accesses to pinned memory that is not guarded"},
+    GapText{"unguarded-pinned-memory",
+            "accesses to pinned memory by NumPy or native code, which could not be watched"},
     GapText{"uncompiled-region", "a torch.compile region that ran uncompiled"},
     GapText{"unknown-launch", "a launch whose accesses are unknown"},
     GapText{"unknown-memory", "a kernel's pointer to unknown memory"},

@@ -18,7 +18,9 @@ void Symbols::add(const StreamCreated& event) { streams_[event.stream].created =
 void Symbols::add(const StreamDescribed& event) {
   StreamInfo& stream = streams_[event.stream];
   if (!event.name.empty()) stream.name = event.name;
-  if (is_set(event.made_at)) set_made_at(stream, location(event.made_at));
+  if (!is_set(event.made_at)) return;
+  stream.making_stack = event.made_at;
+  set_made_at(stream, location(event.made_at));
 }
 
 void Symbols::set_made_at(StreamInfo& stream, std::string location) {
@@ -84,6 +86,13 @@ StreamLabel Symbols::label(StreamId id) const {
     name = fmt::format("stream {}", number(id));
   }
   return {name, name};
+}
+
+StreamOrigin Symbols::origin(StreamId id) const {
+  const StreamInfo* stream = lookup(streams_, id);
+  if (stream == nullptr) return {};
+  return {stream->created.kind == StreamKind::legacy, !stream->name.empty(), stream->created.device,
+          stream->making_stack, stream->first_used_at};
 }
 
 std::string Symbols::describe(const TensorLabel& tensor) const {

@@ -12,8 +12,20 @@ namespace streamsan {
 struct StreamLabel {
   std::string name;    // "loader", "default", or else the phrase
   std::string phrase;  // "stream \"loader\"", "the default stream", "the stream made at a.py:3"
+  std::string letter;  // by which a finding calls a stream that has no name
 
+  [[nodiscard]] std::string short_phrase() const {
+    return letter.empty() ? phrase : "stream " + letter;
+  }
   bool operator==(const StreamLabel&) const = default;
+};
+
+struct StreamOrigin {
+  bool is_default = false;
+  bool is_named = false;
+  DeviceIndex device = 0;
+  StackId made_at{};
+  StackId first_used_at{};
 };
 
 // Turns ids back into text. An id that was never defined gives an empty or generic answer.
@@ -33,6 +45,7 @@ class Symbols {
   [[nodiscard]] const NameDefined& name(NameId id) const;
   // No stream means the host.
   [[nodiscard]] StreamLabel label(StreamId id) const;
+  [[nodiscard]] StreamOrigin origin(StreamId id) const;
   // "float32[8, 256]", or nothing for memory that no op described.
   [[nodiscard]] std::string describe(const TensorLabel& tensor) const;
 
@@ -41,6 +54,7 @@ class Symbols {
     StreamCreated created;
     std::string name;
     std::string made_at;  // a location, if it is known
+    StackId making_stack{};
     StackId first_used_at{};
   };
 

@@ -102,7 +102,7 @@ void read_declaration(std::string_view first, PtxTokens& tokens, auto& variables
   }
 }
 
-// Gives false if the list is damaged. There need not be one.
+// Returns false if the list is damaged. There need not be one.
 bool read_list(PtxTokens& tokens, std::vector<PtxVariable>& variables) {
   if (tokens.peek() != "(") return true;
   tokens.next();

@@ -18,8 +18,7 @@ std::vector<std::string> new_rules_for(const Report& report, Suppressions known,
     } else if (finding.kind != Kind::sync || report.syncs_sought) {
       accept(category_of(finding), finding.parties);
     }
-    for (const RelatedRace& race : finding.related)
-      accept(category_of_race(race.certain), race.parties);
+    for (const RelatedRace& race : finding.related) accept(category_of_related(race), race.parties);
     for (const PreventedRace& race : finding.prevented) {
       if (report.fail_on.has(Category::masked) && !known.matches(finding, race))
         accept(Category::masked, race.parties);

@@ -21,7 +21,7 @@ std::vector<std::string> FailOn::known_names() {
 bool FailOn::selects(const Finding& finding) const {
   return has(category_of(finding)) || (has(Category::masked) && !finding.prevented.empty()) ||
          std::ranges::any_of(finding.related, [&](const RelatedRace& race) {
-           return has(category_of_race(race.certain));
+           return has(category_of_related(race));
          });
 }
 

@@ -19,6 +19,7 @@ void for_each_frame(Report& report, const std::function<void(Frame&)>& visit) {
         visit_stack(finding.memory->allocated_at);
         visit_stack(finding.memory->freed_at);
       }
+      for (LetteredStream& stream : finding.streams) visit_stack(stream.stack);
       for (Remedy& remedy : finding.remedies) visit(remedy.before);
       for (RelatedRace& race : finding.related) visit_sites(race.parties);
       for (PreventedRace& race : finding.prevented) visit_sites(race.parties);

@@ -29,17 +29,22 @@ Json write_frame(const Frame& frame) {
              {"function", frame.function},
              {"internal", frame.internal}};
   if (!frame.source.empty()) entry["source"] = frame.source;
+  if (!package_path(frame).empty()) entry["path"] = package_path(frame);
+  if (!frame.version.empty()) entry["version"] = frame.version;
   return entry;
 }
 
 Frame read_frame(const Parsed& frame) {
-  return {frame.at("file"), frame.at("function"), frame.at("line"), frame.at("internal"),
-          frame.value("source", "")};
+  return {frame.at("file"),           frame.at("function"),      frame.at("line"),
+          frame.at("internal"),       frame.value("source", ""), frame.value("path", ""),
+          frame.value("version", ""), frame.value("site", false)};
 }
 
 Json write_stack(const Stack& stack) {
   Json frames = Json::array();
   for (const Frame& frame : stack) frames.push_back(write_frame(frame));
+  if (!stack.empty()) frames[site_of(stack) - stack.data()]["site"] = true;
+  if (const Frame* own = reached_from(stack)) frames[own - stack.data()]["reached_from"] = true;
   return frames;
 }
 
@@ -55,6 +60,7 @@ Json write_party(const AccessSite& party) {
             {"write", party.action == "write"},
             {"stream", party.stream.name},
             {"stream_phrase", party.stream.phrase},
+            {"stream_letter", party.stream.letter},
             {"tensor", party.tensor},
             {"stack", write_stack(party.stack)},
             {"origin_stack", write_stack(party.origin_stack)}};
@@ -65,14 +71,15 @@ Json write_party(const AccessSite& party) {
 }
 
 AccessSite read_party(const Parsed& party) {
-  return {.action = party.at("action"),
-          .op = party.at("op"),
-          .stream = {party.at("stream"), party.at("stream_phrase")},
-          .tensor = party.at("tensor"),
-          .stack = read_stack(party.at("stack")),
-          .origin_stack = read_stack(party.at("origin_stack")),
-          .process = party.value("process", ""),
-          .ranks = list_or_empty(party, "ranks")};
+  return {
+      .action = party.at("action"),
+      .op = party.at("op"),
+      .stream = {party.at("stream"), party.at("stream_phrase"), party.value("stream_letter", "")},
+      .tensor = party.at("tensor"),
+      .stack = read_stack(party.at("stack")),
+      .origin_stack = read_stack(party.at("origin_stack")),
+      .process = party.value("process", ""),
+      .ranks = list_or_empty(party, "ranks")};
 }
 
 Json write_memory(const Memory& memory) {
@@ -80,6 +87,7 @@ Json write_memory(const Memory& memory) {
           {"address", memory.address},
           {"stream", memory.allocated_on.name},
           {"stream_phrase", memory.allocated_on.phrase},
+          {"stream_letter", memory.allocated_on.letter},
           {"allocated_at", write_stack(memory.allocated_at)},
           {"freed_at", write_stack(memory.freed_at)}};
 }
@@ -87,7 +95,8 @@ Json write_memory(const Memory& memory) {
 Memory read_memory(const Parsed& memory) {
   return {.description = memory.at("description"),
           .address = memory.at("address"),
-          .allocated_on = {memory.at("stream"), memory.at("stream_phrase")},
+          .allocated_on = {memory.at("stream"), memory.at("stream_phrase"),
+                           memory.value("stream_letter", "")},
           .allocated_at = read_stack(memory.at("allocated_at")),
           .freed_at = read_stack(memory.at("freed_at"))};
 }
@@ -112,17 +121,11 @@ Remedy::Action read_action(const Parsed& name) {
 
 void write_race_fields(const Finding& race, Json& json) {
   json["remedies"] = Json::array();
-  json["related"] = Json::array();
   for (const Remedy& remedy : race.remedies) {
     json["remedies"].push_back({{"action", name_of(remedy.action)},
                                 {"stream", remedy.stream},
                                 {"waiter", remedy.waiter},
                                 {"before", write_frame(remedy.before)}});
-  }
-  for (const RelatedRace& other : race.related) {
-    json["related"].push_back({{"certainty", certainty(other.certain)},
-                               {"ended_by", name_of(other.ended_by)},
-                               {"accesses", write_parties(other.parties)}});
   }
 }
 
@@ -131,9 +134,87 @@ void read_race_fields(const Parsed& json, Finding& race) {
     race.remedies.push_back({read_action(remedy.at("action")), remedy.at("stream"),
                              remedy.at("waiter"), read_frame(remedy.at("before"))});
   }
-  for (const Parsed& other : json.at("related")) {
-    race.related.push_back({read_parties(other.at("accesses")), other.at("certainty") == "certain",
-                            read_action(other.at("ended_by"))});
+}
+
+// The first name stands in for one of a later release.
+template <class Enum, std::size_t kSize>
+Enum read_name(const std::array<std::string_view, kSize>& names, const std::string& name) {
+  return static_cast<Enum>((std::ranges::find(names, name) - names.begin()) % kSize);
+}
+
+Json write_streams(const std::vector<LetteredStream>& streams) {
+  Json list = Json::array();
+  for (const LetteredStream& stream : streams) {
+    list.push_back(
+        {{"letter", stream.letter},
+         {"stream", stream.name},
+         {stream.is_made_there ? "made_at" : "first_used_at", write_stack(stream.stack)}});
+  }
+  return list;
+}
+
+std::vector<LetteredStream> read_streams(const Parsed& owner) {
+  std::vector<LetteredStream> streams;
+  for (const Parsed& stream : list_or_empty(owner, "streams")) {
+    const bool is_made_there = stream.contains("made_at");
+    streams.push_back({stream.at("letter"), stream.at("stream"), is_made_there,
+                       read_stack(stream.at(is_made_there ? "made_at" : "first_used_at"))});
+  }
+  return streams;
+}
+
+Json write_fix(const Fix& fix) {
+  Json json{{"action", kFixActionNames.at(number(fix.action))},
+            {"text", fix.text},
+            {"code", fix.code},
+            {"replay", kReplayNames.at(number(fix.replay))}};
+  if (fix.anchor) json[fix.anchor->is_after ? "after" : "before"] = write_frame(fix.anchor->frame);
+  if (fix.anchor && fix.insertion) {
+    json["insert"] = {{"file", fix.anchor->frame.file},
+                      {"line", fix.insertion->line},
+                      {"indentation", fix.insertion->indentation}};
+  }
+  return json;
+}
+
+Fix read_fix(const Parsed& json) {
+  Fix fix{.action = read_name<Fix::Action>(kFixActionNames, json.at("action")),
+          .text = json.at("text"),
+          .code = json.at("code"),
+          .replay = read_name<Fix::Replay>(kReplayNames, json.at("replay"))};
+  if (json.contains("before")) fix.anchor = {read_frame(json["before"])};
+  if (json.contains("after")) fix.anchor = {read_frame(json["after"]), true};
+  if (json.contains("insert"))
+    fix.insertion = {json["insert"].at("line"), json["insert"].at("indentation")};
+  return fix;
+}
+
+void write_cause_fields(const Finding& finding, Json& json) {
+  const auto& [name, version] = finding.package;
+  json["package"] = name.empty() ? Json() : Json{{"name", name}, {"version", version}};
+  json["group"] = finding.group;
+  json["streams"] = write_streams(finding.streams);
+  json["fixes"] = Json::array();
+  for (const Fix& fix : finding.fixes) json["fixes"].push_back(write_fix(fix));
+  json["related"] = Json::array();
+  for (const RelatedRace& other : finding.related) {
+    json["related"].push_back({{"kind", name_of(other.kind)},
+                               {"certainty", certainty(other.certain)},
+                               {"ended_by", name_of(other.ended_by)},
+                               {"accesses", write_parties(other.parties)}});
+  }
+}
+
+void read_cause_fields(const Parsed& json, Finding& finding) {
+  if (const Parsed& package = list_or_empty(json, "package"); package.is_object())
+    finding.package = {package.at("name"), package.at("version")};
+  finding.group = json.value("group", "");
+  finding.streams = read_streams(json);
+  for (const Parsed& fix : list_or_empty(json, "fixes")) finding.fixes.push_back(read_fix(fix));
+  for (const Parsed& other : list_or_empty(json, "related")) {
+    finding.related.push_back(
+        {read_parties(other.at("accesses")), other.at("certainty") == "certain",
+         read_action(other.at("ended_by")), read_name<Kind>(kKindNames, other.value("kind", ""))});
   }
 }
 
@@ -146,6 +227,7 @@ void write_sync_fields(const Finding& sync, Json& json) {
                          {"count", race.count},
                          {"fix", race.fix},
                          {"other_syncs", race.other_syncs},
+                         {"streams", write_streams(race.streams)},
                          {"accesses", write_parties(race.parties)}});
   }
 }
@@ -155,12 +237,12 @@ void read_sync_fields(const Parsed& json, Finding& sync) {
   for (const Parsed& race : json.at("prevents")) {
     sync.prevented.push_back({read_parties(race.at("accesses")), race.at("certainty") == "certain",
                               race.at("fix"), race.at("other_syncs"),
-                              race.value("count", std::uint64_t{1})});
+                              race.value("count", std::uint64_t{1}), read_streams(race)});
   }
 }
 
 Json write_finding(const Finding& finding) {
-  constexpr std::size_t kMostFields = 13;
+  constexpr std::size_t kMostFields = 16;
   Json json = Json::object();
   json.get_ref<Json::object_t&>().reserve(kMostFields);
   json["kind"] = name_of(finding.kind);
@@ -173,6 +255,7 @@ Json write_finding(const Finding& finding) {
   json["fix"] = finding.fix;
   json["accesses"] = write_parties(finding.parties);
   json["memory"] = finding.memory ? write_memory(*finding.memory) : Json();
+  if (finding.kind == Kind::race || finding.kind == Kind::hazard) write_cause_fields(finding, json);
   if (finding.kind == Kind::race) write_race_fields(finding, json);
   if (finding.kind == Kind::sync) write_sync_fields(finding, json);
   return json;
@@ -191,6 +274,7 @@ Finding read_finding(const Parsed& json) {
                   .count = json.at("count"),
                   .ranks = list_or_empty(json, "ranks")};
   if (!json.at("memory").is_null()) finding.memory = read_memory(json.at("memory"));
+  read_cause_fields(json, finding);
   if (finding.kind == Kind::race) read_race_fields(json, finding);
   if (finding.kind == Kind::sync) read_sync_fields(json, finding);
   return finding;

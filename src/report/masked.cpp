@@ -17,7 +17,7 @@ std::unordered_set<std::string> open_races(const Report& report) {
   std::unordered_set<std::string> keys;
   for (const Finding& finding : report.findings) {
     if (finding.kind != Kind::race) continue;
-    keys.insert(fold_key(finding));
+    keys.insert(fold_key(finding.parties));
     for (const RelatedRace& race : finding.related) keys.insert(fold_key(race.parties));
   }
   return keys;

@@ -50,7 +50,7 @@ void ReportMerger::add(Report report) {
 Report ReportMerger::finish() {
   for (std::vector<Finding>* findings : {&merged_.findings, &merged_.masked}) {
     for (Finding& finding : *findings) tidy(finding);
-    rank_syncs(*findings);
+    rank_findings(*findings);
   }
   for (const auto list : kTextLists) drop_repeats(merged_.*list);
   return std::move(merged_);

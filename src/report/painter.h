@@ -3,6 +3,7 @@
 // What the text of findings and that of the summary share.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "analysis/findings/finding.h"
 #include "base/text.h"
@@ -37,9 +38,13 @@ struct Painter {
     return (*this)(title_of(finding), is_severe ? kRed : kYellow);
   }
 
+  [[nodiscard]] std::string line_with_source(const Frame& frame) const {
+    return (*this)(short_location(frame), kBold) +
+           (frame.source.empty() ? "" : "  " + (*this)(frame.source));
+  }
   [[nodiscard]] std::string site_with_source(const Stack& stack) const {
-    const std::string source = stack.empty() ? "" : site_of(stack)->source;
-    return (*this)(short_location(stack), kBold) + (source.empty() ? "" : "  " + (*this)(source));
+    return stack.empty() ? (*this)(short_location(stack), kBold)
+                         : line_with_source(*site_of(stack));
   }
 };
 
@@ -47,13 +52,15 @@ inline std::string times(std::uint64_t count) {
   return count > 1 ? fmt::format(" ({} times)", count) : "";
 }
 
-// " (3 times, on ranks 0 and 1)". Sides that are in different processes name their own.
+// " (3 times, on ranks 0 and 1, in deepspeed 0.20.3)"
 inline std::string occurrences(const Finding& finding) {
-  if (finding.ranks.empty() || (!finding.parties.empty() && !finding.parties[0].process.empty()))
-    return times(finding.count);
-  return fmt::format(" ({}on {})",
-                     finding.count > 1 ? fmt::format("{} times, ", finding.count) : "",
-                     describe(finding.ranks));
+  std::vector<std::string> parts;
+  if (finding.count > 1) parts.push_back(fmt::format("{} times", finding.count));
+  // Sides that are in different processes name their own ranks.
+  if (!finding.ranks.empty() && (finding.parties.empty() || finding.parties[0].process.empty()))
+    parts.push_back("on " + describe(finding.ranks));
+  if (!finding.package.name.empty()) parts.push_back("in " + describe(finding.package));
+  return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
 }
 
 }  // namespace streamsan

@@ -55,11 +55,12 @@ void take_away(Finding& finding, const Finding& earlier) {
 
 }  // namespace
 
-void rank_syncs(std::vector<Finding>& findings) {
+void rank_findings(std::vector<Finding>& findings) {
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return finding.kind == Kind::sync
-               ? std::tuple(true, ~finding.blocked_nanoseconds, ~finding.count)
-               : std::tuple<bool, std::uint64_t, std::uint64_t>();
+    if (finding.kind == Kind::sync)
+      return std::tuple(2, ~finding.blocked_nanoseconds, ~finding.count);
+    return std::tuple<int, std::uint64_t, std::uint64_t>(finding.kind == Kind::hazard ? 1 : 0, 0,
+                                                         0);
   });
 }
 
@@ -91,7 +92,7 @@ Report Report::since(const Report& earlier) const {
   };
   if (!syncs_sought) std::erase_if(recent.findings, is_idle);
   std::erase_if(recent.masked, is_idle);
-  rank_syncs(recent.findings);
+  rank_findings(recent.findings);
   recent.coverage = coverage - earlier.coverage;
   if (recent.coverage.failures == 0) recent.problems.clear();
   return recent;

@@ -52,7 +52,7 @@ struct Report {
 
 Coverage operator-(Coverage later, const Coverage& earlier);
 
-// Syncs go last, the costliest first.
-void rank_syncs(std::vector<Finding>& findings);
+// Hazards go after the other findings, and syncs last, the costliest first.
+void rank_findings(std::vector<Finding>& findings);
 
 }  // namespace streamsan

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <set>
 
 #include "analysis/findings/suppressions.h"
@@ -36,11 +37,11 @@ std::string percent_encoded(std::string_view path) {
 }
 
 std::string side_fingerprint(const AccessSite& party, std::string_view root) {
-  const Frame* site = site_of(party.stack);
+  const Frame* site = first_external_frame(party.stack);
   if (site == nullptr) return party.op.empty() ? "*" : party.op;
   std::string text = fmt::format("{}:{}", portable_name(site->file, root), site->function);
   const std::size_t comment = site->source.find(" #");
-  if (!site->source.empty())
+  if (!site->source.empty() && !site->internal)
     text += fmt::format(":{}{}", trim(std::string_view(site->source).substr(0, comment)),
                         comment == std::string::npos ? "" : "*");
   for (std::size_t at = 0; (at = text.find("<->")) != std::string::npos;) text.replace(at, 3, "*");
@@ -57,6 +58,26 @@ std::string fingerprint_v1(const Finding& finding, std::string_view root) {
     if (finding.kind == Kind::hazard) break;
   }
   return text;
+}
+
+// Code scanning shows only the repository's files, so the user's own nearest line stands in.
+const Frame& anchor_of(const Stack& stack) {
+  const Frame* own = reached_from(stack);
+  return own != nullptr ? *own : *site_of(stack);
+}
+
+// The last access comes first, since the fix usually goes before it.
+const Frame* anchor_of(const Finding& finding) {
+  std::vector<const Frame*> anchors;
+  for (const AccessSite& party : std::views::reverse(finding.parties)) {
+    if (!party.stack.empty()) anchors.push_back(&anchor_of(party.stack));
+  }
+  for (const LetteredStream& stream : finding.streams) {
+    if (!anchors.empty() && !stream.stack.empty()) anchors.push_back(&anchor_of(stream.stack));
+  }
+  const auto own =
+      std::ranges::find_if(anchors, [](const Frame* each) { return is_own_code(*each); });
+  return own != anchors.end() ? *own : anchors.empty() ? nullptr : anchors[0];
 }
 
 const char* level_of(const Finding& finding, const Report& report) {
@@ -100,26 +121,26 @@ class SarifWriter {
             {"logicalLocations", Json::array({{{"name", frame.function}}})}};
   }
 
-  static std::string describe(const AccessSite& party) {
+  static std::string describe(const AccessSite& party, std::string_view stream) {
     if (!party.process.empty())
       return fmt::format("{} at {} by {}", party.action, short_location(party.stack),
                          format_place(party));
     return fmt::format("{} at {} by {} on {}", party.action, short_location(party.stack),
-                       party.op.empty() ? "the program" : party.op, party.stream.phrase);
+                       party.op.empty() ? "the program" : party.op, stream);
   }
 
   void add_related(Json& result, const AccessSite& party) const {
     if (party.stack.empty()) return;
     Json related = location(*site_of(party.stack));
     related["id"] = result["relatedLocations"].size() + 1;
-    related["message"] = message(describe(party));
+    related["message"] = message(describe(party, party.stream.phrase));
     result["relatedLocations"].push_back(related);
   }
 
   [[nodiscard]] Json notice(const char* level, std::string_view text,
                             const Stack& stack = {}) const {
     Json json{{"level", level}, {"message", message(text)}};
-    if (!stack.empty()) json["locations"] = Json::array({location(*site_of(stack))});
+    if (!stack.empty()) json["locations"] = Json::array({location(anchor_of(stack))});
     return json;
   }
 
@@ -160,23 +181,24 @@ class SarifWriter {
     const Category category = category_of(finding);
     const std::string rule = fmt::format("{}/{}", name_of(finding.kind), finding.cause);
     add_rule(rule, finding.message);
-    std::string text = finding.message + ".";
+    const std::string package = streamsan::describe(finding.package);
+    std::string text = finding.message + (package.empty() ? "." : ", in " + package + ".");
     if (category == Category::possible)
       text = fmt::format("Possible {}: {}", name_of(finding.kind), text);
-    for (const AccessSite& party : finding.parties) text += fmt::format("\n{}.", describe(party));
+    for (const AccessSite& party : finding.parties)
+      text += fmt::format("\n{}.", describe(party, party.stream.short_phrase()));
+    for (const LetteredStream& stream : finding.streams)
+      text += fmt::format("\nStream {}: {}.", stream.letter, format_origin(stream));
     if (!finding.note.empty()) text += fmt::format("\nCause: {}.", finding.note);
     Json result{{"ruleId", rule},
                 {"level", level},
-                {"message", message(fmt::format("{}\nFix: {}.", text, finding.fix))},
+                {"message", message(fmt::format("{}\nFix: {}", text, finding.fix))},
                 {"occurrenceCount", std::max<std::uint64_t>(finding.count, 1)},
                 {"partialFingerprints", {{"streamsan/v1", fingerprint_v1(finding, root_)}}}};
     if (!finding.ranks.empty()) result["properties"] = {{"ranks", finding.ranks}};
-    for (const AccessSite& party : finding.parties) {
-      if (party.stack.empty()) continue;
-      result["locations"] =
-          Json::array({location(*site_of(party.stack))});  // the fix goes before the last
-      add_related(result, party);
-    }
+    if (const Frame* anchor = anchor_of(finding))
+      result["locations"] = Json::array({location(*anchor)});
+    for (const AccessSite& party : finding.parties) add_related(result, party);
     for (const RelatedRace& race : finding.related) {
       for (const AccessSite& party : race.parties) add_related(result, party);
     }

@@ -22,17 +22,33 @@ std::string sides(const std::vector<AccessSite>& parties) {
   return fmt::format("{}", fmt::join(texts, ", "));
 }
 
-std::string related_races(const Finding& finding, std::string_view indentation,
-                          const Painter& paint) {
+std::string related_races(const Finding& finding, const Painter& paint) {
   constexpr std::size_t kShown = 5;
+  const std::size_t races = std::ranges::count(finding.related, finding.kind, &RelatedRace::kind);
+  const std::size_t shown = std::min(kShown, races);
   std::string text;
-  for (const RelatedRace& race :
-       std::span(finding.related).first(std::min(kShown, finding.related.size()))) {
-    text += fmt::format("{}the same {} ends: {}\n", indentation, name_of(race.ended_by),
+  for (const RelatedRace& race : std::span(finding.related).first(shown)) {
+    text += fmt::format("    the same {} ends: {}\n",
+                        finding.group.empty() ? name_of(race.ended_by) : "fix",
                         paint(sides(race.parties)));
   }
-  if (finding.related.size() > kShown)
-    text += fmt::format("{}and {} more\n", indentation, finding.related.size() - kShown);
+  if (races > shown) text += fmt::format("    and {} more\n", races - shown);
+  if (const std::size_t hazards = finding.related.size() - races)
+    text += fmt::format("    {} the same cause\n", counted(hazards, "hazard has", "hazards have"));
+  return text;
+}
+
+std::string replayed_fixes(const Finding& finding, const Painter& paint) {
+  std::string text;
+  for (const Fix& fix : finding.fixes) {
+    if (fix.replay == Fix::Replay::not_tried || !fix.anchor) continue;
+    text += fmt::format(
+        "    replayed with the {} {} {}: {}\n", kFixActionNames.at(number(fix.action)),
+        fix.anchor->is_after ? "after" : "before", paint(short_location(fix.anchor->frame)),
+        fix.replay == Fix::Replay::ends_race
+            ? paint("it is gone", kGreen)
+            : paint("it remains, so do not use that fix", kYellow));
+  }
   return text;
 }
 
@@ -104,7 +120,7 @@ std::string own_copies(std::span<const MaskedRace> races) {
     if (known.insert(line).second && lines.size() < kMaskedShown) lines.push_back(std::move(line));
   }
   const std::size_t more = known.size() - lines.size();
-  return fmt::format("later work relies on the blocking of the {} at {}{}",
+  return fmt::format("later work is safe only while the host waits for the {} at {}{}",
                      known.size() == 1 ? "copy" : "copies", fmt::join(lines, ", "),
                      more > 0 ? fmt::format(" and {} more", more) : "");
 }
@@ -197,8 +213,10 @@ std::vector<std::string> format_limits(const Report& report) {
   };
   add(coverage.suppressed, "findings suppressed");
   add(coverage.known_pytorch_races,
-      "races left out, within PyTorch's set-up of a graph's random numbers");
-  add(coverage.merged_accesses, "old accesses merged, so that races with them are only possible");
+      "ignored, as a known race in how PyTorch sets up a CUDA graph's random numbers");
+  add(coverage.merged_accesses,
+      "old accesses whose exact bytes were dropped to save memory, so that races with them are "
+      "only possible");
   for (const std::string& rule : report.unused_suppressions)
     lines.push_back("unused suppression: " + rule);
   for (const std::string& note : report.notes) {
@@ -232,7 +250,7 @@ std::string format_summary(const Report& report, bool colour) {
     if (finding.kind == Kind::sync) continue;
     text += fmt::format("  {}: {}{}\n", paint.title(finding), paint(sides(finding.parties)),
                         occurrences(finding));
-    text += related_races(finding, "    ", paint);
+    text += related_races(finding, paint) + replayed_fixes(finding, paint);
   }
   for (const Provocation& provocation : report.provoked) {
     const bool is_reversed = provocation.reversed > 0;

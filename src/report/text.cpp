@@ -13,11 +13,16 @@ namespace {
 
 constexpr std::size_t kCallersShown = 3;
 
+// Of the user's line, the user's callers. Of a library's, those up to the user's line.
 std::string callers(const Stack& stack) {
   std::vector<std::string> locations;
+  const Frame* site = site_of(stack);
+  const Frame* own = reached_from(stack);
   for (const Frame& frame : stack) {
-    if (&frame <= site_of(stack) || frame.internal) continue;
-    if (locations.size() == kCallersShown) {
+    if (&frame == own) break;
+    if (&frame <= site || is_forwarding(frame) || is_in_standard_library(frame)) continue;
+    if (is_own_code(*site) ? !is_own_code(frame) : frame.internal) continue;
+    if (locations.size() == (is_own_code(*site) ? kCallersShown : 1)) {
       locations.emplace_back("...");
       break;
     }
@@ -29,10 +34,14 @@ std::string callers(const Stack& stack) {
 std::string format_party(const AccessSite& party, const Painter& paint) {
   std::string text = paint.row(party.action, paint.site_with_source(party.stack));
   std::string detail = format_place(party);
+  if (default_site_of(party.stack) < site_of(party.stack))
+    detail += ", inside " + short_location(*default_site_of(party.stack));
   if (const std::string chain = callers(party.stack); !chain.empty()) {
     detail += ", called from " + chain;
   }
   text += paint.row("", paint(detail, kFaint));
+  if (const Frame* own = reached_from(party.stack))
+    text += paint.row("", paint("reached from ", kFaint) + paint.line_with_source(*own));
   if (!party.origin_stack.empty()) {
     text +=
         paint.row("", paint("stems from ", kFaint) + paint.site_with_source(party.origin_stack));
@@ -40,11 +49,18 @@ std::string format_party(const AccessSite& party, const Painter& paint) {
   return text;
 }
 
+std::string format_streams(const std::vector<LetteredStream>& streams, const Painter& paint) {
+  std::string text;
+  for (const LetteredStream& stream : streams)
+    text += paint.row(stream.letter, paint(format_origin(stream)));
+  return text;
+}
+
 std::string describe(const Memory& memory) {
   std::string text = memory.description;
   if (!memory.allocated_at.empty()) {
     text += fmt::format(", allocated at {} on {}", short_location(memory.allocated_at),
-                        memory.allocated_on.phrase);
+                        memory.allocated_on.short_phrase());
   }
   if (!memory.freed_at.empty()) text += ", freed at " + short_location(memory.freed_at);
   return text;
@@ -68,7 +84,15 @@ bool is_set_in_environment(const char* name) {
 std::string format_place(const AccessSite& party) {
   const std::string process = party.process.empty() ? "" : party.process + ": ";
   if (party.action == "call" || party.action == "skip") return process + party.tensor;
-  return process + (party.op.empty() ? "on " : party.op + " on ") + party.stream.phrase;
+  return process + (party.op.empty() ? "on " : party.op + " on ") + party.stream.short_phrase();
+}
+
+std::string format_origin(const LetteredStream& stream) {
+  if (stream.stack.empty()) return stream.name;
+  const Frame* own = reached_from(stream.stack);
+  return fmt::format("{} at {}{}", stream.is_made_there ? "made" : "first used",
+                     short_location(stream.stack),
+                     own != nullptr ? ", reached from " + short_location(*own) : "");
 }
 
 bool stderr_wants_colour() {
@@ -84,6 +108,7 @@ std::string format_finding(const Finding& finding, bool colour) {
   std::string text = fmt::format("{}: {}{}\n", paint.title(finding), paint(finding.message, kBold),
                                  occurrences(finding));
   for (const AccessSite& party : finding.parties) text += format_party(party, paint);
+  text += format_streams(finding.streams, paint);
   if (finding.memory) text += paint.row("memory", paint(describe(*finding.memory)));
   if (!finding.note.empty()) text += paint.row("cause", paint(finding.note));
   return text + format_fix(finding.fix, paint) + "\n";
@@ -101,7 +126,8 @@ std::string format_finding(const MaskedRace& masked, bool colour) {
   text += format_party(race.parties[0], paint) + format_party(masked.sync->parties[0], paint);
   if (!race.other_syncs.empty())
     text += paint.row("", paint(fmt::format("also at {}", fmt::join(race.other_syncs, ", "))));
-  return text + format_party(race.parties[1], paint) + format_fix(race.fix, paint) + "\n";
+  return text + format_party(race.parties[1], paint) + format_streams(race.streams, paint) +
+         format_fix(race.fix, paint) + "\n";
 }
 
 std::string format_findings(const Report& report, bool colour) {

@@ -8,10 +8,12 @@
 
 namespace streamsan {
 
-// Whether stderr is a terminal that wants colour. Honours NO_COLOR and FORCE_COLOR.
 // "aten::mm on the default stream", "rank 1: all_reduce (sum) of 8 float32"
 std::string format_place(const AccessSite& party);
+// "made at loader.py:41"
+std::string format_origin(const LetteredStream& stream);
 
+// Whether stderr is a terminal that wants colour. Honours NO_COLOR and FORCE_COLOR.
 bool stderr_wants_colour();
 
 std::string format_finding(const Finding& finding, bool colour);

@@ -88,8 +88,8 @@ Report Analyses::take_news(Cursor& cursor) const {
   syncs_->take_news(cursor.syncs, [&](Finding sync, bool is_sought) {
     add_sync(news, std::move(sync), is_sought);
   });
-  rank_syncs(news.findings);
-  rank_syncs(news.masked);
+  rank_findings(news.findings);
+  rank_findings(news.masked);
   return with_ranks(std::move(news));
 }
 

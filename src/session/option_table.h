@@ -11,7 +11,16 @@
 
 namespace streamsan {
 
-enum class OptionType : std::uint8_t { Switch, Number, Count, Path, Choice, Choices, Kinds };
+enum class OptionType : std::uint8_t {
+  Switch,
+  Number,
+  Count,
+  Path,
+  Choice,
+  Choices,
+  Kinds,
+  Packages
+};
 
 // The section of --help. `streamsan check` takes the flags of all but `run`.
 enum class OptionGroup : std::uint8_t { run, report, verdict };

@@ -56,6 +56,7 @@ void read_option(const OptionJson& json, const OptionSpec& spec, std::string& va
 
 void read_option(const OptionJson& json, const OptionSpec& spec, std::vector<std::string>& values) {
   json.get_to(values);
+  if (spec.type != OptionType::Choices) return;
   for (const std::string& value : values) require_choice(spec, value);
 }
 
@@ -74,6 +75,12 @@ void Options::apply_implications() {
   if (syncs == "error") sync_mode = 2;
   if (!timeline_file.empty() || !html_file.empty()) timeline = true;
   if (nvtx_shapes || !nvtx_scopes.empty()) nvtx = true;
+}
+
+Suppressions Options::load_suppressions() const {
+  Suppressions loaded = suppressions.empty() ? Suppressions{} : Suppressions::load(suppressions);
+  for (const std::string& package : accept_races_in) loaded.accept_package(package);
+  return loaded;
 }
 
 std::string Options::to_json() const {

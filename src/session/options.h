@@ -21,6 +21,7 @@ using Count = std::uint64_t;
 using Path = std::string;    // empty for none
 using Choice = std::string;  // empty for none
 using Choices = std::vector<std::string>;
+using Packages = std::vector<std::string>;
 using Kinds = FailOn;
 }  // namespace option_types
 
@@ -39,9 +40,7 @@ struct Options {
   static Options parse(std::string_view json);
 
   // Throws Error.
-  [[nodiscard]] Suppressions load_suppressions() const {
-    return suppressions.empty() ? Suppressions{} : Suppressions::load(suppressions);
-  }
+  [[nodiscard]] Suppressions load_suppressions() const;
 
   bool operator==(const Options&) const = default;
 };

@@ -11,7 +11,11 @@ STREAMSAN_OPTION(Path, run_directory, {},
 STREAMSAN_OPTION(Path, record, {}, .flag = "--record",
                  .help = "keep the events, for streamsan check")
 STREAMSAN_OPTION(Path, suppressions, {}, .flag = "--suppressions", .group = OptionGroup::verdict,
-                 .help = "leave out the findings that it lists")
+                 .help = "ignore the findings that FILE lists")
+STREAMSAN_OPTION(Packages, accept_races_in, {}, .flag = "--accept-races-in", .metavar = "PACKAGES",
+                 .group = OptionGroup::verdict,
+                 .help = "leave out the races that are the fault of these, each NAME or "
+                         "NAME==VERSION")
 STREAMSAN_OPTION(Path, cupti_path, {},
                  .help = "the copy of CUPTI to load; none leaves the search to the loader")
 STREAMSAN_OPTION(Path, sanitizer_path, {}, .help = "the same for NVIDIA's Sanitizer API")
@@ -49,7 +53,7 @@ STREAMSAN_OPTION(Choice, syncs, {}, .flag = "--syncs", .group = OptionGroup::ver
 STREAMSAN_OPTION(Switch, report_syncs, false,
                  .help = "whether the calls that block the host are findings")
 STREAMSAN_OPTION(Switch, allow_explicit_syncs, false, .flag = "--allow-explicit-syncs",
-                 .group = OptionGroup::verdict, .help = "let calls of synchronize through")
+                 .group = OptionGroup::verdict, .help = "do not report calls of synchronize()")
 STREAMSAN_OPTION(Number, sync_mode, 0, .most = 2, .help = "the process's SyncMode")
 STREAMSAN_OPTION(Switch, timeline, false,
                  .help = "record ops and times too, in the run's directory if nowhere else")
@@ -88,6 +92,6 @@ STREAMSAN_OPTION(Path, write_suppressions, {}, .flag = "--write-suppressions",
                  .group = OptionGroup::verdict, .in_config = false,
                  .help = "accept the findings: add rules for them to the file")
 STREAMSAN_OPTION(Count, min_launches, 0, .flag = "--min-launches", .group = OptionGroup::verdict,
-                 .help = "fail if fewer were checked")
+                 .help = "fail if fewer than N launches were checked")
 STREAMSAN_OPTION(Switch, reads_config, true, .flag = "--no-config", .group = OptionGroup::verdict,
                  .in_config = false, .help = "ignore pyproject.toml")

@@ -162,6 +162,8 @@ void Session::announce(Report news) {
   tell_journal(news);
   const bool halts = options_.halt_on_error && news.fails();
   for (const Finding& finding : news.findings) {
+    // A race with the same cause may yet follow, and then the hazard is a part of that.
+    if (finding.kind == Kind::hazard && !finding.group.empty() && journal_.is_kept()) continue;
     // Syncs are ranked at the end, and masked races follow there.
     if (finding.kind != Kind::sync || (halts && finding.prevented.empty())) print(finding);
   }

@@ -25,12 +25,18 @@ def run(request):
 
 @pytest.fixture
 def path_with(pytestconfig):
-    """Downloads the releases, and gives a PYTHONPATH that has them."""
+    """Downloads the releases, and returns a PYTHONPATH that has them.
 
-    def install(*releases):
+    `built_with` is for an sdist whose own build would download another PyTorch.
+    """
+
+    def install(*releases, built_with=()):
         folder = pytestconfig.cache.mkdir(f"{releases[0]}-{os.environ.get('PYTEST_XDIST_WORKER')}")
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-        if not any(folder.iterdir()) and subprocess.call([*pip, "--target", folder, *releases]):
+        pip += ["--ignore-requires-python", "--target", folder, *releases]
+        variables = {"PYTHONPATH": install(*built_with)} if built_with else {}
+        pip += ["--no-build-isolation"] if built_with else []
+        if not any(folder.iterdir()) and subprocess.call(pip, env=os.environ | variables):
             pytest.skip(f"needs to download {releases[0]}")
         return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 

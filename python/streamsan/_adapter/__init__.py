@@ -41,7 +41,7 @@ def missing(libraries: Sequence[str]) -> list[str]:
 
 
 def provide(libraries: Sequence[str]) -> Path:
-    """Give the folder that has them."""
+    """Return the folder that has them."""
     torch = require_torch()
     folder = layout.shipped_folder(torch.build) or cached_folder(torch)
     if not (names := missing(libraries)):

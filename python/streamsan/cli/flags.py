@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ def argparse_keywords(spec: OptionSpec) -> dict[str, Any]:
     }
     if spec.type is OptionType.SWITCH:
         return keywords | {"action": "store_const", "const": not default}
+    if spec.type is OptionType.PACKAGES:
+        keywords["action"] = "extend"
     if spec.type is OptionType.CHOICE:
         return keywords | {"choices": spec.choices}
     return keywords | {"type": reader_of(spec), "metavar": spec.metavar or _METAVARS[spec.type]}
@@ -46,6 +49,7 @@ def reader_of(spec: OptionSpec) -> Callable[[str], Any]:
         OptionType.CHOICE: functools.partial(_choice, spec.choices),
         OptionType.CHOICES: functools.partial(_names, spec.choices),
         OptionType.KINDS: functools.partial(_kinds, spec.choices),
+        OptionType.PACKAGES: _packages,
     }
     return readers[spec.type]
 
@@ -80,3 +84,11 @@ def _names(known: Sequence[str], text: str) -> list[str]:
 
 def _kinds(known: Sequence[str], text: str) -> list[str]:
     return [] if text.strip() == "none" else _names(known, text)
+
+
+def _packages(text: str) -> list[str]:
+    packages = ["==".join(map(str.strip, each.split("=="))) for each in text.split(",")]
+    for package in packages:
+        if not re.fullmatch(r"\w[\w-]*(==\w[\w.+!-]*)?", package, re.ASCII):
+            raise argparse.ArgumentTypeError(f"expected NAME or NAME==VERSION, not {package!r}")
+    return [] if packages == ["none"] else packages

@@ -7,11 +7,14 @@ from pathlib import Path
 from streamsan import _native
 from streamsan._native import JournalReader, Options, Report
 from streamsan.cli import outputs
+from streamsan.cli.progress import Progress
 
 
 def conclude(report: Report, recordings: Sequence[Path], options: Options) -> None:
     """Add what only the whole run can tell, and write the files."""
     report.conclude_run(options)
+    with Progress("trying the fixes", recordings) as progress:
+        _native.replay_fixes(report, recordings, options, progress)
     report.problems += outputs.write_all(report, recordings, options)
 
 

@@ -30,7 +30,7 @@ def signals_held() -> Iterator[None]:
 
 
 def run(command: list[str], environment: dict[str, str], meanwhile: Callable[[], None]) -> int:
-    """Give the exit status, or minus the signal that ended it. Call `meanwhile` every second."""
+    """Return the exit status, or minus the signal that ended it. Call `meanwhile` every second."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     try:

@@ -7,88 +7,63 @@
 namespace streamsan {
 namespace {
 
-AccessSite party(std::string action, const Actor& actor, const Symbols& symbols) {
-  return {.action = std::move(action),
-          .op = symbols.name(actor.source.op).name,
-          .stream = symbols.label(actor.stream),
-          .stack = symbols.stack(actor.source.stack),
-          .origin_stack = symbols.stack(actor.source.origin_stack)};
+std::string line_of(const Stack& stack) {
+  const Frame* site = default_site_of(stack);
+  return site != nullptr && site->line > 0 ? fmt::format("{}:{}", site->file, site->line) : "";
 }
 
-AccessSite party(const Access& access, const Actor& actor, const Symbols& symbols) {
-  AccessSite result = party(verb_of(access.mode), actor, symbols);
-  result.tensor = symbols.describe(access.tensor);
-  return result;
+// The findings of a wait that orders nothing.
+std::string group_of_empty_wait(StackId wait, const Symbols& symbols) {
+  const std::string line = line_of(symbols.stack(wait));
+  return line.empty() ? "" : "the wait at " + line;
 }
 
-Memory memory(const Owner& owner, const Access& access, std::string description,
-              const Symbols& symbols) {
-  if (description.empty()) {
-    const std::uint64_t bytes = owner.serial != 0 ? owner.bytes : access.footprint.range().size();
-    description = fmt::format("{} bytes", bytes);
-  }
-  return {.description = std::move(description),
-          .address = access.footprint.range().begin,
-          .allocated_on = owner.serial != 0 ? symbols.label(owner.stream) : StreamLabel{},
-          .allocated_at = symbols.stack(owner.allocated_at),
-          .freed_at = symbols.stack(owner.freed_at)};
+// The findings that one call of record_stream ends. A stream's name differs from rank to rank.
+std::string group_of_early_free(const Memory& memory, StreamId user, const Symbols& symbols) {
+  const Frame* site = site_of(memory.allocated_at);
+  if (site == nullptr || site->line == 0) return {};
+  const std::string maker = line_of(symbols.stack(symbols.origin(user).made_at));
+  return fmt::format("the tensors of {}:{}{}", site->file, site->line,
+                     maker.empty() ? "" : " on the stream of " + maker);
 }
 
-std::string sync_between(const Race& race, const Symbols& symbols) {
-  const Actor& earlier = race.earlier.actor;
-  return fmt::format("synchronize {}, or an event recorded on it after {}, before {}",
-                     symbols.label(earlier.stream).phrase, symbols.location(earlier.source.stack),
-                     symbols.location(race.actor.source.stack));
-}
-
-std::string wait_between(const Race& race, const Symbols& symbols) {
-  const Actor& earlier = race.earlier.actor;
-  return fmt::format("make {} wait for {} after {} and before {}",
-                     symbols.label(race.actor.stream).phrase, symbols.label(earlier.stream).phrase,
-                     symbols.location(earlier.source.stack),
-                     symbols.location(race.actor.source.stack));
-}
-
-// For a race that no wait before the later line ends.
-std::string wait_within_line(const std::string& waiter, const std::string& target, StackId line,
-                             const Symbols& symbols) {
-  if (symbols.stack(line).empty())
-    return fmt::format("make {} wait for {} between the two", waiter, target);
-  return fmt::format(
-      "make {} wait for {} inside what {} calls: a wait before that line comes too early", waiter,
-      target, symbols.location(line));
-}
-
-// For a block freed under `user`, whose memory goes to `taker`.
-void explain_early_free(Finding& finding, const Owner& owner, StreamId user, const Actor& taker,
-                        Proof proof, const Symbols& symbols) {
-  const std::string using_stream = symbols.label(user).phrase;
-  const std::string taking_stream = symbols.label(taker.stream).phrase;
-  const std::string wait =
-      proof.wait ? fmt::format("make {} wait for {} before {}", taking_stream, using_stream,
-                               symbols.location(taker.source.stack))
-                 : wait_within_line(taking_stream, using_stream, taker.source.stack, symbols);
+// For a block that was freed while `user` still had work on it.
+void explain_early_free(FindingBuilder& builder, const FixWriter& writer, const Owner& owner,
+                        StreamId user, StreamId taker, Proof proof, bool is_captured) {
+  Finding& finding = builder.finding;
+  const std::string using_stream = builder.stream(user);
+  finding.fixes = {writer.wait(proof.wait, is_captured)};
   if (user == owner.stream) {
     finding.note = fmt::format(
         "a new tensor is safe at once only on the stream that allocated it, here {}", using_stream);
-    finding.fix = fmt::format(
-        "{},\nor allocate the new tensor on {} and call record_stream for its other streams", wait,
-        taking_stream);
-  } else if (!proof.record_stream) {
-    finding.fix = fmt::format("{},\nor keep this memory allocated until {} is done with it", wait,
-                              using_stream);
-  } else if (is_set(owner.recorded_stream) && owner.recorded_stream != user) {
-    const std::string recorded_at = symbols.location(owner.recorded_at);
-    finding.cause = "record-stream-wrong-stream";
-    finding.note =
-        fmt::format("record_stream at {} names {}, but the tensor is in use on {}", recorded_at,
-                    symbols.label(owner.recorded_stream).phrase, using_stream);
-    finding.fix = fmt::format("call record_stream({}) on this tensor at {},\nor {}", using_stream,
-                              recorded_at, wait);
-  } else {
-    finding.fix = fmt::format("{},\nor call record_stream({}) on this tensor before {}", wait,
-                              using_stream, symbols.location(owner.freed_at));
+    finding.fixes.push_back(
+        {.text = fmt::format(
+             "allocate the new tensor on {} and call record_stream for its other streams",
+             builder.stream(taker))});
+    return;
   }
+  if (!proof.record_stream) {
+    finding.fixes.push_back(
+        {.text = fmt::format("keep this memory allocated until {} is done with it", using_stream)});
+    return;
+  }
+  // Had the allocator heard of that call, it would have held the block back.
+  const bool was_ignored = owner.recorded_stream == user;
+  if (was_ignored) {
+    finding.note = fmt::format(
+        "record_stream at {} had no effect: PyTorch ignores it on a tensor that only borrows its "
+        "memory, such as one from DLPack",
+        builder.location(owner.recorded_at));
+  } else if (is_set(owner.recorded_stream)) {
+    finding.cause = "record-stream-wrong-stream";
+    finding.note = fmt::format("record_stream at {} names {}, but the tensor is in use on {}",
+                               builder.location(owner.recorded_at),
+                               builder.stream(owner.recorded_stream), using_stream);
+  }
+  const Memory& memory = *finding.memory;
+  finding.group = group_of_early_free(memory, user, builder.symbols);
+  finding.fixes.insert(was_ignored ? finding.fixes.end() : finding.fixes.begin(),
+                       writer.record_stream(memory.allocated_at, memory.freed_at, was_ignored));
 }
 
 void add_remedies(Finding& finding, Proof proof) {
@@ -102,14 +77,42 @@ void add_remedies(Finding& finding, Proof proof) {
   if (proof.record_stream) add(Remedy::Action::record_stream, "", finding.memory->freed_at);
 }
 
-void explain_host_access(Finding& finding, const Race& race, Proof proof, const Symbols& symbols) {
+// A call such as torch.cuda.synchronize() goes to the current device, wherever the tensors are.
+void note_other_device(FindingBuilder& builder, const Race& race) {
   const Actor& earlier = race.earlier.actor;
-  const std::string stream = symbols.label(earlier.stream).phrase;
+  const DeviceIndex device = builder.symbols.origin(earlier.stream).device;
+  const auto is_elsewhere = [&](StreamId target) {
+    return is_set(target) && builder.symbols.origin(target).device != device;
+  };
+  const auto note = [&](const char* call, StackId stack, DeviceIndex other) {
+    builder.finding.note =
+        fmt::format("the {} at {} waits for cuda:{}, but the {} runs on cuda:{}", call,
+                    builder.location(stack), other, builder.finding.parties[0].action, device);
+  };
+  const WaitLog::DeviceSync& sync = race.waits.latest_device_sync();
+  if (sync.sequence > earlier.sequence && sync.device != device) {
+    note("sync", sync.stack, sync.device);
+    builder.finding.fixes.push_back(
+        {.text = fmt::format("pass that device to the sync at {}", builder.location(sync.stack)),
+         .code = fmt::format("torch.cuda.synchronize({})", device)});
+    return;
+  }
+  for (const StreamId waiter : {race.actor.stream, StreamId{}}) {
+    if (const auto* wait = race.waits.latest_since(earlier.sequence, waiter, is_elsewhere)) {
+      return note(is_set(waiter) ? "wait" : "sync", wait->waited_at,
+                  builder.symbols.origin(wait->target).device);
+    }
+  }
+}
+
+void explain_host_access(FindingBuilder& builder, const FixWriter& writer, const Race& race,
+                         Proof proof) {
+  Finding& finding = builder.finding;
+  const Actor& earlier = race.earlier.actor;
   finding.cause = "missing-host-sync";
   finding.message = fmt::format("the host {}s pinned memory that the GPU has yet to {}",
                                 verb_of(race.access.mode), verb_of(race.earlier.access.mode));
-  finding.fix = proof.wait ? sync_between(race, symbols)
-                           : wait_within_line("the host", stream, race.actor.source.stack, symbols);
+  finding.fixes = {writer.wait(proof.wait)};
   if (race.owner.pool == Pool::stream_ordered) {
     finding.message = fmt::format("the host frees memory that the GPU has yet to {}",
                                   verb_of(race.earlier.access.mode));
@@ -120,105 +123,129 @@ void explain_host_access(Finding& finding, const Race& race, Proof proof, const 
     finding.cause = "memory-reuse";
     finding.note = fmt::format(
         "the pinned allocator handed the block out again, as it was never told of the {} at {}",
-        finding.parties[0].action, symbols.location(earlier.source.stack));
-    finding.fix += fmt::format(",\nor keep the tensor freed at {} alive until then",
-                               symbols.location(race.earlier.former_owner.freed_at));
+        finding.parties[0].action, short_location(finding.parties[0].stack));
+    finding.fixes.push_back(
+        {.text = fmt::format("keep the tensor freed at {} alive until then",
+                             builder.location(race.earlier.former_owner.freed_at))});
     return;
   }
   const auto* sync = race.waits.latest_since(earlier.sequence, {}, [](StreamId) { return true; });
-  if (sync == nullptr) return;
-  const std::string synced_at = symbols.location(sync->waited_at);
-  if (sync->target == earlier.stream) {
+  if (sync != nullptr && sync->target == earlier.stream) {
     finding.cause = "event-recorded-too-early";
-    finding.note = fmt::format("the event awaited at {} was recorded before the {}", synced_at,
-                               finding.parties[0].action);
-  } else {
-    finding.cause = "synced-wrong-stream";
-    finding.note = fmt::format("the sync at {} waits for {}, not for {}", synced_at,
-                               symbols.label(sync->target).phrase, stream);
+    finding.note = fmt::format("the event awaited at {} was recorded before the {}",
+                               builder.location(sync->waited_at), finding.parties[0].action);
+    return;
   }
+  if (sync != nullptr) {
+    finding.cause = "synced-wrong-stream";
+    finding.note =
+        fmt::format("the sync at {} waits for {}, not for {}", builder.location(sync->waited_at),
+                    builder.stream(sync->target), builder.stream(earlier.stream));
+  }
+  note_other_device(builder, race);
 }
 
-void explain_missing_wait(Finding& finding, const Race& race, Proof proof, const Symbols& symbols) {
+// A reader that branched off just before a write may be meant to see what the tensor held then. A
+// wait would end the race, but give it the other value for good.
+void offer_copy(FindingBuilder& builder, const FixWriter& writer, const Race& race) {
+  const Actor& write = race.earlier.actor;
+  if (race.access.mode != Mode::read || race.earlier.by_former_owner) return;
+  const auto* fork = race.waits.latest_since(
+      std::max(race.owner.serial, race.waits.latest_device_sync().sequence), race.actor.stream,
+      [&](StreamId target) { return target == write.stream; });
+  if (fork == nullptr) return;
+  Finding& finding = builder.finding;
+  finding.note = fmt::format(
+      "the wait at {} comes before the write, so the read may see either "
+      "the old or the new value",
+      builder.location(fork->waited_at));
+  finding.fixes[0].text.insert(0, "if the read is to see the new value, ");
+  finding.fixes.insert(finding.fixes.begin(),
+                       writer.copy("if the read is to see the old value, write to a copy",
+                                   builder.symbols.name(write.source.op).schema));
+}
+
+void explain_missing_wait(FindingBuilder& builder, const FixWriter& writer, const Race& race,
+                          Proof proof) {
+  Finding& finding = builder.finding;
   const Actor& earlier = race.earlier.actor;
-  const std::string first = symbols.label(earlier.stream).phrase;
-  const std::string second = symbols.label(race.actor.stream).phrase;
-  const std::string first_at = symbols.location(earlier.source.stack);
-  const std::string wait = proof.wait
-                               ? wait_between(race, symbols)
-                               : wait_within_line(second, first, race.actor.source.stack, symbols);
   const auto wait_since = [&](StreamId waiter, StreamId target) {
     return race.waits.latest_since(earlier.sequence, waiter,
                                    [&](StreamId candidate) { return candidate == target; });
   };
   finding.message = fmt::format("a stream {}s memory that another stream has yet to {}",
                                 verb_of(race.access.mode), verb_of(race.earlier.access.mode));
+  finding.fixes = {writer.wait(proof.wait, race.is_captured)};
   if (const auto* empty = wait_since(race.actor.stream, {})) {
     finding.cause = "event-never-recorded";
+    finding.group = group_of_empty_wait(empty->waited_at, builder.symbols);
     finding.note = fmt::format("the event awaited at {} was never recorded, so nothing waits",
-                               symbols.location(empty->waited_at));
-    finding.fix = fmt::format("record that event on {} after {}", first, first_at);
+                               builder.location(empty->waited_at));
+    finding.fixes.insert(finding.fixes.begin(),
+                         writer.record_event(builder.stack(empty->waited_at)));
   } else if (const auto* early = wait_since(race.actor.stream, earlier.stream)) {
     finding.cause = "event-recorded-too-early";
     finding.note = fmt::format("the event awaited at {} was recorded at {}, before the {}",
-                               symbols.location(early->waited_at),
-                               symbols.location(early->recorded_at), finding.parties[0].action);
-    finding.fix = fmt::format("record that event after {},\nor {}", first_at, wait);
+                               builder.location(early->waited_at),
+                               builder.location(early->recorded_at), finding.parties[0].action);
+    finding.fixes.push_back(writer.record_event(builder.stack(early->waited_at)));
   } else if (const auto* reversed = wait_since(earlier.stream, race.actor.stream)) {
     finding.cause = "wait-in-wrong-direction";
-    finding.note = fmt::format("at {}, {} waits for {}, which orders only the other way",
-                               symbols.location(reversed->waited_at), first, second);
-    finding.fix = wait;
+    finding.note =
+        fmt::format("at {}, {} waits for {}, but the wait is needed in the other direction",
+                    builder.location(reversed->waited_at), builder.stream(earlier.stream),
+                    builder.stream(race.actor.stream));
   } else {
     finding.cause = "missing-wait";
-    finding.fix = wait;
+    if (finding.note.empty()) offer_copy(builder, writer, race);
+    note_other_device(builder, race);
   }
 }
 
-// Gives whether `launch` would have been in line with `other` on PyTorch's current stream.
-bool explain_wrong_stream(Finding& finding, const Actor& launch, const Actor& other,
-                          const Symbols& symbols) {
+// Returns whether `launch` would have been in line with `other` on PyTorch's current stream.
+bool explain_wrong_stream(FindingBuilder& builder, const Actor& launch, const Actor& other) {
   if (launch.source.ignored_stream != other.stream) return false;
+  Finding& finding = builder.finding;
   finding.cause = "launch-on-wrong-stream";
-  finding.note =
-      fmt::format("native code at {} launched on {}, while PyTorch's current one was {}",
-                  symbols.location(launch.source.stack), symbols.label(launch.stream).phrase,
-                  symbols.label(other.stream).phrase);
-  finding.fix = fmt::format(
-      "launch it on PyTorch's current stream (in C++, at::cuda::getCurrentCUDAStream()),\nor {}",
-      finding.fix);
+  finding.note = fmt::format("native code at {} launched on {}, while PyTorch's current one was {}",
+                             builder.location(launch.source.stack), builder.stream(launch.stream),
+                             builder.stream(other.stream));
+  finding.fixes.insert(
+      finding.fixes.begin(),
+      {.text = "launch it on PyTorch's current stream (in C++, at::cuda::getCurrentCUDAStream())"});
   return true;
 }
 
 // "the sync at train.py:12"
-std::string describe_call(const SyncLog::Call* call, const Symbols& symbols) {
+std::string describe_call(const SyncLog::Call* call, FindingBuilder& builder) {
   if (call == nullptr) return "a sync or wait";
   const std::string what =
-      is_set(call->waiter) ? fmt::format("wait of {}", symbols.label(call->waiter).phrase) : "sync";
-  return symbols.stack(call->stack).empty()
+      is_set(call->waiter) ? fmt::format("wait of {}", builder.stream(call->waiter)) : "sync";
+  return builder.stack(call->stack).empty()
              ? fmt::format("a {} in native code", what)
-             : fmt::format("the {} at {}", what, symbols.location(call->stack));
+             : fmt::format("the {} at {}", what, builder.location(call->stack));
 }
 
 // The two sides and the memory.
-Finding describe_accesses(Kind kind, const Race& race, const Symbols& symbols) {
+FindingBuilder describe_accesses(Kind kind, const Race& race, const Symbols& symbols) {
   const PastAccess& earlier = race.earlier;
-  Finding finding{.kind = kind, .certain = race.certain};
-  finding.parties = {party(earlier.access, earlier.actor, symbols),
-                     party(race.access, race.actor, symbols)};
-  std::string tensor = finding.parties[0].tensor;
-  if (tensor.empty() && !earlier.by_former_owner) tensor = finding.parties[1].tensor;
-  const Owner& owner = earlier.by_former_owner ? earlier.former_owner : race.owner;
-  finding.memory = memory(owner, earlier.access, tensor, symbols);
-  return finding;
+  FindingBuilder builder({.kind = kind, .certain = race.certain}, earlier.actor, race.actor,
+                         symbols);
+  builder.add_party(earlier.access, earlier.actor);
+  builder.add_party(race.access, race.actor);
+  std::string tensor = builder.finding.parties[0].tensor;
+  if (tensor.empty() && !earlier.by_former_owner) tensor = builder.finding.parties[1].tensor;
+  builder.set_memory(earlier.by_former_owner ? earlier.former_owner : race.owner, earlier.access,
+                     tensor);
+  return builder;
 }
 
 }  // namespace
 
-Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
+Finding diagnose(const Race& race, Proof proof, const Symbols& symbols, PythonSources& sources) {
   const PastAccess& earlier = race.earlier;
-  const Owner& owner = earlier.by_former_owner ? earlier.former_owner : race.owner;
-  Finding finding = describe_accesses(Kind::race, race, symbols);
+  FindingBuilder builder = describe_accesses(Kind::race, race, symbols);
+  Finding& finding = builder.finding;
   if (earlier.access.mode == Mode::atomic || race.access.mode == Mode::atomic)
     finding.note = "one access is atomic, which is safe only beside other atomic accesses";
 
@@ -226,93 +253,108 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols) {
     finding.cause = "use-after-free";
     finding.message =
         fmt::format("a stream {}s memory after its stream-ordered free", verb_of(race.access.mode));
-    finding.fix = fmt::format("free it after {}, on that stream or on one that waits for it",
-                              symbols.location(race.actor.source.stack));
+    finding.fixes = {{.text = fmt::format("free it after {}, on that stream or on one that waits "
+                                          "for it",
+                                          short_location(finding.parties[1].stack))}};
     finding.parties[0].op = "cuMemFreeAsync";
-    return finding;
+    return builder.finish();
   }
   if (race.is_between_nodes) {
     finding.cause = "missing-wait";
     finding.message = fmt::format("a graph's node {}s memory that another has yet to {}",
                                   verb_of(race.access.mode), verb_of(earlier.access.mode));
-    finding.fix = "make one node depend on the other: by an edge, or in a capture by a wait";
-    return finding;
+    finding.fixes = {
+        {.text = "make one node depend on the other: by an edge, or in a capture by a wait"}};
+    return builder.finish();
   }
+  const FixWriter writer = builder.fix_writer(sources);
   if (!is_set(race.actor.stream)) {
-    explain_host_access(finding, race, proof, symbols);
-  } else if (earlier.by_former_owner && owner.pool != Pool::pinned) {
+    explain_host_access(builder, writer, race, proof);
+  } else if (earlier.by_former_owner && earlier.former_owner.pool != Pool::pinned) {
     finding.cause = "memory-reuse";
     finding.message = fmt::format("memory was reused while another stream still {}s it",
                                   verb_of(earlier.access.mode));
-    explain_early_free(finding, owner, earlier.actor.stream, race.actor, proof, symbols);
+    explain_early_free(builder, writer, earlier.former_owner, earlier.actor.stream,
+                       race.actor.stream, proof, race.is_captured);
   } else {
-    explain_missing_wait(finding, race, proof, symbols);
+    explain_missing_wait(builder, writer, race, proof);
   }
-  if (is_set(race.actor.stream) &&
-      !explain_wrong_stream(finding, race.actor, earlier.actor, symbols)) {
-    explain_wrong_stream(finding, earlier.actor, race.actor, symbols);
-  }
+  if (is_set(race.actor.stream) && !explain_wrong_stream(builder, race.actor, earlier.actor))
+    explain_wrong_stream(builder, earlier.actor, race.actor);
   add_remedies(finding, proof);
-  return finding;
+  return builder.finish(proof.record_stream);
 }
 
-Finding diagnose(const LuckyFree& hazard, const Symbols& symbols) {
+Finding diagnose(const LuckyFree& hazard, const Symbols& symbols, PythonSources& sources) {
   const PastAccess& use = hazard.use;
-  Finding finding{
-      .kind = Kind::hazard,
-      .certain = use.access.extent != Extent::uncertain,
-      .cause = "unordered-free",
-      .message = fmt::format("memory was freed while another stream still {}s it",
-                             verb_of(use.access.mode)),
-      .note = "this was safe only because the allocator happened to pick another block",
-      .parties = {party(use.access, use.actor, symbols),
-                  party("alloc", hazard.allocation, symbols)},
-      .memory = memory(hazard.owner, use.access, symbols.describe(use.access.tensor), symbols)};
-  explain_early_free(finding, hazard.owner, use.actor.stream, hazard.allocation, {true, true},
-                     symbols);
-  return finding;
+  FindingBuilder builder(
+      {.kind = Kind::hazard,
+       .certain = use.access.extent != Extent::uncertain,
+       .cause = "unordered-free",
+       .message = fmt::format("memory was freed while another stream still {}s it",
+                              verb_of(use.access.mode)),
+       .note = "this was safe only because the allocator happened to pick another block"},
+      use.actor, hazard.allocation, symbols);
+  builder.add_party(use.access, use.actor);
+  builder.add_party("alloc", hazard.allocation);
+  builder.set_memory(hazard.owner, use.access, symbols.describe(use.access.tensor));
+  explain_early_free(builder, builder.fix_writer(sources), hazard.owner, use.actor.stream,
+                     hazard.allocation.stream, {true, true}, hazard.owner.in_capture);
+  return builder.finish(true);
 }
 
-Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols) {
+Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols, PythonSources& sources) {
   const Race& race = hazard.race;
   const Actor& earlier = race.earlier.actor;
-  Finding finding = describe_accesses(Kind::hazard, race, symbols);
-  const SyncLog::Call* call =
-      race.ordering.sync_log().find(earlier.epoch, race.actor.thread, race.actor.stream);
-  if (!is_set(race.actor.stream)) {
-    finding.fix = sync_between(race, symbols);
-  } else if (race.earlier.by_former_owner) {
-    explain_early_free(finding, race.earlier.former_owner, earlier.stream, race.actor,
-                       {true, !race.earlier.after_free}, symbols);
-  } else if (symbols.stack(earlier.source.stack).empty()) {
-    finding.fix = fmt::format("before {}, wait for the work on {}: for a collective, by its wait()",
-                              symbols.location(race.actor.source.stack),
-                              symbols.label(earlier.stream).phrase);
+  FindingBuilder builder = describe_accesses(Kind::hazard, race, symbols);
+  Finding& finding = builder.finding;
+  const FixWriter writer = builder.fix_writer(sources);
+  if (is_set(race.actor.stream) && race.earlier.by_former_owner) {
+    explain_early_free(builder, writer, race.earlier.former_owner, earlier.stream,
+                       race.actor.stream, {true, !race.earlier.after_free}, false);
+  } else if (is_set(race.actor.stream) && finding.parties[0].stack.empty()) {
+    finding.fixes = {
+        {.text = fmt::format("before {}, wait for the work on {}: for a collective, by its wait()",
+                             short_location(finding.parties[1].stack),
+                             builder.stream(earlier.stream))}};
   } else {
-    finding.fix = wait_between(race, symbols);
+    finding.fixes = {writer.wait(true)};
   }
+  finding.group.clear();
   finding.cause = kOrderedByAnotherThread;
-  finding.message = fmt::format("only another thread keeps a {} after a {} of {} memory",
-                                verb_of(race.access.mode), verb_of(race.earlier.access.mode),
-                                race.earlier.by_former_owner ? "reused" : "the same");
+  finding.message =
+      fmt::format("a {} follows a {} of {} memory only because another thread happened to wait",
+                  verb_of(race.access.mode), verb_of(race.earlier.access.mode),
+                  race.earlier.by_former_owner ? "reused" : "the same");
   finding.note = fmt::format(
-      "{} happened to come in time, but its thread hands nothing off to this one afterwards",
-      describe_call(call, symbols));
-  return finding;
+      "{} happened to come in time, but nothing makes this thread wait for that one",
+      describe_call(
+          race.ordering.sync_log().find(earlier.epoch, race.actor.thread, race.actor.stream),
+          builder));
+  return builder.finish();
 }
 
 Finding diagnose(const EmptyWait& hazard, const Symbols& symbols) {
-  return {.kind = Kind::hazard,
-          .certain = true,
-          .cause = "event-never-recorded",
-          .message = "a stream waits on an event that was never recorded, which orders nothing",
-          .fix = fmt::format("record the event on the producing stream before {}",
-                             symbols.location(hazard.actor.source.stack)),
-          .parties = {party("wait", hazard.actor, symbols)}};
+  FindingBuilder builder(
+      {.kind = Kind::hazard,
+       .certain = true,
+       .cause = "event-never-recorded",
+       .message = "a stream waits on an event that was never recorded, which orders nothing",
+       .group = group_of_empty_wait(hazard.actor.source.stack, symbols)},
+      hazard.actor, hazard.actor, symbols);
+  builder.add_party("wait", hazard.actor);
+  builder.finding.fixes = {
+      {.text = fmt::format("record the event on the producing stream before {}",
+                           builder.location(hazard.actor.source.stack))}};
+  return builder.finish();
 }
 
 Finding diagnose(const HostBlocked& sync, const Symbols& symbols) {
-  return diagnose(sync, party("sync", {.source = sync.source}, symbols));
+  return diagnose(sync, {.action = "sync",
+                         .op = symbols.name(sync.source.op).name,
+                         .stream = symbols.label({}),
+                         .stack = symbols.stack(sync.source.stack),
+                         .origin_stack = symbols.stack(sync.source.origin_stack)});
 }
 
 Finding diagnose(const HostBlocked& sync, AccessSite caller) {
@@ -328,27 +370,35 @@ Finding diagnose(const HostBlocked& sync, AccessSite caller) {
 
 bool is_certain(const StaleReplay& replay) { return replay.access.extent != Extent::uncertain; }
 
-Finding diagnose(const StaleReplay& replay, const Symbols& symbols) {
+Finding diagnose(const StaleReplay& replay, const Symbols& symbols, PythonSources& sources) {
   const Owner& owner = replay.captured_owner;
-  Finding finding{
-      .kind = Kind::hazard,
-      .certain = is_certain(replay),
-      .cause = "graph-uses-freed-memory",
-      .message = fmt::format("a graph replay {}s memory that was freed after the capture",
-                             verb_of(replay.access.mode)),
-      .fix = fmt::format("keep the tensor freed at {} alive for as long as the graph is replayed,\n"
-                         "and update it with copy_ instead of rebinding its name",
-                         symbols.location(owner.freed_at)),
-      .parties = {party(replay.access, replay.actor, symbols)},
-      .memory = memory(owner, replay.access, symbols.describe(replay.access.tensor), symbols)};
+  FindingBuilder builder(
+      {.kind = Kind::hazard,
+       .certain = is_certain(replay),
+       .cause = "graph-uses-freed-memory",
+       .message = fmt::format("a graph replay {}s memory that was freed after the capture",
+                              verb_of(replay.access.mode))},
+      replay.actor, replay.actor, symbols);
+  Finding& finding = builder.finding;
   if (replay.new_owner != nullptr) {
-    const Actor allocation{.stream = replay.new_owner->stream,
-                           .source = {.stack = replay.new_owner->allocated_at}};
     finding.kind = Kind::race;
     finding.note = "the memory now belongs to another tensor";
-    finding.parties.insert(finding.parties.begin(), party("alloc", allocation, symbols));
+    builder.add_party("alloc", {.stream = replay.new_owner->stream,
+                                .source = {.stack = replay.new_owner->allocated_at}});
   }
-  return finding;
+  builder.add_party(replay.access, replay.actor);
+  builder.set_memory(owner, replay.access, symbols.describe(replay.access.tensor));
+  if (const std::string line = line_of(finding.memory->freed_at); !line.empty())
+    finding.group = "the graph's tensor freed at " + line;
+  finding.fixes = {
+      builder.fix_writer(sources)
+          .keep_with_graph(finding.memory->freed_at)
+          .value_or(
+              Fix{.text = fmt::format(
+                      "keep the tensor freed at {} alive for as long as the graph is replayed,\n"
+                      "and update it with copy_ instead of rebinding its name",
+                      builder.location(owner.freed_at))})};
+  return builder.finish();
 }
 
 }  // namespace streamsan

@@ -12,10 +12,13 @@
 namespace streamsan {
 namespace {
 
-std::string site_key(const Stack& stack, const std::string& op) {
-  const Frame* site = site_of(stack);
+std::string line_key(const Frame* site, const std::string& op) {
   if (site == nullptr) return op;
   return site->line > 0 ? fmt::format("{}:{}", site->file, site->line) : site->function + op;
+}
+
+std::string site_key(const Stack& stack, const std::string& op) {
+  return line_key(site_of(stack), op);
 }
 
 std::string joined_key(Kind kind, std::vector<std::string> sites) {
@@ -27,6 +30,13 @@ std::vector<std::string> site_keys(const std::vector<AccessSite>& parties) {
   std::vector<std::string> sites;
   for (const AccessSite& party : parties) sites.push_back(site_key(party.stack, party.op));
   return sites;
+}
+
+// Which allocation follows an early free is a matter of chance.
+std::string lines_key(Kind kind, const std::vector<AccessSite>& parties) {
+  std::vector<std::string> sites = site_keys(parties);
+  if (kind == Kind::hazard && !sites.empty()) sites.resize(1);
+  return joined_key(kind, std::move(sites));
 }
 
 // The lower, the more the sync matters.
@@ -90,10 +100,12 @@ Category category_of(const Finding& finding) {
 }
 
 std::string site_key(const AccessSite& party) {
-  return site_key(party.stack, party.op) + "\n" + site_key(party.origin_stack, "");
+  return line_key(default_site_of(party.stack), party.op) + "\n" +
+         line_key(default_site_of(party.origin_stack), "");
 }
 
 std::string fold_key(const Finding& finding) {
+  if (!finding.group.empty()) return finding.group;
   std::vector<std::string> sites;
   if (finding.kind == Kind::sync && !finding.parties.empty()) {
     sites = {site_key(finding.parties[0]), finding.cause};
@@ -119,8 +131,19 @@ std::string fold_key(const Unchecked& entry) {
 }
 
 bool fold(Finding& kept, Finding repeat) {
-  const bool upgraded = repeat.certain && !kept.certain;
+  const auto gravity = [](const Finding& each) {
+    return std::pair(each.kind != Kind::hazard, each.certain);
+  };
+  const bool upgraded = gravity(repeat) > gravity(kept);
   if (upgraded) std::swap(kept, repeat);
+  if (!kept.group.empty() &&
+      lines_key(kept.kind, kept.parties) != lines_key(repeat.kind, repeat.parties)) {
+    const bool guards =
+        std::ranges::count(kept.fixes, Fix::Action::record_stream, &Fix::action) > 0;
+    kept.related.push_back({repeat.parties, repeat.certain,
+                            guards ? Remedy::Action::record_stream : Remedy::Action::wait,
+                            repeat.kind});
+  }
   // Several ranks may tell of the same mismatch.
   kept.count =
       kept.kind == Kind::mismatch ? std::max(kept.count, repeat.count) : kept.count + repeat.count;
@@ -139,10 +162,12 @@ void fold(PreventedRace& kept, const PreventedRace& repeat) {
 
 void tidy(Finding& finding) {
   if (!finding.related.empty()) {
-    std::unordered_set<std::string> known{fold_key(finding)};
+    std::unordered_set<std::string> known{lines_key(finding.kind, finding.parties)};
     for (RelatedRace& race : std::exchange(finding.related, {})) {
-      if (known.insert(fold_key(race.parties)).second) finding.related.push_back(std::move(race));
+      if (known.insert(lines_key(race.kind, race.parties)).second)
+        finding.related.push_back(std::move(race));
     }
+    std::ranges::stable_sort(finding.related, {}, &RelatedRace::kind);
   }
   if (finding.kind != Kind::sync) return;
   std::unordered_map<std::string, std::size_t> by_sites;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/findings/fix.h"
 #include "events/access.h"
 #include "events/frame.h"
 #include "events/symbols.h"
@@ -66,6 +67,28 @@ struct Memory {
   bool operator==(const Memory&) const = default;
 };
 
+// Says which stream a finding's letter stands for.
+struct LetteredStream {
+  std::string letter;
+  std::string name;
+  bool is_made_there = false;  // or else first used
+  Stack stack;
+
+  bool operator==(const LetteredStream&) const = default;
+};
+
+// The installed package whose code is at fault. The name is empty if that is the user's own.
+struct Package {
+  std::string name;
+  std::string version;
+
+  bool operator==(const Package&) const = default;
+};
+
+inline std::string describe(const Package& package) {
+  return package.version.empty() ? package.name : package.name + " " + package.version;
+}
+
 // A race that removing a hidden sync would open.
 struct PreventedRace {
   std::vector<AccessSite> parties;
@@ -73,11 +96,12 @@ struct PreventedRace {
   std::string fix;
   std::vector<std::string> other_syncs;  // the lines of hidden syncs that prevent it too
   std::uint64_t count = 1;
+  std::vector<LetteredStream> streams;
 
   bool operator==(const PreventedRace&) const = default;
 };
 
-// A fix that was applied to the recorded order, and ended the race.
+// A wait or a call of record_stream that would end a race, for programs that read the report.
 struct Remedy {
   enum class Action : std::uint8_t { wait, record_stream };
 
@@ -93,11 +117,12 @@ constexpr const char* name_of(Remedy::Action action) {
   return action == Remedy::Action::wait ? "wait" : "record_stream";
 }
 
-// A race between other lines, which a fix of the finding ends too.
+// A race or hazard between other lines, which a fix of the finding ends too.
 struct RelatedRace {
   std::vector<AccessSite> parties;
   bool certain = false;
   Remedy::Action ended_by = Remedy::Action::wait;
+  Kind kind = Kind::race;
 
   bool operator==(const RelatedRace&) const = default;
 };
@@ -109,13 +134,17 @@ struct Finding {
   bool certain = false;
   std::string cause;  // a fixed word, such as "missing-wait"
   std::string message;
-  std::string note;  // what went wrong with the ordering that the program did try
-  std::string fix;
+  std::string note;                 // what went wrong with the ordering that the program did try
+  std::string fix;                  // all of `fixes`, where it has them
   std::vector<AccessSite> parties;  // in program order
   std::optional<Memory> memory;
   std::uint64_t count = 1;
   Ranks ranks;  // that had it, if the process is one of several
-  // For a race.
+  // For a race or hazard.
+  std::string group;  // names a cause that findings between other lines can share
+  Package package;
+  std::vector<LetteredStream> streams;
+  std::vector<Fix> fixes;
   std::vector<Remedy> remedies;
   std::vector<RelatedRace> related;
   // For a sync.
@@ -141,6 +170,9 @@ Category category_of(const Finding& finding);
 constexpr Category category_of_race(bool certain) {
   return certain ? Category::race : Category::possible;
 }
+inline Category category_of_related(const RelatedRace& race) {
+  return race.kind == Kind::hazard ? Category::hazard : category_of_race(race.certain);
+}
 
 // "race", "possible race", "possible mismatch"
 std::string title_of(const Finding& finding);
@@ -150,16 +182,16 @@ inline bool races_under_another_schedule(const Finding& finding) {
   return finding.cause == kOrderedByAnotherThread;
 }
 
-// Equal for parties on the same line.
+// Equal for parties on the same line, whichever line a finding shows for them.
 std::string site_key(const AccessSite& party);
 
-// Equal for findings of one kind between the same sites, in whichever order.
+// Equal for findings of one group, or else of one kind between the same sites, in whichever order.
 std::string fold_key(const Finding& finding);
 // That of a race between the parties.
 std::string fold_key(const std::vector<AccessSite>& parties);
 std::string fold_key(const Unchecked& entry);
 
-// Counts `repeat` into `kept`. A certain finding replaces a possible one; gives whether it did.
+// Counts `repeat` into `kept`. The graver of the two leads; returns whether that is `repeat`.
 // The lists of related and prevented races are only joined, and need tidy().
 bool fold(Finding& kept, Finding repeat);
 void fold(PreventedRace& kept, const PreventedRace& repeat);

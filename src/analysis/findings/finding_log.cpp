@@ -38,7 +38,14 @@ void FindingLog::count(std::size_t finding, const Race& race) {
 template <class Conflict>
 void FindingLog::add(const Conflict& conflict, const Identity& identity, std::uint64_t sequence) {
   Entry& entry = by_identity_[identity];
-  const bool is_news = !entry.finding && file(diagnose(conflict, symbols_), entry);
+  const auto describe = [&] {
+    if constexpr (kIsOneOf<Conflict, EmptyWait, BadAccess>) {
+      return diagnose(conflict, symbols_);
+    } else {
+      return diagnose(conflict, symbols_, sources_);
+    }
+  };
+  const bool is_news = !entry.finding && file(describe(), entry);
   if (entry.finding == kSuppressed) return;
   count(*entry.finding, sequence);
   if (is_news && listener_) listener_(findings_[*entry.finding]);
@@ -48,9 +55,9 @@ bool FindingLog::add_as_related(const Race& race, Entry& entry) {
   const std::optional<Remedies::Cure> cure = remedies_.cure_of(race);
   if (!cure) return false;
   if (!entry.related_to.contains(cure->finding)) {
-    const Finding finding = diagnose(race, {}, symbols_);
+    const Finding finding = diagnose(race, remedies_.prove(race), symbols_, sources_);
     if (by_sites_.contains(fold_key(finding)) || is_left_out(finding)) return false;
-    if (related_.emplace(cure->finding, fold_key(finding)).second)
+    if (related_.emplace(cure->finding, fold_key(finding.parties)).second)
       findings_[cure->finding].related.push_back({finding.parties, finding.certain, cure->action});
     entry.related_to.insert(cure->finding);
   }
@@ -65,7 +72,7 @@ void FindingLog::found(const Race& race) {
   if (!entry.finding) {
     if (add_as_related(race, entry)) return;
     entry.proof = remedies_.prove(race);
-    is_news = file(diagnose(race, entry.proof, symbols_), entry);
+    is_news = file(diagnose(race, entry.proof, symbols_, sources_), entry);
   }
   if (entry.finding == kSuppressed) return;
   remedies_.apply(*entry.finding, race, entry.proof);

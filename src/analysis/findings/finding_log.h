@@ -10,6 +10,7 @@
 #include "analysis/findings/bad_access.h"
 #include "analysis/findings/finding.h"
 #include "analysis/findings/gap_log.h"
+#include "analysis/findings/python_source.h"
 #include "analysis/findings/remedies.h"
 #include "analysis/findings/suppressions.h"
 #include "analysis/races/conflict.h"
@@ -74,12 +75,12 @@ class FindingLog final : public ConflictSink {
 
   template <class Conflict>
   void add(const Conflict& conflict, const Identity& identity, std::uint64_t sequence);
-  // Gives whether the race is counted with another finding, whose fix ends it too.
+  // Returns whether the race is counted with another finding, whose fix ends it too.
   bool add_as_related(const Race& race, Entry& entry);
   bool is_left_out(const Finding& finding);
   // Sets the entry's finding, and gives whether that is news.
   bool file(Finding finding, Entry& entry);
-  // Gives false if this event was counted already.
+  // Returns false if this event was counted already.
   bool count(std::size_t finding, std::uint64_t sequence);
   void count(std::size_t finding, const Race& race);
 
@@ -90,6 +91,7 @@ class FindingLog final : public ConflictSink {
   std::vector<Finding> findings_;
   std::vector<std::uint64_t> last_counted_;  // a launch counts once, however many tensors clash
   Remedies remedies_{symbols_};
+  PythonSources sources_;
   GapLog gaps_{symbols_, suppressions_};
   std::map<Identity, Entry> by_identity_;
   std::map<std::string, std::size_t> by_sites_;

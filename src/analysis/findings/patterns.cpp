@@ -17,9 +17,6 @@ std::string quoted_text(const std::string& text) {
 
 // Without its comment, which may change.
 std::string_view code_of(const Frame& frame) {
-  constexpr std::array kNative{".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp"};
-  const bool is_native =
-      std::ranges::any_of(kNative, [&](const char* end) { return frame.file.ends_with(end); });
   const std::string_view line = frame.source;
   char quote = 0;
   for (std::size_t i = 0; i < line.size(); ++i) {
@@ -28,7 +25,7 @@ std::string_view code_of(const Frame& frame) {
       if (line[i] == '\\') ++i;
     } else if (line[i] == '"' || line[i] == '\'') {
       quote = line[i];
-    } else if (line.substr(i).starts_with(is_native ? "//" : "#")) {
+    } else if (line.substr(i).starts_with(is_native(frame) ? "//" : "#")) {
       return trim(line.substr(0, i));
     }
   }
@@ -80,7 +77,9 @@ std::string_view portable_name(std::string_view file, std::string_view root) {
 std::string literal_for(const AccessSite& party, std::string_view root) {
   const Frame* site = site_of(party.stack);
   if (site == nullptr) return quoted_text(party.op);
-  return quoted_text(std::string(portable_name(site->file, root)) + place_in_file(*site));
+  const std::string_view path = package_path(*site);
+  return quoted_text(std::string(path.empty() ? portable_name(site->file, root) : path) +
+                     place_in_file(*site));
 }
 
 PatternSet::Id PatternSet::add(const Pattern& pattern) {
@@ -97,11 +96,17 @@ void PatternSet::find(const Table& table, std::string_view text, std::vector<Id>
 }
 
 void PatternSet::match_literals(const AccessSite& party, std::vector<Id>& found) const {
-  const Frame* site = site_of(party.stack);
-  if (site == nullptr) return find(literals_, valid_utf8(party.op), found);
-  const std::string place = valid_utf8(place_in_file(*site));
-  for_each_tail(valid_utf8(site->file),
-                [&](std::string_view file) { find(literals_, std::string(file) + place, found); });
+  if (party.stack.empty()) return find(literals_, valid_utf8(party.op), found);
+  const auto match = [&](const Frame& site, const std::string& place) {
+    for_each_tail(valid_utf8(site.file), [&](std::string_view file) {
+      find(literals_, std::string(file) + valid_utf8(place), found);
+    });
+  };
+  // Stored rules name the first line outside PyTorch, and a line inside it by its function alone.
+  for (const Frame* site : {site_of(party.stack), first_external_frame(party.stack)}) {
+    match(*site, place_in_file(*site));
+    if (site->internal) match(*site, ":" + site->function);
+  }
 }
 
 void PatternSet::match_name(std::string_view name, std::vector<Id>& found) const {

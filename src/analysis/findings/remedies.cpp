@@ -1,5 +1,6 @@
 #include "analysis/findings/remedies.h"
 
+#include "analysis/findings/sites.h"
 #include "analysis/order/ordering.h"
 
 namespace streamsan {
@@ -22,7 +23,8 @@ bool record_stream_ends(const Race& race) {
 bool Remedies::line_began_after_earlier(const Race& race) const {
   const Source& first = race.earlier.actor.source;
   const Source& second = race.actor.source;
-  const Stack stack = symbols_.stack(second.stack);
+  const Stack stack =
+      SiteChooser(race.earlier.actor, race.actor, symbols_).marked(second.stack, race.actor.stream);
   const Frame* line = site_of(stack);
   if (line == nullptr) return false;
   const auto is_within_line = [&](StackId id) {
@@ -43,7 +45,7 @@ Proof Remedies::prove(const Race& race) const {
   return {line_began_after_earlier(race), record_stream_ends(race)};
 }
 
-Remedies::Recording Remedies::recording_for(const Race& race) {
+Remedies::Guard Remedies::guard_for(const Race& race) {
   const Owner& owner = race.earlier.former_owner;
   return {owner.allocated_at, owner.freed_at, race.earlier.actor.stream};
 }
@@ -53,7 +55,7 @@ void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
     applied_.erase(applied_.begin());
   Applied& applied = applied_[finding];
   applied.certain |= race.certain;
-  if (proof.record_stream && record_stream_ends(race)) applied.recording = recording_for(race);
+  if (proof.record_stream && record_stream_ends(race)) applied.guard = guard_for(race);
   if (!proof.wait) return;
   if (applied.waits.size() == kWaitsKept) {
     // A launch can race with every stream, and each wait copies a clock.
@@ -81,7 +83,7 @@ std::optional<Remedies::Cure> Remedies::cure_of(const Race& race) const {
   for (const auto& [finding, applied] : applied_) {
     if (race.certain && !applied.certain) continue;  // it must not hide behind a possible one
     if (std::ranges::any_of(applied.waits, ends_race)) return Cure{finding, Remedy::Action::wait};
-    if (record_stream_ends(race) && applied.recording == recording_for(race))
+    if (record_stream_ends(race) && applied.guard == guard_for(race))
       return Cure{finding, Remedy::Action::record_stream};
   }
   return std::nullopt;

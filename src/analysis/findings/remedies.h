@@ -1,7 +1,7 @@
 #pragma once
 
-// Applies a race's fix to the recorded order: to confirm that it ends the race, and to see which
-// later races it would end too.
+// Tells from a race's lines and memory which kinds of fix can end it, and which later races such a
+// fix would end too.
 
 #include <array>
 #include <deque>
@@ -46,14 +46,14 @@ class Remedies {
     VectorClock covers;
   };
   // A tensor, by where it is allocated and freed, and the stream that it is recorded on.
-  using Recording = std::tuple<StackId, StackId, StreamId>;
+  using Guard = std::tuple<StackId, StackId, StreamId>;
   struct Applied {
     bool certain = false;
     std::deque<Wait> waits;
-    std::optional<Recording> recording;
+    std::optional<Guard> guard;
   };
 
-  static Recording recording_for(const Race& race);
+  static Guard guard_for(const Race& race);
   [[nodiscard]] bool line_began_after_earlier(const Race& race) const;
 
   const Symbols& symbols_;

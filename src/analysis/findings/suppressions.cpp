@@ -24,11 +24,8 @@ std::string_view without_comment(std::string_view line) {
   return line;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
+// pip takes torch-geometric and torch_geometric for the same name.
+std::string comparable(std::string_view package) { return replaced(lower_case(package), "-", "_"); }
 
 struct Sides {
   std::vector<Pattern> patterns;
@@ -116,13 +113,33 @@ Suppressions Suppressions::load(const std::string& path) {
   return parse(File::open(path).read_all(kMaxFileBytes), path);
 }
 
+void Suppressions::accept_package(std::string_view package) {
+  by_package_.emplace(comparable(package), rules_.size());
+  rules_.push_back({fmt::format("accept-races-in {}", package)});
+}
+
+bool Suppressions::accepts_package_of(const Finding& finding) {
+  const auto& [name, version] = finding.package;
+  if (name.empty()) return false;
+  bool is_accepted = false;
+  // PyTorch's version can name its build too, as in 2.11.0+cu130.
+  for (const std::string& suffix :
+       {std::string(), "==" + version, "==" + version.substr(0, version.find('+'))}) {
+    const auto [begin, end] = by_package_.equal_range(comparable(name + suffix));
+    for (auto entry = begin; entry != end; ++entry) use(rules_[entry->second]);
+    is_accepted |= begin != end;
+  }
+  return is_accepted;
+}
+
+void Suppressions::use(Rule& rule) {
+  if (!std::exchange(rule.used, true)) used_.push_back(rule.text);
+}
+
 bool Suppressions::use(Category category, PatternSet::Id one, PatternSet::Id other) {
   const auto [begin, end] =
       by_patterns_.equal_range({category, std::min(one, other), std::max(one, other)});
-  for (auto entry = begin; entry != end; ++entry) {
-    Rule& rule = rules_[entry->second];
-    if (!std::exchange(rule.used, true)) used_.push_back(rule.text);
-  }
+  for (auto entry = begin; entry != end; ++entry) use(rules_[entry->second]);
   const bool as_race = category == Category::possible && use(Category::race, one, other);
   return begin != end || as_race;
 }
@@ -143,7 +160,7 @@ bool Suppressions::matches(Category category, std::span<const AccessSite> partie
 }
 
 bool Suppressions::matches(const Finding& finding) {
-  return matches(category_of(finding), finding.parties) ||
+  return matches(category_of(finding), finding.parties) || accepts_package_of(finding) ||
          (races_under_another_schedule(finding) &&
           matches(category_of_race(finding.certain), finding.parties));
 }

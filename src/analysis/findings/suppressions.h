@@ -19,10 +19,14 @@ class Suppressions {
   static Suppressions parse(std::string_view text, std::string_view origin);
   static Suppressions load(const std::string& path);
 
+  // Accepts the races and hazards that are the fault of "name" or "name==version".
+  void accept_package(std::string_view package);
+
   // These also mark the rules that match as used.
   bool matches(Category category, std::span<const AccessSite> parties);
   // A hazard that is a race under another schedule also matches the rules for that race.
   bool matches(const Finding& finding);
+  bool accepts_package_of(const Finding& finding);
   bool matches(const Unchecked& entry);
   // By the rules for masked races, and by those for the race itself.
   bool matches(const Finding& sync, const PreventedRace& race);
@@ -40,11 +44,13 @@ class Suppressions {
   // The lower id comes first. It is zero for a rule with one pattern.
   using Key = std::tuple<Category, PatternSet::Id, PatternSet::Id>;
 
+  void use(Rule& rule);
   bool use(Category category, PatternSet::Id one, PatternSet::Id other);
 
   PatternSet patterns_;
   std::vector<Rule> rules_;
   std::multimap<Key, std::size_t> by_patterns_;
+  std::multimap<std::string, std::size_t> by_package_;
   std::vector<std::string> used_;
 };
 

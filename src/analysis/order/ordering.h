@@ -48,9 +48,9 @@ class Ordering {
   void apply(const DeviceEventRecorded& event);
   void apply(const DeviceEventWaited& event);
   void apply(const SyncBegan& event) { syncs_in_flight_[event.thread] = target_of(event); }
-  // Gives what was waited for: null for an event older than the observation.
+  // Returns what was waited for: null for an event older than the observation.
   const Snapshot* apply(const EventWaited& event);
-  // Gives the stream that the host caught up with, if it was a single one.
+  // Returns the stream that the host caught up with, if it was a single one.
   StreamId apply(const SyncEnded& event);
 
   // Adds the stream if it is new.

@@ -14,7 +14,7 @@ class Signals {
   explicit Signals(Ordering& ordering) : ordering_(ordering) {}
 
   void apply(const ValueWritten& event);
-  // Gives whether it is known what ends the wait.
+  // Returns whether it is known what ends the wait.
   bool apply(const ValueWaited& event);
   // Other work that writes a word leaves its value unknown.
   void note_launch(std::span<const Access> accesses, Epoch epoch) {

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/hash_map.h"
-#include "events/ids.h"
+#include "events/events.h"
 
 namespace streamsan {
 
@@ -17,6 +18,23 @@ class WaitLog {
     StackId recorded_at{};
     std::uint64_t sequence = 0;
   };
+
+  struct DeviceSync {
+    DeviceIndex device = 0;
+    StackId stack{};
+    std::uint64_t sequence = 0;
+  };
+
+  // A sync's device is known when it begins, and its line when it ends.
+  void begin(const SyncBegan& sync) {
+    if (sync.target == SyncTarget::device) begun_ = sync;
+  }
+  void end(const SyncEnded& sync, std::uint64_t sequence) {
+    if (!begun_ || begun_->thread != sync.thread) return;
+    if (!sync.hidden) device_sync_ = {static_cast<DeviceIndex>(begun_->id), sync.stack, sequence};
+    begun_.reset();
+  }
+  [[nodiscard]] const DeviceSync& latest_device_sync() const { return device_sync_; }
 
   // The host is the waiter without an id.
   void add(StreamId waiter, const Wait& wait) {
@@ -49,6 +67,8 @@ class WaitLog {
   static constexpr std::size_t kTargetsKept = 16;
 
   HashMap<StreamId, std::vector<Wait>> waits_;
+  std::optional<SyncBegan> begun_;
+  DeviceSync device_sync_;
 };
 
 }  // namespace streamsan

@@ -83,9 +83,9 @@ std::vector<const SyncFinder::Line*> SyncFinder::lines_ordering(const Actor& ear
 }
 
 std::vector<std::size_t> SyncFinder::file(const Race& race, const std::vector<const Line*>& lines) {
-  const Finding opened = diagnose(race, {.wait = true}, symbols_);
-  if (is_known_pytorch_race(opened)) return {};
-  const std::string key = fold_key(opened);
+  const Finding opened = diagnose(race, {.wait = true}, symbols_, sources_);
+  if (is_known_pytorch_race(opened) || suppressions_.accepts_package_of(opened)) return {};
+  const std::string key = fold_key(opened.parties);
   std::vector<const Line*> charged = lines;
   charged.resize(std::min(lines.size(), kLinesPerRace));
   // The earlier access's own line always counts: a blocking copy is the reason for its own order.
@@ -94,7 +94,7 @@ std::vector<std::size_t> SyncFinder::file(const Race& race, const std::vector<co
       std::ranges::count(charged, &*own->second) == 0) {
     charged.back() = &*own->second;
   }
-  PreventedRace prevented{opened.parties, opened.certain, opened.fix, {}, 0};
+  PreventedRace prevented{opened.parties, opened.certain, opened.fix, {}, 0, opened.streams};
   for (const Line* line : charged) {
     for (const std::size_t sync : line->syncs) {
       if (!suppressions_.matches(syncs_[sync].finding, prevented)) continue;

@@ -75,7 +75,7 @@ class SyncFinder final : private ConflictSink {
   const Episode* latest_of(ThreadId thread) const;
   void set_latest(ThreadId thread, Episode episode);
   [[nodiscard]] std::vector<const Line*> lines_ordering(const Actor& earlier) const;
-  // Gives the preventions that such a race counts for.
+  // Returns the preventions that such a race counts for.
   std::vector<std::size_t> file(const Race& race, const std::vector<const Line*>& lines);
 
   void found(const Race& race) override;
@@ -84,6 +84,7 @@ class SyncFinder final : private ConflictSink {
   void found(const StaleReplay& /*replay*/) override {}
 
   const Symbols& symbols_;
+  PythonSources sources_;
   Suppressions& suppressions_;
   bool seeks_syncs_;
   Listener listener_;

@@ -14,7 +14,7 @@ class BorrowedBlocks {
  public:
   explicit BorrowedBlocks(const Symbols& symbols) : symbols_(symbols) {}
 
-  // `block` is the region where the access begins, if any. Gives null if graphs own the memory.
+  // `block` is the region where the access begins, if any. Returns null if graphs own the memory.
   std::shared_ptr<const BorrowedMemory> borrow(const Access& access, const Region* block);
 
   void note_free(Range range, StackId stack) {

@@ -26,12 +26,12 @@ class Captures {
 
   void apply(const CaptureBegan& event);
   void apply(const CaptureRewired& event);
-  // Gives the captured nodes.
+  // Returns the captured nodes.
   std::optional<std::vector<GraphNode>> apply(const CaptureEnded& event);
-  // Gives the work that has the name now, or null.
+  // Returns the work that has the name now, or null.
   std::shared_ptr<NodeWork> apply(const NodeCaptured& event);
 
-  // These give whether the event was captured. If not, it belongs to the process.
+  // These return whether the event was captured. If not, it belongs to the process.
   bool take(const Launched& event, std::uint64_t sequence);
   bool take(const EventRecorded& event);
   bool take(const EventWaited& event, std::uint64_t sequence);
@@ -40,7 +40,7 @@ class Captures {
 
  private:
   struct Capture {
-    explicit Capture(ConflictSink& sink) : checker(sink) {}
+    explicit Capture(ConflictSink& sink) : checker(sink, RaceChecker::World::capture) {}
     RaceChecker checker;
     std::vector<GraphNode> nodes;
     HashMap<StreamId, std::vector<std::size_t>> unnamed;  // the places of each stream's last nodes

@@ -18,6 +18,7 @@ struct Race {
   bool certain = false;
   bool uses_freed_memory = false;  // so `earlier` is the free, and no wait helps
   bool is_between_nodes = false;   // of a graph, so it takes an edge
+  bool is_captured = false;
 };
 
 // A block was freed under `use`, and its stream then happened to get another block.

@@ -58,7 +58,7 @@ void Graphs::check_nodes(const std::vector<GraphNode>& nodes, std::uint64_t sequ
     return node.epoch.slot != nodes[0].epoch.slot;
   };
   if (std::ranges::none_of(nodes, branches_off)) return;
-  RaceChecker checker(sink_, true);
+  RaceChecker checker(sink_, RaceChecker::World::nodes);
   HashMap<NodeId, std::uint64_t> uses;
   for (const GraphNode& node : nodes) {
     if (!node.work || node.work->awaits_measurement) continue;

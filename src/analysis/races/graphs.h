@@ -28,7 +28,7 @@ class Graphs {
   void apply(const NodeMeasured& event, BorrowedBlocks& borrowed);
   void apply(const GraphDestroyed& event);
 
-  // Gives whether all of the graph's accesses are known.
+  // Returns whether all of the graph's accesses are known.
   bool replay(const GraphLaunched& event, std::uint64_t sequence);
   // Null until the graph has been replayed.
   [[nodiscard]] const ReplayPlan* plan_of(GraphId id) const;

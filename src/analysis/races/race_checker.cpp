@@ -99,7 +99,8 @@ void RaceChecker::compare(const PastAccess& past, const Access& access, const Ac
                    .waits = waits_,
                    .ordering = ordering_,
                    .certain = certain,
-                   .is_between_nodes = checks_nodes_});
+                   .is_between_nodes = world_ == World::nodes,
+                   .is_captured = world_ == World::capture});
 }
 
 void RaceChecker::compare_ordered(const PastAccess& past, const Access& access, const Actor& actor,
@@ -170,6 +171,7 @@ void RaceChecker::apply(const EventWaited& event, std::uint64_t sequence) {
 
 void RaceChecker::apply(const SyncEnded& event, std::uint64_t sequence) {
   const StreamId stream = ordering_.apply(event);
+  waits_.end(event, sequence);
   if (is_set(stream)) waits_.add({}, {stream, event.stack, {}, sequence});
 }
 

@@ -14,9 +14,11 @@ namespace streamsan {
 // `sequence` is the event's place among all events.
 class RaceChecker {
  public:
-  // `checks_nodes` is for a graph whose order is its edges, not its streams.
-  explicit RaceChecker(ConflictSink& sink, bool checks_nodes = false)
-      : sink_(sink), checks_nodes_(checks_nodes) {}
+  // `nodes` is for a graph whose order is its edges, not its streams.
+  enum class World : std::uint8_t { process, capture, nodes };
+
+  explicit RaceChecker(ConflictSink& sink, World world = World::process)
+      : sink_(sink), world_(world) {}
 
   Ordering& ordering() { return ordering_; }
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
@@ -75,7 +77,7 @@ class RaceChecker {
   void settle_unordered_frees(const Allocated& event, std::uint64_t sequence);
 
   ConflictSink& sink_;
-  bool checks_nodes_;
+  World world_;
   Ordering ordering_;
   ShadowMemory shadow_;
   Signals signals_{ordering_};

@@ -29,7 +29,7 @@ void drop_repeated(std::vector<const CapturedAccess*>& accesses) {
   accesses.shrink_to_fit();
 }
 
-// Gives the number of branches. Each costs a slot in every clock, so steps share one if they can.
+// Returns the number of branches. Each costs a slot in every clock, so steps share one if they can.
 std::size_t assign_branches(std::vector<PlanStep>& steps) {
   std::ranges::stable_sort(steps, {}, [](const PlanStep& step) {
     return std::ranges::count(step.waits, true) - std::ranges::count(step.signals, true);

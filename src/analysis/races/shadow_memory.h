@@ -74,7 +74,7 @@ class ShadowMemory {
   Regions::iterator insert(Node node, Regions::iterator next);
   // For a free region, which is worth keeping only for its history. Gives it, or else `next`.
   Regions::iterator insert_or_recycle(Node node, Regions::iterator next);
-  // Moves the range's history from all regions to `carved`. Gives the region after the range.
+  // Moves the range's history from all regions to `carved`. Returns the region after the range.
   Regions::iterator carve(Range range, const VectorClock& forgotten, History& carved);
   void prune_now(const VectorClock& forgotten);
 

@@ -79,11 +79,13 @@ void SharingChecker::report(const PendingUse& earlier, const PendingUse& later) 
   finding.note = may_signal ? "their kernels may signal each other through shared memory, which "
                               "is not followed"
                             : "a shared tensor waits only for the work before it was first sent";
-  finding.fix = fmt::format(
-      "synchronize {} after {}, before telling the other process,\n"
-      "or record an interprocess event there, and wait for it before {}",
-      finding.parties[0].stream.phrase, short_location(finding.parties[0].stack),
-      short_location(finding.parties[1].stack));
+  const FixWriter writer({.stack = finding.parties[0].stack}, {.stack = finding.parties[1].stack},
+                         sources_);
+  finding.fixes = {
+      writer.sync_after_earlier("finish the work before telling the other process"),
+      {.text = fmt::format("record an interprocess event there, and wait for it before {}",
+                           short_location(finding.parties[1].stack))}};
+  finding.fix = format_fixes(finding.fixes);
 }
 
 void SharingChecker::check(const PendingUse& use) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/findings/python_source.h"
 #include "analysis/ranks/sharing_order.h"
 
 namespace streamsan {
@@ -50,6 +51,7 @@ class SharingChecker {
   void report(const PendingUse& earlier, const PendingUse& later);
 
   SharingOrder order_;
+  PythonSources sources_;
   std::multimap<std::uint64_t, Moment> moments_;  // by time
   VectorClock finished_;
   std::map<SharedId, SharedMemory> memories_;

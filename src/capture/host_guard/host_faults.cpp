@@ -55,7 +55,7 @@ void admit_on_large_stack(Fault& fault) {
   munmap(stack, kStackBytes);
 }
 
-// Gives whether the access can be tried again.
+// Returns whether the access can be tried again.
 bool absorb(Fault fault) {
   // The program may protect pinned memory itself, and then the same access faults for ever.
   constexpr int kMaxRepeats = 1 << 14;

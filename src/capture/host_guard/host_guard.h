@@ -35,7 +35,7 @@ class HostGuard {
   [[nodiscard]] bool watches_any() const { return !watched_.empty(); }
 
   [[nodiscard]] bool is_idle() const { return spans_.empty(); }
-  // Gives false if some bytes, of this span or an older one, are left unguarded.
+  // Returns false if some bytes, of this span or an older one, are left unguarded.
   bool protect(const Span& span);
   // Lifts what stands in the way of the host's access.
   Opening open_for(Range touched, Mode mode);
@@ -60,7 +60,7 @@ class HostGuard {
   }
 
   // Opens the spans that reach into the range until restore(), for the driver's own accesses.
-  // Gives the range that they cover.
+  // Returns the range that they cover.
   Range suspend(Range range);
   // Gives the range the protection that the spans call for, or else false.
   bool restore(Range range);

@@ -44,7 +44,7 @@ bool starts_an_operand(std::span<const Access> operands, Address address) {
       operands, [&](const Access& operand) { return operand.footprint.range().begin == address; });
 }
 
-// Gives false if the kernel does not touch the operand. Views of one buffer can interleave, so a
+// Returns false if the kernel does not touch the operand. Views of one buffer can interleave, so a
 // pointer to the start of one is no pointer into the others.
 bool fit_to_kernel(Access& operand, std::span<const Access> operands, const Kernel& kernel) {
   const Range range = operand.footprint.range();

@@ -35,7 +35,7 @@ void value_written(Address word, std::uint64_t value, StreamHandle stream) noexc
 // Fills in the wait's stream and source.
 void value_waited(ValueWaited wait, StreamHandle stream) noexcept;
 
-// Before the call, as the function may run at once. Gives what RunningHostFunction needs.
+// Before the call, as the function may run at once. Returns what RunningHostFunction needs.
 EventId host_function_queued(StreamHandle stream) noexcept;
 
 // While this lives, the thread's accesses are those of the host function.

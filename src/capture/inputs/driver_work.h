@@ -36,7 +36,7 @@ void bare_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept;
 // The op's schema is a claim, which the kernel's pointers correct and add to.
 void custom_kernel_launched(StreamHandle stream, const Kernel& kernel) noexcept;
 
-// For a kernel whose accesses are known to the byte. Gives the place that it is reported at.
+// For a kernel whose accesses are known to the byte. Returns the place that it is reported at.
 Source measured_kernel_launched(StreamHandle stream, NameId kernel,
                                 std::span<const Access> accesses) noexcept;
 // `line` is the kernel's own, or has no file.

@@ -4,6 +4,7 @@
 
 #include "capture/emit.h"
 #include "capture/hand_offs/thread_roles.h"
+#include "capture/stacks/stacks.h"
 
 namespace streamsan {
 namespace {
@@ -103,6 +104,16 @@ void hand_off_destroyed(HandOffId object) noexcept {
   HandOffId holder = object;
   slot.holder.compare_exchange_strong(holder, {});
   with_role([&](ThreadState& thread) { emit(thread, HandOffDestroyed{object}); });
+}
+
+StackId stack_of_submitter() noexcept {
+  StackId stack{};
+  when_active([&](ThreadState& thread) { stack = capture_stack(thread); });
+  return stack;
+}
+
+void run_on_behalf_of(StackId submitter) noexcept {
+  when_active([&](ThreadState& thread) { thread.submitter = submitter; });
 }
 
 }  // namespace streamsan

@@ -19,4 +19,8 @@ void hand_off_released(HandOffId object) noexcept;
 void hand_off_acquired(HandOffId object) noexcept;
 void hand_off_destroyed(HandOffId object) noexcept;
 
+// For work that another thread is to run: that one passes the result to run_on_behalf_of().
+StackId stack_of_submitter() noexcept;
+void run_on_behalf_of(StackId submitter) noexcept;
+
 }  // namespace streamsan

@@ -4,6 +4,7 @@
 
 #include "base/immortal.h"
 #include "capture/emit.h"
+#include "capture/stacks/packages.h"
 
 namespace streamsan {
 
@@ -23,6 +24,24 @@ NameId Interner::name(const std::string& name, const std::string& schema, Thread
   return entry->second;
 }
 
+void Interner::find_package(Frame& frame) {
+  frame.path = generated_module_of(frame.file);
+  for (const std::string& folder : install_folders_of(frame.file)) {
+    const std::string top = frame.file.substr(0, frame.file.find('/', folder.size()));
+    std::unique_lock lock(lock_);
+    auto known = versions_.find(top);
+    if (known == versions_.end()) {
+      lock.unlock();
+      std::string version = installed_version(folder, top.substr(folder.size()));
+      lock.lock();
+      known = versions_.emplace(top, std::move(version)).first;
+    }
+    if (known->second.empty()) continue;
+    frame.path = frame.file.substr(folder.size());
+    frame.version = known->second;
+  }
+}
+
 FrameId Interner::frame(Frame frame, ThreadState& thread) {
   std::tuple key(frame.file, frame.function, frame.line, frame.internal);
   {
@@ -31,7 +50,8 @@ FrameId Interner::frame(Frame frame, ThreadState& thread) {
   }
   frame.internal = is_internal(frame);
   // Read now, so that a recording shows its lines on any machine.
-  if (!frame.internal) frame.source = thread.stacks.sources().line(frame.file, frame.line);
+  frame.source = thread.stacks.sources().line(frame.file, frame.line);
+  find_package(frame);
 
   const std::lock_guard lock(lock_);
   const auto [entry, is_new] =

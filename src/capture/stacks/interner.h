@@ -35,6 +35,7 @@ class Interner {
 
  private:
   FrameId frame(Frame frame, ThreadState& thread);
+  void find_package(Frame& frame);
   // Call with the lock.
   void define(Event definition, ThreadState& thread);
 
@@ -48,6 +49,7 @@ class Interner {
   std::vector<const std::vector<FrameId>*> frames_of_stack_;
   HashMap<std::uint64_t, StackId> by_fingerprint_;
   std::vector<std::string> internal_prefixes_;
+  std::map<std::string, std::string> versions_;  // by a package's folder
 };
 
 Interner& interner();

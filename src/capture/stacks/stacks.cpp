@@ -18,17 +18,27 @@ Stack read_frames(bool inside_op) {
   return frames;
 }
 
+// A thread that runs nothing but a library's code is shown with the line that gave it the work.
+StackId define_stack(std::uint64_t fingerprint, ThreadState& thread) {
+  const StackId id = interner().stack(fingerprint, read_frames(!thread.ops.empty()),
+                                      thread.backward.caller(), thread);
+  if (!is_set(thread.submitter)) return id;
+  Stack frames = interner().frames_of(id);
+  const Stack submitter = interner().frames_of(thread.submitter);
+  const Frame* own = own_frame_of(submitter);
+  if (own == nullptr || own_frame_of(frames) != nullptr) return id;
+  frames.push_back(*own);
+  return interner().stack(fingerprint, std::move(frames), {}, thread);
+}
+
 StackId stack_of_fingerprint(ThreadState& thread) {
   const StackId caller = thread.backward.caller();
   std::uint64_t fingerprint = stack_fingerprint(thread);
   if (fingerprint == 0) return caller;
-  fingerprint = mix(fingerprint, number(caller));
+  fingerprint = mix(fingerprint, number(caller) | number(thread.submitter) << 32);
   if (const StackId cached = thread.stacks.find(fingerprint); is_set(cached)) return cached;
   const std::optional<StackId> known = interner().find_stack(fingerprint);
-  return thread.stacks.put(
-      fingerprint,
-      known ? *known
-            : interner().stack(fingerprint, read_frames(!thread.ops.empty()), caller, thread));
+  return thread.stacks.put(fingerprint, known ? *known : define_stack(fingerprint, thread));
 }
 
 }  // namespace
@@ -41,7 +51,7 @@ Stack current_frames(ThreadState& thread) {
   Stack frames = read_frames(!thread.ops.empty());
   for (Frame& frame : frames) {
     frame.internal = interner().is_internal(frame);
-    if (!frame.internal) break;
+    if (!frame.internal && !is_in_standard_library(frame)) break;
   }
   return frames;
 }

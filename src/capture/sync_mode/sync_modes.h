@@ -90,7 +90,7 @@ void set_sync_notifier(SyncNotifier* notifier);
 
 void set_process_policy(SyncPolicy policy);
 SyncPolicy process_policy();
-// Gives the former one. None leaves the thread to the process's.
+// Returns the former one. None leaves the thread to the process's.
 std::optional<SyncPolicy> exchange_thread_policy(std::optional<SyncPolicy> policy);
 // Null if no thread wants to hear of syncs.
 std::shared_ptr<void> carry_sync_context();

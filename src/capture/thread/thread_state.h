@@ -79,6 +79,7 @@ class ThreadState {
   AllocatorTracker allocators;
   HeldEvent held;
   BackwardScope backward;
+  StackId submitter{};  // where the thread was started, or its pool given the running task
   WorkCounts counts;
   Measurement measurement;  // of the launch that is under way
   CollectiveGroup group;

@@ -6,7 +6,7 @@ constexpr unsigned kAll = ~0U;
 constexpr unsigned kWordsOfLane = kWordsOfPage / 32;
 
 struct Writer {
-  // Gives false once the collection has too many edges.
+  // Returns false once the collection has too many edges.
   __device__ bool reserve(unsigned edges) {
     if (edges == 0 || atomicAdd(&collection.edges, edges) + edges > kMostEdges) return false;
     next = atomicAdd(&table.ring_end, edges);
@@ -23,7 +23,7 @@ struct Writer {
   bool has_written = false;
 };
 
-// `carry` is whether a range runs on into the page. Gives whether one runs on out of it.
+// `carry` is whether a range runs on into the page. Returns whether one runs on out of it.
 __device__ bool collect_page(Writer& writer, Word* page, Word key, bool carry, bool has_next) {
   const unsigned lane = threadIdx.x % 32;
   Word bits[kWordsOfLane];

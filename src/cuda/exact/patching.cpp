@@ -86,7 +86,7 @@ void require_success(int result, const char* action) {
 
 class PatchedModules {
  public:
-  // Gives whether the module has patches. It gets them now if they are wanted.
+  // Returns whether the module has patches. It gets them now if they are wanted.
   bool ensure(CUmodule module, bool is_wanted) {
     const std::lock_guard lock(mutex_);
     if (const bool* known = lookup(outcomes_, module)) return *known;

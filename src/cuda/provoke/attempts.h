@@ -31,7 +31,7 @@ class Attempts {
   // Whether some are under way that end by themselves, unlike those in graphs.
   [[nodiscard]] bool has_queued_holds() const;
 
-  // Gives the attempt that holds this launch back, if any does.
+  // Returns the attempt that holds this launch back, if any does.
   Attempt* hold(const driver::SiteMatches& site, StreamHandle stream, CallId call, Holds& holds);
   // Call after a launch or an access by the host, which has no stream.
   void release(const driver::SiteMatches& site, std::optional<StreamHandle> stream,

@@ -25,7 +25,7 @@ class Lowering {
   Lowering(Program& program, DType default_dtype, bool knows_sizes)
       : program_(program), default_dtype_(default_dtype), knows_sizes_(knows_sizes) {}
 
-  // Gives the op's results.
+  // Returns the op's results.
   std::vector<Term> apply(std::string_view op, std::vector<Term> arguments);
 
   void require(bool condition, std::string_view what) const;

@@ -30,6 +30,9 @@ void bind_hand_offs(nb::module_& module) {
         return static_cast<std::uint64_t>(ignore_acquires_of(HandOffId{key}));
       },
       "key"_a);
+  module.def("stack_of_submitter", [] { return number(stack_of_submitter()); });
+  module.def(
+      "run_on_behalf_of", [](std::uint32_t stack) { run_on_behalf_of(StackId{stack}); }, "stack"_a);
   module.def(
       "item_put", [](std::uint64_t key, nb::handle item) { item_put(HandOffId{key}, item.ptr()); },
       "key"_a, "item"_a.none());

@@ -56,7 +56,8 @@ void bind_option_table(nb::module_& module) {
       .value("PATH", OptionType::Path)
       .value("CHOICE", OptionType::Choice)
       .value("CHOICES", OptionType::Choices)
-      .value("KINDS", OptionType::Kinds);
+      .value("KINDS", OptionType::Kinds)
+      .value("PACKAGES", OptionType::Packages);
   nb::enum_<OptionGroup>(module, "OptionGroup")
       .value("RUN", OptionGroup::run)
       .value("REPORT", OptionGroup::report)

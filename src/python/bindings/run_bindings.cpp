@@ -7,6 +7,7 @@
 #include "python/bindings/native_module.h"
 #include "report/html.h"
 #include "report/trace.h"
+#include "session/fix_replay.h"
 #include "session/journal_reader.h"
 #include "session/replay.h"
 
@@ -62,6 +63,13 @@ void bind_runs(nb::module_& module) {
   module.def("replay", &replay_files<&replay>, "paths"_a, "options"_a, "progress"_a);
   module.def("replay_timeline", &replay_files<&replay_timeline>, "paths"_a, "options"_a,
              "progress"_a);
+  module.def(
+      "replay_fixes",
+      [](Report& report, const std::vector<Path>& paths, const Options& options,
+         const Progress& progress) {
+        replay_fixes(report, {paths.begin(), paths.end()}, options, progress);
+      },
+      "report"_a, "paths"_a, "options"_a, "progress"_a);
   module.def(
       "write_empty_recording", [](const Path& path) { write_empty_recording(path); }, "path"_a);
   module.def(

@@ -14,12 +14,15 @@ function svg(tag, attributes, ...children) {
 }
 
 function siteOf(stack) {
-  return stack.find((frame) => !frame.internal) ?? stack[0];
+  return stack.find((frame) => frame.site);
+}
+
+function lineOf(frame) {
+  return `${frame.path ?? frame.file.split("/").pop()}:${frame.line || frame.function}`;
 }
 
 function locationOf(stack) {
-  const site = siteOf(stack);
-  return site ? `${site.file.split("/").pop()}:${site.line || site.function}` : "unknown line";
+  return stack.length ? lineOf(siteOf(stack)) : "unknown line";
 }
 
 function scaled(amount, units) {

@@ -25,7 +25,7 @@ Function* real(const char* name) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-// Comes before any other call. Gives whether the library could be loaded.
+// Comes before any other call. Returns whether the library could be loaded.
 bool streamsan_use_nvrtc(const char* path) {
   return (real_library = dlopen(path, RTLD_LAZY)) != nullptr;
 }

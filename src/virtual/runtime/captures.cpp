@@ -44,7 +44,7 @@ Captures& captures() { return immortal<Captures>(); }
 
 std::atomic<int> open_captures{0};
 
-// Gives whether the stream is being captured.
+// Returns whether the stream is being captured.
 template <class Action>
 bool with_capture(Handle stream, Action&& action) {
   if (open_captures == 0) return false;

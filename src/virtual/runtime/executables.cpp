@@ -36,7 +36,7 @@ struct Step {
 
 // Child graphs and bodies stand in their nodes' places. There is a step for each placed node.
 struct Layout {
-  // Gives the place of a node that follows them all, or nothing if the edges make a circle.
+  // Returns the place of a node that follows them all, or nothing if the edges make a circle.
   std::optional<std::uint32_t> add(CUgraph_st& graph, const Places& after,
                                    std::optional<Branch> branch) {
     conditions.insert(conditions.end(), graph.conditions.begin(), graph.conditions.end());

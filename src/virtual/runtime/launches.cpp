@@ -33,7 +33,7 @@ std::atomic<bool> shares_memory{false};
 // All that a run needs, so that a graph can keep it.
 struct PreparedLaunch {
   [[nodiscard]] executor::Outcome run(StreamHandle stream, bool is_replay) const;
-  // Tells of its bad accesses and its failure. Gives an error that the launch itself returns.
+  // Tells of its bad accesses and its failure. Returns an error that the launch itself returns.
   cudaError_t conclude(const executor::Outcome& outcome, StreamHandle stream) const;
 
   executor::Kernel kernel;

@@ -34,7 +34,7 @@ class Allocations {
     bool is_exportable = false;
   };
 
-  // Gives false if the device is full.
+  // Returns false if the device is full.
   bool add(const Entry& entry) {
     const std::lock_guard lock(mutex_);
     if (entry.device != kHost && entry.range.size() > kDeviceBytes - used_[entry.device])

@@ -18,7 +18,8 @@ cudaMemoryType type_of(const void* memory) {
   return attributes.type;
 }
 
-// Reports a transfer that leaves its buffer. Gives whether it stays in mapped memory all the same.
+// Reports a transfer that leaves its buffer. Returns whether it stays in mapped memory all the
+// same.
 bool check_bounds(const Footprint& bytes, Mode mode, cudaStream_t stream, const char* name) {
   const Range range = bytes.range();
   // Pinned memory may be a registered part of a larger buffer.

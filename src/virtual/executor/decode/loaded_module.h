@@ -20,7 +20,7 @@ struct LoadedModule {
   std::unordered_map<std::string_view, Range> globals;          // constant ones too
 };
 
-// Gives the offset of a variable that follows `used` bytes, and adds its own to those.
+// Returns the offset of a variable that follows `used` bytes, and adds its own to those.
 inline std::size_t place_after(std::size_t& used, const cuda::PtxVariable& variable) {
   const std::size_t offset =
       (used + variable.alignment - 1) / variable.alignment * variable.alignment;

@@ -26,7 +26,7 @@ class ProgramBuilder {
   Register link() { return preset({Preset::Source::frame, 1}); }
   Register frame() { return preset({Preset::Source::frame}); }
   Label new_label() { return static_cast<Label>(labels_++); }
-  // Labels with consecutive numbers for the same places. Gives the first.
+  // Labels with consecutive numbers for the same places. Returns the first.
   Label new_jump_table(const std::vector<Label>& targets);
   Label note_call(std::size_t caller, std::size_t callee);
   void note_indirect_call(std::size_t caller);

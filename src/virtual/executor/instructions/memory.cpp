@@ -60,7 +60,7 @@ void take_cache_hints(Decoder& d) {
   d.take_all({"L1", "L2", "nc", "ca", "cg", "cs", "lu", "wb", "wt"});
 }
 
-// Gives whether other threads may use the same memory meanwhile.
+// Returns whether other threads may use the same memory meanwhile.
 bool take_strength(Decoder& d) {
   d.take_all({"weak", "cta", "gpu", "sys"});
   return !d.take_any({"volatile", "relaxed", "acquire", "release", "cv"}).empty();

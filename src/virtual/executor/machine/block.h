@@ -18,7 +18,7 @@ class Block {
   ~Block() = default;
 
   void start(std::uint64_t number);
-  // Gives whether it has ended. If not, it has run for a while.
+  // Returns whether it has ended. If not, it has run for a while.
   bool run();
 
   // These describe a block that has not ended.

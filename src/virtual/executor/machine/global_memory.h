@@ -22,7 +22,7 @@ class GlobalMemory {
 
   // The block that the op touched last.
   [[nodiscard]] const Range& last_block(const Op& op) const { return last_blocks_[op.site]; }
-  // Gives whether the bytes are in a block, which becomes the op's last. If not, they are a bad
+  // Returns whether the bytes are in a block, which becomes the op's last. If not, they are a bad
   // access. That can be made all the same, or else this throws Failure.
   bool admit(const Op& op, Range bytes);
   void note(Mode mode, Range bytes) {

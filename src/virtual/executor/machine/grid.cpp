@@ -101,7 +101,7 @@ class Worker {
   }
 
  private:
-  // Gives whether there was any.
+  // Returns whether there was any.
   bool start_blocks(std::size_t count) {
     const std::size_t before = running_.size();
     for (; count > 0; --count) {

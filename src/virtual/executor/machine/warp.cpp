@@ -195,7 +195,7 @@ void Warp::run_for(LaneMask lanes, const Op& op) {
   if (op.rounding != Rounding::nearest) std::fesetround(FE_TONEAREST);
 }
 
-// Gives the group's next op, or null once it has parked its lanes.
+// Returns the group's next op, or null once it has parked its lanes.
 const Op* Warp::follow(const Op& op, LaneMask taken) {
   const Op* after = &op + 1;
   if (op.flow == Flow::branch) {

@@ -1,0 +1,22 @@
+#include "analysis/findings/fix.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace streamsan {
+
+std::string format_fixes(const std::vector<Fix>& fixes) {
+  std::string text;
+  for (const Fix& fix : fixes) {
+    if (fix.replay == Fix::Replay::race_remains) continue;
+    if (!text.empty()) text += fix.text.starts_with("if ") ? "\nor, " : "\nor ";
+    text += fix.text;
+    for (const std::string_view line : split_lines(fix.code)) text += fmt::format("\n    {}", line);
+  }
+  if (!text.empty() || fixes.empty()) return text;
+  return "order the two accesses by a wait between them: the usual place was tried on the "
+         "recording, and the race remained";
+}
+
+}  // namespace streamsan

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "events/frame.h"
+
+namespace streamsan {
+
+// One way to end a finding.
+struct Fix {
+  enum class Action : std::uint8_t {
+    wait,  // of the later access's stream, for the earlier one's
+    sync,  // of the host, for the same
+    record_stream,
+    copy,
+    other,
+  };
+  // What came of replaying a recording with the fix made.
+  enum class Replay : std::uint8_t { not_tried, ends_race, race_remains };
+
+  // The program's line that the code goes before or after.
+  struct Anchor {
+    Frame frame;
+    bool is_after = false;
+
+    bool operator==(const Anchor&) const = default;
+  };
+  // Only for code that can be pasted as it is.
+  struct Insertion {
+    std::uint32_t line = 0;  // that the code's first line will be, in the anchor's file
+    std::string indentation;
+
+    bool operator==(const Insertion&) const = default;
+  };
+
+  Action action = Action::other;
+  std::string text;
+  std::string code;
+  std::optional<Anchor> anchor;
+  std::optional<Insertion> insertion;
+  Replay replay = Replay::not_tried;
+
+  bool operator==(const Fix&) const = default;
+};
+
+inline constexpr std::array<std::string_view, 5> kFixActionNames{"wait", "sync", "record_stream",
+                                                                 "copy", "other"};
+inline constexpr std::array<std::string_view, 3> kReplayNames{"not-tried", "ends-race",
+                                                              "race-remains"};
+
+// The alternatives with their code, but for those that a replay has refuted.
+std::string format_fixes(const std::vector<Fix>& fixes);
+
+}  // namespace streamsan

@@ -1,0 +1,182 @@
+#include "analysis/findings/fix_place.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace streamsan {
+namespace {
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
+// Whether the statement runs each time that the frame does, and once only.
+bool runs_with(const Statement& statement, const Frame& frame, const Stack& stack) {
+  if (statement.text.starts_with('@') ||
+      is_one_of(statement.keyword(),
+                {"def", "class", "for", "while", "elif", "else", "except", "finally", "case"}))
+    return false;
+  // A lambda or a generator may run long after its statement.
+  return !is_one_of(frame.function, {"<lambda>", "<genexpr>"}) ||
+         std::any_of(&frame + 1, stack.data() + stack.size(), [&](const Frame& caller) {
+           return caller.file == frame.file && caller.line >= statement.first_line &&
+                  caller.line <= statement.last_line;
+         });
+}
+
+// The innermost `with` of the statement's function that seems to change the current stream.
+const Statement* stream_context_of(const Statement* statement) {
+  for (; statement != nullptr && statement->keyword() != "def"; statement = statement->parent) {
+    if (statement->keyword() == "with" && contains(lower_case(statement->text), "stream"))
+      return statement;
+  }
+  return nullptr;
+}
+
+bool is_loop_variable(std::string_view name, const Statement& user) {
+  for (const Statement* loop = user.enclosing("for"); loop != nullptr;
+       loop = loop->enclosing("for")) {
+    std::string targets = loop->text.substr(0, loop->text.find(" in ")) + " ";
+    std::ranges::replace_if(targets, [](char c) { return c == ',' || c == '(' || c == ')'; }, ' ');
+    if (contains(targets, fmt::format(" {} ", name.substr(0, name.find('.'))))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+FixPlace::FixPlace(const Stack& stack, const Frame& frame, bool is_after, PythonSources& sources)
+    : stack_(&stack),
+      frame_(&frame),
+      is_after_(is_after),
+      sources_(&sources),
+      statement_(sources.statement_at(frame)) {}
+
+std::optional<FixPlace> FixPlace::before(const Stack& stack, const Frame* frame,
+                                         PythonSources& sources) {
+  if (frame == nullptr) return std::nullopt;
+  FixPlace place(stack, *frame, false, sources);
+  if (place.statement_ == nullptr || !runs_with(*place.statement_, *frame, stack))
+    return std::nullopt;
+  return place;
+}
+
+std::optional<FixPlace> FixPlace::after(const Stack& stack, const Frame* frame,
+                                        PythonSources& sources) {
+  std::optional<FixPlace> place = before(stack, frame, sources);
+  if (!place || contains(place->statement_->text, "yield ") ||
+      is_one_of(place->statement_->keyword(), {"return", "raise", "if", "with", "try", "match"}))
+    return std::nullopt;
+  place->is_after_ = true;
+  return place;
+}
+
+bool FixPlace::sees(std::string_view name, const Frame& frame) const {
+  const Statement* other = sources_->statement_at(frame);
+  if (other == nullptr || frame.file != frame_->file) return false;
+  if (name.starts_with("self.")) return other->enclosing("class") == statement_->enclosing("class");
+  const bool is_earlier = other->first_line < statement_->first_line + (is_after_ ? 1 : 0);
+  if (!statement_->file->is_whole)
+    return frame.function == frame_->function ? is_earlier : frame.function == "<module>";
+  const Statement* function = other->enclosing("def");
+  if (function == statement_->enclosing("def")) return is_earlier;
+  return function == nullptr ? other->enclosing("class") == nullptr
+                             : statement_->is_inside(function);
+}
+
+bool FixPlace::is_current(const StreamUse& use) const {
+  if (&use.stack != stack_ || use.is_backward) return false;
+  return std::none_of(stack_->data(), frame_, [&](const Frame& callee) {
+    return stream_context_of(sources_->statement_at(callee)) != nullptr;
+  });
+}
+
+bool FixPlace::is_in_torchscript() const {
+  const Statement* function = statement_->enclosing("def");
+  return function != nullptr && function->previous != nullptr &&
+         function->previous->text.starts_with('@') && contains(function->previous->text, "script");
+}
+
+// From `name = torch.cuda.Stream()`.
+std::string FixPlace::variable_for(const StreamUse& use) const {
+  const Frame* maker = site_of(use.made_at);
+  const Statement* making = maker != nullptr ? sources_->statement_at(*maker) : nullptr;
+  if (making == nullptr || making->enclosing("for") != statement_->enclosing("for")) {
+    // Each turn of a loop gives the name another stream.
+    if (making == nullptr || making->enclosing("for") != nullptr) return {};
+  }
+  const auto [name, value] = assignment_in(making->text);
+  const std::string outside = outside_brackets(value);
+  const bool is_one_stream = contains(value, "Stream(") && !contains(value, " for ") &&
+                             outside.find_first_of("[{,") == std::string::npos &&
+                             value.find("Stream(") == value.rfind("Stream(");
+  return is_one_stream && is_dotted_name(name) && sees(name, *maker) ? std::string(name) : "";
+}
+
+// From the `with torch.cuda.stream(name)` around the access.
+std::string FixPlace::context_for(const StreamUse& use) const {
+  if (use.is_backward || use.is_foreign || use.is_collective) return {};
+  for (const Frame& frame : use.stack) {
+    const Statement* context = stream_context_of(sources_->statement_at(frame));
+    if (context == nullptr) continue;
+    const std::vector<std::string_view> arguments = arguments_of(context->text, ".stream");
+    if (arguments.size() != 1 || !is_dotted_name(arguments[0])) return {};
+    const bool is_here = &use.stack == stack_ && statement_->is_inside(context);
+    const bool is_seen = sees(arguments[0], frame) && !is_loop_variable(arguments[0], *context);
+    return is_here || is_seen ? std::string(arguments[0]) : "";
+  }
+  return {};
+}
+
+// A device's number would be wrong on the other ranks of a job.
+std::string FixPlace::default_stream_for(const StreamUse& use, const StreamUse& other) const {
+  std::string device = is_in_torchscript() ? "None" : "";
+  const bool shares_device = !other.is_host && other.origin.device == use.origin.device;
+  if (shares_device && use.origin.device != 0) {
+    if (const std::string name = variable_for(other); !name.empty()) device = name + ".device";
+  } else if (!shares_device && (use.origin.device != 0 || !other.is_host)) {
+    device = fmt::to_string(use.origin.device);
+  }
+  return fmt::format("torch.cuda.default_stream({})", device);
+}
+
+std::string FixPlace::stream_of(const StreamUse& use, const StreamUse& other) const {
+  if (use.origin.is_default) return default_stream_for(use, other);
+  const auto name_of_stream = [&](const StreamUse& each) {
+    const std::string variable = variable_for(each);
+    return variable.empty() ? context_for(each) : variable;
+  };
+  // One name for both streams can be right for only one of them.
+  std::string name = name_of_stream(use);
+  if (!name.empty() && (other.origin.is_default || name != name_of_stream(other))) return name;
+  if (!is_current(use)) return {};
+  if (!use.is_foreign) {
+    return is_in_torchscript() ? "torch.cuda.current_stream(None)" : "torch.cuda.current_stream()";
+  }
+  const auto cupy = statement_->file->modules.find("cupy");
+  if (cupy == statement_->file->modules.end()) return {};
+  return fmt::format("torch.cuda.ExternalStream({}.cuda.get_current_stream().ptr)", cupy->second);
+}
+
+Fix FixPlace::fix(Fix::Action action, std::string_view purpose, std::string code) const {
+  Frame shown = *frame_;
+  shown.line = is_after_ ? statement_->last_line : statement_->first_line;
+  Fix fix{
+      action,
+      fmt::format("{}: {} {}, add", purpose, is_after_ ? "after" : "before", short_location(shown)),
+      std::move(code), Fix::Anchor{*frame_, is_after_}};
+  const PythonFile& file = *statement_->file;
+  if (!file.is_whole) return fix;
+  const auto torch = file.modules.find("torch");
+  if (contains(fix.code, "torch.") && (torch == file.modules.end() || torch->second != "torch")) {
+    // Within a function, a plain import would hide the name from the lines before it.
+    fix.code = "from torch import cuda\n" + replaced(fix.code, "torch.cuda.", "cuda.");
+  }
+  fix.insertion = {shown.line + (is_after_ ? 1 : 0), statement_->indentation};
+  return fix;
+}
+
+}  // namespace streamsan

@@ -1,0 +1,95 @@
+#include "session/fix_replay.h"
+
+#include "analysis/fix_trial.h"
+#include "analysis/measured_launches.h"
+#include "analysis/race_detector.h"
+#include "base/error.h"
+#include "event_file/reader.h"
+#include "session/limits.h"
+
+namespace streamsan {
+namespace {
+
+// The work of all replays is bounded to a few seconds beyond the first one.
+constexpr std::uint64_t kMostReplayedEvents = 20'000'000;
+constexpr std::uint64_t kEventsPerReplay = 100'000;
+constexpr std::uint64_t kEventsPerFinding = 1'000;
+
+bool still_has(const std::vector<Finding>& findings, const Finding& sought) {
+  const std::string key = fold_key(sought);
+  const std::string lines = fold_key(sought.parties);
+  const auto has_lines = [&](const auto& race) { return fold_key(race.parties) == lines; };
+  return std::ranges::any_of(findings, [&](const Finding& finding) {
+    return fold_key(finding) == key || has_lines(finding) ||
+           std::ranges::any_of(finding.related, has_lines);
+  });
+}
+
+class FixReplayer {
+ public:
+  FixReplayer(const Options& options, const Progress& progress)
+      : suppressions_(options.load_suppressions()), progress_(progress) {}
+
+  [[nodiscard]] bool is_spent() const { return events_ >= kMostReplayedEvents; }
+
+  bool remains(const Finding& finding, const Fix& fix, const std::string& path) {
+    RaceDetector detector(suppressions_, {});
+    MeasuredLaunches measured(detector, [&](const Event& event) { detector.handle(event); });
+    FixTrial trial(finding, fix, [&](const Event& event) {
+      std::visit(
+          [&](const auto& each) {
+            measured.wants(each) ? measured.take(each) : detector.handle(each);
+          },
+          event);
+    });
+    RecordingLimits limits;
+    read_recording(
+        path,
+        [&](const Event& event) {
+          limits.check(event, detector);
+          trial.handle(event);
+        },
+        [&](std::uint64_t bytes) {
+          if (progress_) progress_(bytes);
+        });
+    measured.give_up();
+    events_ +=
+        kEventsPerReplay + detector.sequence() + kEventsPerFinding * detector.findings().size();
+    return still_has(detector.findings(), finding);
+  }
+
+ private:
+  Suppressions suppressions_;
+  const Progress& progress_;
+  std::uint64_t events_ = 0;
+};
+
+void note_outcome(Finding& finding, Fix& fix, bool remains) {
+  fix.replay = remains ? Fix::Replay::race_remains : Fix::Replay::ends_race;
+  finding.fix = format_fixes(finding.fixes);
+  std::erase_if(finding.remedies, [&](const Remedy& remedy) {
+    return remains && (remedy.action == Remedy::Action::record_stream) ==
+                          (fix.action == Fix::Action::record_stream);
+  });
+}
+
+}  // namespace
+
+void replay_fixes(Report& report, const std::vector<std::string>& paths, const Options& options,
+                  const Progress& progress) try {
+  if (paths.empty()) return;
+  FixReplayer replayer(options, progress);
+  for (Finding& finding : report.findings) {
+    for (Fix& fix : finding.fixes) {
+      if (replayer.is_spent()) return;
+      if (!FixTrial::can_try(finding, fix)) continue;
+      note_outcome(finding, fix, std::ranges::any_of(paths, [&](const std::string& path) {
+                     return replayer.remains(finding, fix, path);
+                   }));
+    }
+  }
+} catch (const Error& error) {
+  report.notes.push_back(std::string("the fixes were not replayed: ") + error.what());
+}
+
+}  // namespace streamsan

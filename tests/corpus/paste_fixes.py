@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Pastes the code that each bug's report prints where it says, and runs the bug again.
+
+    paste_fixes.py [--only PREFIX,...] [--skip PREFIX,...] -- streamsan run [--virtual]
+
+A fix passes if the program then has no finding and computes right values. Each bug must have such
+code, and replaying its recording must not have refuted any.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def pasted(source: str, fixes: list[dict]) -> str:
+    lines = source.splitlines()
+    for fix in sorted(fixes, key=lambda fix: -fix["insert"]["line"]):
+        place, indentation = fix["insert"]["line"] - 1, fix["insert"]["indentation"]
+        lines[place:place] = [indentation + line for line in fix["code"].splitlines()]
+    return "\n".join(lines) + "\n"
+
+
+def failures(command: list[str], program: Path) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        copy, report, recording = (Path(folder, name) for name in (program.name, "r.json", "r.rec"))
+
+        def run(source: str, *options: object) -> tuple[list[dict], subprocess.CompletedProcess]:
+            copy.write_text(source)
+            call = [*command, *map(str, (*options, "--json", report, copy, "bug"))]
+            done = subprocess.run(call, capture_output=True, text=True, timeout=120)
+            return json.loads(report.read_text())["findings"], done
+
+        source = program.read_text()
+        findings, _ = run(source, "--record", recording)
+        if len(findings) != 1:
+            return [f"{len(findings)} findings"]
+        fixes = findings[0]["fixes"]
+        found = [f"refuted: {fix['text']}" for fix in fixes if fix["replay"] == "race-remains"]
+        pastable = [fix for fix in fixes if fix.get("insert", {}).get("file") == str(copy)]
+        # Where the report asks which value is meant, the corpus means the first.
+        for fix in pastable[:1] if fixes[0]["action"] == "copy" else pastable:
+            left, done = run(pasted(source, [fix]))
+            if left or "values: right" not in done.stdout:
+                found.append(f"{fix['code']}: {done.stdout.strip()} {done.stderr.strip()[-300:]}")
+        return found if pastable else [f"no code for this file: {findings[0]['fix']}"]
+
+
+def main() -> int:
+    def prefixes(text: str) -> tuple[str, ...]:
+        return tuple(text.split(","))
+
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path(__file__).with_name("races"))
+    parser.add_argument("--only", type=prefixes, default=("",))
+    parser.add_argument("--skip", type=prefixes, default=())
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("command", nargs="+")
+    args = parser.parse_args()
+    programs = sorted(args.folder.glob("*.py"))
+    programs = [p for p in programs if p.name.startswith(args.only)]
+    programs = [p for p in programs if not p.name.startswith(args.skip)]
+    ended = 0
+    with ThreadPoolExecutor(args.jobs) as pool:
+        outcomes = pool.map(lambda program: failures(args.command, program), programs)
+        for program, found in zip(programs, outcomes, strict=True):
+            ended += not found
+            for failure in found:
+                print(f"{program.stem}: {failure}", flush=True)
+    print(f"{ended} of {len(programs)} bugs are ended by their printed code")
+    return ended < len(programs)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

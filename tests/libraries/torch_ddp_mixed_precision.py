@@ -1,0 +1,18 @@
+"""PyTorch 2.11: the mixed precision of DistributedDataParallel itself, whose class is private."""
+
+import torch
+import torch.distributed as dist
+from torch.nn.parallel.distributed import DistributedDataParallel, _MixedPrecision
+
+dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+model = DistributedDataParallel(
+    torch.nn.Linear(32, 32).cuda(),
+    gradient_as_bucket_view=True,
+    mixed_precision=_MixedPrecision(torch.bfloat16, torch.bfloat16, torch.bfloat16),
+)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for _ in range(3):
+    model(torch.randn(8, 32, device="cuda")).square().mean().backward()
+    optimizer.step()
+    optimizer.zero_grad()
+dist.destroy_process_group()
