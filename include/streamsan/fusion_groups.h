@@ -32,7 +32,7 @@ struct GroupInfo {
 };
 std::vector<GroupInfo> groups();
 
-// Whether TorchScript fuses the functions that it optimises from now on. Gives the former state.
+// Whether TorchScript fuses the functions that it optimises from now on. Returns the former state.
 bool set_script_fusion(bool enabled);
 
 }  // namespace streamsan::fusion

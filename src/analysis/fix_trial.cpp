@@ -12,11 +12,13 @@ constexpr EventId kEventOfFix{~std::underlying_type_t<EventId>{0}};
 bool FixTrial::can_try(const Finding& finding, const Fix& fix) {
   return fix.anchor && fix.action != Fix::Action::copy && fix.action != Fix::Action::other &&
          finding.parties.size() == 2 && finding.parties[0].process.empty() &&
-         !finding.parties[0].stack.empty();
+         !finding.parties[fix.is_for_reverse ? 1 : 0].stack.empty();
 }
 
 FixTrial::FixTrial(const Finding& finding, const Fix& fix, Sink sink)
     : finding_(finding),
+      earlier_(finding.parties.at(fix.is_for_reverse ? 1 : 0)),
+      later_(finding.parties.at(fix.is_for_reverse ? 0 : 1)),
       action_(fix.action),
       anchor_(fix.anchor.value_or(Fix::Anchor{})),
       sink_(std::move(sink)) {}
@@ -69,14 +71,13 @@ void FixTrial::work(const Event& event, const Source& source, StreamId stream) {
   if (follow_line(source.stack, is_inside) && !anchor_.is_after) reach_fix();
   // The waiting stream is known only once it has work.
   if (is_recorded_ && (is_inside || anchor_.is_after) && !waiters_.contains(stream) &&
-      is_stream_of(finding_.parties[1], stream)) {
+      is_stream_of(later_, stream)) {
     waiters_.insert(stream);
     sink_(EventWaited{kEventOfFix, stream});
   }
   sink_(event);
-  const AccessSite& earlier = finding_.parties[0];
-  if (stream != awaited_ && has_line(source.stack, site_of(earlier.stack)) &&
-      is_stream_of(earlier, stream))
+  if (stream != awaited_ && has_line(source.stack, site_of(earlier_.stack)) &&
+      is_stream_of(earlier_, stream))
     awaited_ = stream;
   if (is_inside && anchor_.is_after && stream == awaited_) reach_fix();
 }

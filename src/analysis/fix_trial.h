@@ -35,6 +35,8 @@ class FixTrial {
   void guard_free(const FreeRequested& event);
 
   const Finding& finding_;
+  const AccessSite& earlier_;
+  const AccessSite& later_;
   const Fix::Action action_;
   const Fix::Anchor anchor_;
   Sink sink_;

@@ -167,7 +167,8 @@ Json write_fix(const Fix& fix) {
   Json json{{"action", kFixActionNames.at(number(fix.action))},
             {"text", fix.text},
             {"code", fix.code},
-            {"replay", kReplayNames.at(number(fix.replay))}};
+            {"replay", kReplayNames.at(number(fix.replay))},
+            {"for_reverse", fix.is_for_reverse}};
   if (fix.anchor) json[fix.anchor->is_after ? "after" : "before"] = write_frame(fix.anchor->frame);
   if (fix.anchor && fix.insertion) {
     json["insert"] = {{"file", fix.anchor->frame.file},
@@ -181,7 +182,8 @@ Fix read_fix(const Parsed& json) {
   Fix fix{.action = read_name<Fix::Action>(kFixActionNames, json.at("action")),
           .text = json.at("text"),
           .code = json.at("code"),
-          .replay = read_name<Fix::Replay>(kReplayNames, json.at("replay"))};
+          .replay = read_name<Fix::Replay>(kReplayNames, json.at("replay")),
+          .is_for_reverse = json.at("for_reverse")};
   if (json.contains("before")) fix.anchor = {read_frame(json["before"])};
   if (json.contains("after")) fix.anchor = {read_frame(json["after"]), true};
   if (json.contains("insert"))

@@ -29,7 +29,7 @@ std::string related_races(const Finding& finding, const Painter& paint) {
   std::string text;
   for (const RelatedRace& race : std::span(finding.related).first(shown)) {
     text += fmt::format("    the same {} ends: {}\n",
-                        finding.group.empty() ? name_of(race.ended_by) : "fix",
+                        finding.remedies.empty() ? "fix" : name_of(race.ended_by),
                         paint(sides(race.parties)));
   }
   if (races > shown) text += fmt::format("    and {} more\n", races - shown);
@@ -38,9 +38,15 @@ std::string related_races(const Finding& finding, const Painter& paint) {
   return text;
 }
 
-std::string replayed_fixes(const Finding& finding, const Painter& paint) {
+// What was learnt after the finding was printed.
+std::string news_of_fixes(const Finding& finding, const Painter& paint) {
   std::string text;
   for (const Fix& fix : finding.fixes) {
+    if (fix.is_for_reverse) {
+      text += fmt::format("    {}\n", paint(fix.text, kGreen));
+      for (const std::string_view line : split_lines(fix.code))
+        text += fmt::format("        {}\n", paint(line, kGreen));
+    }
     if (fix.replay == Fix::Replay::not_tried || !fix.anchor) continue;
     text += fmt::format(
         "    replayed with the {} {} {}: {}\n", kFixActionNames.at(number(fix.action)),
@@ -250,7 +256,7 @@ std::string format_summary(const Report& report, bool colour) {
     if (finding.kind == Kind::sync) continue;
     text += fmt::format("  {}: {}{}\n", paint.title(finding), paint(sides(finding.parties)),
                         occurrences(finding));
-    text += related_races(finding, paint) + replayed_fixes(finding, paint);
+    text += related_races(finding, paint) + news_of_fixes(finding, paint);
   }
   for (const Provocation& provocation : report.provoked) {
     const bool is_reversed = provocation.reversed > 0;

@@ -35,13 +35,20 @@ class FixReplayer {
   bool remains(const Finding& finding, const Fix& fix, const std::string& path) {
     RaceDetector detector(suppressions_, {});
     MeasuredLaunches measured(detector, [&](const Event& event) { detector.handle(event); });
-    FixTrial trial(finding, fix, [&](const Event& event) {
+    FixTrial::Sink analyse = [&](const Event& event) {
       std::visit(
           [&](const auto& each) {
             measured.wants(each) ? measured.take(each) : detector.handle(each);
           },
           event);
-    });
+    };
+    std::optional<FixTrial> reverse;
+    if (const Fix& last = finding.fixes.back();
+        last.is_for_reverse && FixTrial::can_try(finding, last)) {
+      FixTrial& second = reverse.emplace(finding, last, analyse);
+      analyse = [&second](const Event& event) { second.handle(event); };
+    }
+    FixTrial trial(finding, fix, analyse);
     RecordingLimits limits;
     read_recording(
         path,
@@ -82,7 +89,7 @@ void replay_fixes(Report& report, const std::vector<std::string>& paths, const O
   for (Finding& finding : report.findings) {
     for (Fix& fix : finding.fixes) {
       if (replayer.is_spent()) return;
-      if (!FixTrial::can_try(finding, fix)) continue;
+      if (fix.is_for_reverse || !FixTrial::can_try(finding, fix)) continue;
       note_outcome(finding, fix, std::ranges::any_of(paths, [&](const std::string& path) {
                      return replayer.remains(finding, fix, path);
                    }));

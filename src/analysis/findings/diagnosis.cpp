@@ -18,13 +18,32 @@ std::string group_of_empty_wait(StackId wait, const Symbols& symbols) {
   return line.empty() ? "" : "the wait at " + line;
 }
 
-// The findings that one call of record_stream ends. A stream's name differs from rank to rank.
+// A stream's name differs from rank to rank, but not the line that made it.
+std::string maker_of(StreamId stream, const Symbols& symbols) {
+  const StreamOrigin origin = symbols.origin(stream);
+  if (!is_set(stream) || origin.is_default) return is_set(stream) ? "default" : "host";
+  return line_of(symbols.stack(is_set(origin.made_at) ? origin.made_at : origin.first_used_at));
+}
+
+// The findings that one call of record_stream ends.
 std::string group_of_early_free(const Memory& memory, StreamId user, const Symbols& symbols) {
   const Frame* site = site_of(memory.allocated_at);
   if (site == nullptr || site->line == 0) return {};
-  const std::string maker = line_of(symbols.stack(symbols.origin(user).made_at));
-  return fmt::format("the tensors of {}:{}{}", site->file, site->line,
-                     maker.empty() ? "" : " on the stream of " + maker);
+  return fmt::format("record_stream after {}:{} for {}", site->file, site->line,
+                     maker_of(user, symbols));
+}
+
+// The races that one wait before the later line ends.
+std::string group_of_wait(const Finding& finding, const Race& race, const Symbols& symbols) {
+  const auto wait = std::ranges::find_if(finding.fixes, [](const Fix& fix) {
+    return fix.anchor && !fix.anchor->is_after && fix.action != Fix::Action::copy &&
+           !fix.code.empty();
+  });
+  if (wait == finding.fixes.end() || !wait->anchor) return {};
+  return fmt::format("{} before {}:{} of {} for {}", kFixActionNames.at(number(wait->action)),
+                     wait->anchor->frame.file, wait->anchor->frame.line,
+                     maker_of(race.actor.stream, symbols),
+                     maker_of(race.earlier.actor.stream, symbols));
 }
 
 // For a block that was freed while `user` still had work on it.
@@ -181,8 +200,9 @@ void explain_missing_wait(FindingBuilder& builder, const FixWriter& writer, cons
     finding.group = group_of_empty_wait(empty->waited_at, builder.symbols);
     finding.note = fmt::format("the event awaited at {} was never recorded, so nothing waits",
                                builder.location(empty->waited_at));
-    finding.fixes.insert(finding.fixes.begin(),
-                         writer.record_event(builder.stack(empty->waited_at)));
+    const Fix record = writer.record_event(builder.stack(empty->waited_at));
+    if (!record.code.empty()) finding.fixes.clear();  // a wait would leave the idle one behind
+    finding.fixes.insert(finding.fixes.begin(), record);
   } else if (const auto* early = wait_since(race.actor.stream, earlier.stream)) {
     finding.cause = "event-recorded-too-early";
     finding.note = fmt::format("the event awaited at {} was recorded at {}, before the {}",
@@ -281,6 +301,7 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols, PythonSo
   }
   if (is_set(race.actor.stream) && !explain_wrong_stream(builder, race.actor, earlier.actor))
     explain_wrong_stream(builder, earlier.actor, race.actor);
+  if (finding.group.empty()) finding.group = group_of_wait(finding, race, symbols);
   add_remedies(finding, proof);
   return builder.finish(proof.record_stream);
 }

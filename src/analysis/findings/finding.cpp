@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -37,6 +38,27 @@ std::string lines_key(Kind kind, const std::vector<AccessSite>& parties) {
   std::vector<std::string> sites = site_keys(parties);
   if (kind == Kind::hazard && !sites.empty()) sites.resize(1);
   return joined_key(kind, std::move(sites));
+}
+
+void keep_fix_for_reverse(Finding& kept, const Finding& repeat) {
+  if (kept.kind != Kind::race || repeat.kind != Kind::race ||
+      std::ranges::any_of(kept.fixes, &Fix::is_for_reverse))
+    return;
+  const std::vector<std::string> sites = site_keys(kept.parties);
+  const bool is_reverse =
+      sites.front() != sites.back() &&
+      std::ranges::equal(sites, site_keys(repeat.parties) | std::views::reverse);
+  const auto found = std::ranges::find_if(repeat.fixes, [&](const Fix& fix) {
+    return is_reverse ? fix.anchor && fix.action != Fix::Action::copy && fix.text.ends_with(", add")
+                      : fix.is_for_reverse;
+  });
+  if (found == repeat.fixes.end()) return;
+  Fix& fix = kept.fixes.emplace_back(*found);
+  // Its own words call the streams by the letters of the other finding.
+  fix.text =
+      "since the two lines also race the other way round" + fix.text.substr(fix.text.rfind(": "));
+  fix.is_for_reverse = true;
+  kept.fix = format_fixes(kept.fixes);
 }
 
 // The lower, the more the sync matters.
@@ -105,7 +127,10 @@ std::string site_key(const AccessSite& party) {
 }
 
 std::string fold_key(const Finding& finding) {
-  if (!finding.group.empty()) return finding.group;
+  return finding.group.empty() ? sites_key(finding) : finding.group;
+}
+
+std::string sites_key(const Finding& finding) {
   std::vector<std::string> sites;
   if (finding.kind == Kind::sync && !finding.parties.empty()) {
     sites = {site_key(finding.parties[0]), finding.cause};
@@ -135,7 +160,11 @@ bool fold(Finding& kept, Finding repeat) {
     return std::pair(each.kind != Kind::hazard, each.certain);
   };
   const bool upgraded = gravity(repeat) > gravity(kept);
-  if (upgraded) std::swap(kept, repeat);
+  if (upgraded) {
+    std::swap(kept, repeat);
+    kept.group = repeat.group;  // by which it is known
+  }
+  keep_fix_for_reverse(kept, repeat);
   if (!kept.group.empty() &&
       lines_key(kept.kind, kept.parties) != lines_key(repeat.kind, repeat.parties)) {
     const bool guards =

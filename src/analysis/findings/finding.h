@@ -185,7 +185,9 @@ inline bool races_under_another_schedule(const Finding& finding) {
 // Equal for parties on the same line, whichever line a finding shows for them.
 std::string site_key(const AccessSite& party);
 
-// Equal for findings of one group, or else of one kind between the same sites, in whichever order.
+// Equal for findings of one kind between the same sites, in whichever order.
+std::string sites_key(const Finding& finding);
+// The same, but equal for all the findings of a group.
 std::string fold_key(const Finding& finding);
 // That of a race between the parties.
 std::string fold_key(const std::vector<AccessSite>& parties);

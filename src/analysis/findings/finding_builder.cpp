@@ -60,14 +60,12 @@ void FindingBuilder::set_memory(const Owner& owner, const Access& access, std::s
 
 StreamUse FindingBuilder::use_of(const Actor& actor, const AccessSite& party) {
   const StreamOrigin origin = symbols.origin(actor.stream);
-  const bool is_replayed = !party.stack.empty() && party.stack[0].function == "replay";
   const bool is_made_natively = !origin.is_default && !is_set(origin.made_at);
   return {.stack = party.stack,
           .origin = origin,
           .made_at = is_set(origin.made_at) ? sites_.origin_of(actor.stream) : Stack(),
           .phrase = stream(actor.stream),
           .is_host = !is_set(actor.stream),
-          .is_backward = is_set(actor.source.origin_stack) && !is_replayed,
           .is_foreign = is_set(actor.source.ignored_stream),
           .is_collective =
               is_made_natively && (contains(party.op, "c10d") || party.op.starts_with("nccl"))};

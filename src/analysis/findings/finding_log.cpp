@@ -15,7 +15,8 @@ bool FindingLog::file(Finding finding, Entry& entry) {
   entry.finding = kSuppressed;
   if (is_left_out(finding)) return false;
   finding.count = 0;
-  const auto [known, is_new] = by_sites_.try_emplace(fold_key(finding), findings_.size());
+  // A group is folded only in a report, so that one of part of a run holds nothing from before.
+  const auto [known, is_new] = by_sites_.try_emplace(sites_key(finding), findings_.size());
   entry.finding = known->second;
   if (!is_new) return fold(findings_[known->second], std::move(finding));
   findings_.push_back(std::move(finding));
@@ -56,7 +57,7 @@ bool FindingLog::add_as_related(const Race& race, Entry& entry) {
   if (!cure) return false;
   if (!entry.related_to.contains(cure->finding)) {
     const Finding finding = diagnose(race, remedies_.prove(race), symbols_, sources_);
-    if (by_sites_.contains(fold_key(finding)) || is_left_out(finding)) return false;
+    if (by_sites_.contains(sites_key(finding)) || is_left_out(finding)) return false;
     if (related_.emplace(cure->finding, fold_key(finding.parties)).second)
       findings_[cure->finding].related.push_back({finding.parties, finding.certain, cure->action});
     entry.related_to.insert(cure->finding);

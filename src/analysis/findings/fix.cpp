@@ -10,7 +10,9 @@ std::string format_fixes(const std::vector<Fix>& fixes) {
   std::string text;
   for (const Fix& fix : fixes) {
     if (fix.replay == Fix::Replay::race_remains) continue;
-    if (!text.empty()) text += fix.text.starts_with("if ") ? "\nor, " : "\nor ";
+    if (fix.is_for_reverse && text.empty()) continue;
+    if (!text.empty())
+      text += fix.is_for_reverse ? "\nand " : fix.text.starts_with("if ") ? "\nor, " : "\nor ";
     text += fix.text;
     for (const std::string_view line : split_lines(fix.code)) text += fmt::format("\n    {}", line);
   }

@@ -43,6 +43,8 @@ struct Fix {
   std::optional<Anchor> anchor;
   std::optional<Insertion> insertion;
   Replay replay = Replay::not_tried;
+  // In a loop, two lines can race both ways. This fix is then needed beside one of the others.
+  bool is_for_reverse = false;
 
   bool operator==(const Fix&) const = default;
 };

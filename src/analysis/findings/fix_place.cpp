@@ -36,6 +36,12 @@ const Statement* stream_context_of(const Statement* statement) {
   return nullptr;
 }
 
+// What it calls runs on the streams of the forward ops, whichever is current outside.
+bool is_autograd_engine(const Frame& frame) {
+  return frame.internal && contains(frame.file, "/torch/autograd/") &&
+         is_one_of(frame.function, {"_engine_run_backward", "backward", "grad"});
+}
+
 bool is_loop_variable(std::string_view name, const Statement& user) {
   for (const Statement* loop = user.enclosing("for"); loop != nullptr;
        loop = loop->enclosing("for")) {
@@ -88,9 +94,10 @@ bool FixPlace::sees(std::string_view name, const Frame& frame) const {
 }
 
 bool FixPlace::is_current(const StreamUse& use) const {
-  if (&use.stack != stack_ || use.is_backward) return false;
+  if (&use.stack != stack_) return false;
   return std::none_of(stack_->data(), frame_, [&](const Frame& callee) {
-    return stream_context_of(sources_->statement_at(callee)) != nullptr;
+    return is_autograd_engine(callee) ||
+           stream_context_of(sources_->statement_at(callee)) != nullptr;
   });
 }
 
@@ -104,10 +111,10 @@ bool FixPlace::is_in_torchscript() const {
 std::string FixPlace::variable_for(const StreamUse& use) const {
   const Frame* maker = site_of(use.made_at);
   const Statement* making = maker != nullptr ? sources_->statement_at(*maker) : nullptr;
-  if (making == nullptr || making->enclosing("for") != statement_->enclosing("for")) {
-    // Each turn of a loop gives the name another stream.
-    if (making == nullptr || making->enclosing("for") != nullptr) return {};
-  }
+  if (making == nullptr) return {};
+  // Each turn of a loop gives the name another stream.
+  const Statement* loop = making->enclosing("for");
+  if (loop != nullptr && !statement_->is_inside(loop)) return {};
   const auto [name, value] = assignment_in(making->text);
   const std::string outside = outside_brackets(value);
   const bool is_one_stream = contains(value, "Stream(") && !contains(value, " for ") &&
@@ -118,8 +125,9 @@ std::string FixPlace::variable_for(const StreamUse& use) const {
 
 // From the `with torch.cuda.stream(name)` around the access.
 std::string FixPlace::context_for(const StreamUse& use) const {
-  if (use.is_backward || use.is_foreign || use.is_collective) return {};
+  if (use.is_foreign || use.is_collective) return {};
   for (const Frame& frame : use.stack) {
+    if (is_autograd_engine(frame)) break;
     const Statement* context = stream_context_of(sources_->statement_at(frame));
     if (context == nullptr) continue;
     const std::vector<std::string_view> arguments = arguments_of(context->text, ".stream");

@@ -18,7 +18,6 @@ struct StreamUse {
   Stack made_at;
   std::string phrase;
   bool is_host = false;
-  bool is_backward = false;    // so autograd chose the stream
   bool is_foreign = false;     // launched on another stream than PyTorch's current one
   bool is_collective = false;  // on the stream of a process group
 };

@@ -220,10 +220,11 @@ Fix FixWriter::record_stream(const Stack& allocation, const Stack& free, bool ha
           fmt::format("{}: for each tensor that {} allocates{}, before {} frees it, call", purpose,
                       short_location(allocation), has_alias ? ", and not for an alias" : "",
                       short_location(free)),
-          fmt::format("tensor.record_stream({})", !stream.empty() ? stream
-                                                  : earlier_.origin.is_default
-                                                      ? "torch.cuda.default_stream()"
-                                                      : "stream")};
+          fmt::format("tensor.record_stream({})",
+                      !stream.empty() ? stream
+                      : earlier_.origin.is_default
+                          ? "torch.cuda.default_stream()"
+                          : replaced(replaced(earlier_.phrase, " ", "_"), "\"", ""))};
   if (!allocation.empty()) fix.anchor = {*site_of(allocation), true};
   return fix;
 }
