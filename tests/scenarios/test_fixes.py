@@ -1,0 +1,229 @@
+"""The code that a finding prints, pasted where it says."""
+
+import importlib.util
+import itertools
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+from watching import watched
+
+CORPUS = Path(__file__).parents[1] / "corpus"
+sys.path.append(str(CORPUS))
+from paste_fixes import pasted  # noqa: E402
+
+# These need more than this process has set up. tests/python/test_corpus.py runs them too.
+LEFT_OUT = ("cupy_", "nccl_", "host_numpy_old", "compile_")
+BUGS = [path for path in sorted(CORPUS.glob("races/*.py")) if not path.name.startswith(LEFT_OUT)]
+BUGS += sorted(CORPUS.glob("reported/races/graph_*.py"))
+
+
+@pytest.fixture
+def findings_of(tmp_path):
+    """Runs a source as a new file, and `run(True)` and `run(False)` of it if it has that."""
+    numbers = itertools.count()
+
+    def run(source):
+        path = tmp_path / f"program{next(numbers)}.py"
+        path.write_text(source)
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        module = importlib.util.module_from_spec(spec)
+        with watched() as report:
+            spec.loader.exec_module(module)
+            if hasattr(module, "run"):
+                module.run(True)
+                torch.cuda.synchronize()
+                run.has_right_values = module.run(False)
+        return report.findings
+
+    return run
+
+
+def pastable(finding):
+    return [fix for fix in finding["fixes"] if "insert" in fix]
+
+
+@pytest.mark.parametrize("path", BUGS, ids=lambda path: path.stem)
+def test_a_bug_is_one_finding_and_its_code_ends_it(path, findings_of):
+    (finding,) = findings_of(path.read_text())
+    fixes = pastable(finding)
+    assert fixes, finding["fix"]
+    for fix in fixes:
+        assert findings_of(pasted(path.read_text(), [fix])) == [], fix["code"]
+        # The wait that a copy is offered before gives the reader the other value.
+        assert findings_of.has_right_values == (fix == fixes[0] or fixes[0]["action"] != "copy")
+
+
+START = 'import torch\nx = torch.zeros(1024, device="cuda")\ntorch.cuda.synchronize()\n'
+DEFAULT = "torch.cuda.default_stream()"
+# A program, and the code of its finding.
+CASES = {
+    "attributes": (
+        """
+        class Worker:
+            def __init__(self):
+                self.stream: torch.cuda.Stream = torch.cuda.Stream()
+            def start(self):
+                with torch.cuda.stream(self.stream):
+                    x.add_(1)
+            def finish(self):
+                return x.sum()
+        worker = Worker()
+        worker.start()
+        worker.finish()
+        """,
+        [f"{DEFAULT}.wait_stream(self.stream)"],
+    ),
+    "a name that the later line cannot see": (
+        """
+        def start():
+            local = torch.cuda.Stream()
+            with torch.cuda.stream(local):
+                x.add_(1)
+        start()
+        x.sum()
+        """,
+        [f"{DEFAULT}.wait_stream(local)"],
+    ),
+    "two streams from one line": (
+        """
+        first, second = torch.cuda.Stream(), torch.cuda.Stream()
+        with torch.cuda.stream(first):
+            x.add_(1)
+        with torch.cuda.stream(second):
+            x.sum()
+        """,
+        ["second.wait_stream(first)"],
+    ),
+    "streams with no name of their own": (
+        """
+        for stream in [torch.cuda.Stream() for _ in range(2)]:
+            with torch.cuda.stream(stream):
+                x.add_(1)
+        """,
+        ["torch.cuda.synchronize()"],
+    ),
+    "a statement of several lines, after text that looks like code": (
+        '''
+        side = torch.cuda.Stream()  # or (
+        text = """
+        with torch.cuda.stream(other):
+            # ' (
+        """
+        with torch.cuda.stream(side):
+            x.add_(1)
+        if text:
+        \ty = [
+                1,
+                x.sum(),
+            ]
+        ''',
+        [f"{DEFAULT}.wait_stream(side)"],
+    ),
+    "a header that nothing can go before": (
+        """
+        side = torch.cuda.Stream()
+        with torch.cuda.stream(side):
+            x.add_(1)
+        if side is None:
+            pass
+        elif x.sum() is None:
+            pass
+        """,
+        [f"{DEFAULT}.wait_stream(side)"],
+    ),
+    "a loop that races both ways": (
+        """
+        side = torch.cuda.Stream()
+        for _ in range(3):
+            with torch.cuda.stream(side):
+                x.add_(1)
+            x.mul_(2)
+        """,
+        [f"{DEFAULT}.wait_stream(side)", f"side.wait_stream({DEFAULT})"],
+    ),
+    "record_stream on an alias": (
+        """
+        side = torch.cuda.Stream()
+        alias = torch.from_dlpack(torch.ones(1024, device="cuda"))
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            alias.sum()
+        alias.record_stream(side)
+        del alias
+        torch.zeros(1024, device="cuda")
+        """,
+        [f"{DEFAULT}.wait_stream(side)"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("program", "code"), CASES.values(), ids=CASES)
+def test_code_uses_the_programs_names(program, code, findings_of):
+    source = START + textwrap.dedent(program)
+    (finding,) = findings_of(source)
+    assert [fix["code"] for fix in pastable(finding)] == code, finding["fix"]
+    assert findings_of(pasted(source, pastable(finding))) == []
+
+
+def test_record_stream_is_advised_for_the_original_of_an_alias(findings_of):
+    source = START + textwrap.dedent("""
+        side = torch.cuda.Stream()
+        original = torch.ones(1024, device="cuda")
+        alias = torch.from_dlpack(original)
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            alias.sum()
+        alias.record_stream(side)
+        del alias, original
+        torch.zeros(1024, device="cuda")
+    """)
+    (finding,) = findings_of(source)
+    assert "had no effect" in finding["note"]
+    assert finding["fixes"][1]["code"] == "original.record_stream(side)"
+    assert findings_of(pasted(source, finding["fixes"][1:])) == []
+
+
+def test_code_imports_what_the_file_has_not(findings_of):
+    source = textwrap.dedent("""
+        from torch import cuda as gpu, zeros
+        x = zeros(1024, device="cuda")
+        with gpu.stream(gpu.Stream()):
+            x.add_(1)
+    """)
+    (finding,) = findings_of(source)
+    assert findings_of(pasted(source, pastable(finding))) == []
+
+
+def test_races_that_one_line_ends_are_one_finding(findings_of):
+    (finding,) = findings_of(
+        START
+        + textwrap.dedent("""
+        side = torch.cuda.Stream()
+        def read():
+            with torch.cuda.stream(side):
+                x.sum()
+            torch.cuda.synchronize()
+        x.add_(1)
+        read()
+        x.mul_(2)
+        read()
+    """)
+    )
+    assert (finding["count"], len(finding["related"])) == (2, 1)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two devices")
+@pytest.mark.parametrize("sync", ["synchronize()", "current_stream().synchronize()"])
+def test_a_sync_of_another_device_is_pointed_out(sync, findings_of):
+    source = textwrap.dedent(f"""
+        import torch
+        host = torch.ones(1024, device="cuda:1").to("cpu", non_blocking=True)
+        torch.cuda.{sync}
+        host.sum()
+    """)
+    (finding,) = findings_of(source)
+    assert finding["note"].endswith(":4 waits for cuda:0, but the write runs on cuda:1")
+    assert findings_of(pasted(source, pastable(finding))) == []
