@@ -68,6 +68,27 @@ TEST(Thinning, KeepsRacesAndLongKernelsWhoseTimesComeLate) {
   }
 }
 
+TEST(Thinning, NamesThatNeverRepeatLeaveRoomAroundALateRace) {
+  constexpr std::uint32_t kOps = 20'000;
+  const auto name_of_op = [](std::uint32_t op) {
+    return std::to_string(op) + std::string(200, '<');
+  };
+  const auto script = [&](TimelineBuilder& builder) {
+    for (const StreamId stream : {StreamId{1}, StreamId{2}}) builder.handle(StreamCreated{stream});
+    for (std::uint32_t op = 1; op <= kOps; ++op) {
+      builder.handle(NameDefined{name_of_op(op)});
+      builder.handle(OpBegan{op, NameId{op}});
+      builder.handle(OpEnded{op});
+    }
+    const std::vector accesses{write(kBlock)};
+    for (const StreamId stream : {StreamId{1}, StreamId{2}})
+      builder.handle(Launched{.stream = stream, .accesses = accesses});
+  };
+  const Timeline timeline = thinned_timeline_of(script, 1, SIZE_MAX);
+  EXPECT_FALSE(timeline.bars.empty());
+  EXPECT_EQ(std::ranges::count(timeline.texts, name_of_op(kOps - 10)), 1);
+}
+
 TEST(Thinning, StreamsWithoutRoomShareATrack) {
   constexpr std::uint32_t kStreams = 300;
   constexpr std::size_t kProcesses = 16;

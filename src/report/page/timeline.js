@@ -118,7 +118,7 @@ class TimelineView {
       document.getElementById(id).hidden = !items.length;
       document.getElementById(id).onclick = () => visit(items[next++ % items.length]);
     };
-    cycle("next-race", model.byLink[RACE], (i) => this.frameSlices(model.arrows.from[i], model.arrows.to[i]));
+    cycle("next-race", model.races, (i) => this.frameSlices(model.arrows.from[i], model.arrows.to[i]));
     cycle("next-finding", model.flags.slice, (i) => this.frameSlices(i, i));
     cycle("next-sync", model.hiddenSyncs, (i) => this.frameSlices(i, i));
     document.getElementById("zoom-in").onclick = () => this.zoom(0.5);

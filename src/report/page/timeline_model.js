@@ -73,10 +73,12 @@ class TimelineModel {
 
   indexArrows() {
     const { from, to, link, text } = this.arrows;
-    this.byLink = [[], [], []];
-    link.forEach((each, i) => this.byLink[each].push(i));
-    for (const arrows of this.byLink) arrows.sort((a, b) => this.slices.begin[to[a]] - this.slices.begin[to[b]]);
-    this.raceOf = new Map(this.byLink[RACE].flatMap((i) => [[from[i], text[i]], [to[i], text[i]]]));
+    // By process and kind, in the order of their heads.
+    this.arrowsOf = this.processes.map(() => [[], [], []]);
+    link.forEach((each, i) => this.arrowsOf[this.tracks[this.slices.track[to[i]]].process][each].push(i));
+    for (const arrows of this.arrowsOf.flat()) arrows.sort((a, b) => this.slices.begin[to[a]] - this.slices.begin[to[b]]);
+    this.races = this.arrowsOf.flatMap((arrows) => arrows[RACE]);
+    this.raceOf = new Map(this.races.flatMap((i) => [[from[i], text[i]], [to[i], text[i]]]));
     this.flagOf = new Map([...this.flags.slice].map((slice, i) => [slice, this.flags.text[i]]));
   }
 

@@ -29,15 +29,17 @@ class TimelinePainter {
     pen.beginPath();
     pen.rect(0, AXIS, this.width, this.height);
     pen.clip();
+    const processes = new Set();
     for (const lane of model.lanes) {
       const top = this.topOf(lane);
       if (top > this.height) break;
       if (top + (lane.rows.length + 1) * ROW < AXIS) continue;
+      processes.add(lane.process);
       this.fill("line", 0, top, this.width, 1);
       lane.rows.forEach((row, depth) => this.paintRow(row, top + LANE_MARGIN + depth * ROW));
       this.paintBars(lane, top + LANE_MARGIN + lane.rows.length * ROW);
     }
-    model.byLink.forEach((arrows, link) => this.paintArrows(arrows, link));
+    for (const process of processes) model.arrowsOf[process].forEach((arrows, link) => this.paintArrows(arrows, link));
     this.paintLabels();
   }
 
@@ -53,13 +55,16 @@ class TimelinePainter {
     if (text) this.labels.push({ text, colour, background, x: left + LABEL_MARGIN, y: middle });
   }
 
-  // Over the arrows, with an outline that keeps those out of the letters.
+  // Over the arrows, each on a patch that keeps those out of its letters.
   paintLabels() {
     const { pen } = this;
-    Object.assign(pen, { globalAlpha: 1, lineWidth: 3, lineJoin: "round" }).setLineDash([]);
+    pen.globalAlpha = 1;
     for (const { text, colour, background, x, y } of this.labels.splice(0)) {
-      Object.assign(pen, { strokeStyle: this.colours[background], fillStyle: colour });
-      pen.strokeText(text, x, y);
+      pen.fillStyle = this.colours[background];
+      pen.beginPath();
+      pen.rect(x, y - 6, pen.measureText(text).width, 12);
+      pen.fill();
+      pen.fillStyle = colour;
       pen.fillText(text, x, y);
     }
   }

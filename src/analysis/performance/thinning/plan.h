@@ -17,7 +17,7 @@ struct Plan {
   std::vector<Window> windows;  // in order, and apart
   std::set<SliceId> foci;       // kept before all else
   std::set<SliceId> longest;    // kept even outside the windows
-  // What is kept may weigh this much: more than its windows, as names and lines come on top.
+  // What is kept may weigh this much: more than its windows, which may use texts from outside.
   std::uint64_t max_weight = 0;
   std::size_t max_tracks = 0;  // with slices; a focus may add one more
   std::size_t max_bars = 0;

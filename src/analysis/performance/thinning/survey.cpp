@@ -11,13 +11,26 @@ constexpr std::size_t kSurveyedChunks = 1 << 19;
 constexpr std::size_t kSurveyedFoci = 1 << 14;
 constexpr std::size_t kLongestSlices = 2000;
 
+constexpr std::size_t kRecentTexts = 1 << 16;
+// A browser can show only so many tracks. Past the usual few, each counts as if it took many bytes,
+// so that the windows do not ask for more tracks than they will get.
+constexpr std::size_t kUsualTracks = 16;
+constexpr std::uint64_t kFurtherTrackWeight = 8000;
+
 }  // namespace
 
 Surveyor::Surveyor(Survey& survey, std::size_t processes)
     : survey_(survey),
       max_chunks_(std::max<std::size_t>(kSurveyedChunks / processes, 64)),
       max_foci_(std::max<std::size_t>(kSurveyedFoci / processes, 2)),
-      max_longest_(kLongestSlices / processes) {}
+      max_longest_(kLongestSlices / processes),
+      recent_texts_(kRecentTexts) {}
+
+// The page holds each text once.
+std::uint64_t Surveyor::weight_unless_recent(std::string_view text) {
+  const std::uint64_t hash = std::hash<std::string_view>{}(text);
+  return std::exchange(recent_texts_[hash % kRecentTexts], hash) == hash ? 0 : weight_of(text);
+}
 
 void Surveyor::weigh(SliceId slice, std::uint64_t weight) {
   std::vector<std::uint64_t>& weights = survey_.chunk_weights;
@@ -35,13 +48,15 @@ void Surveyor::add_focus(Focus::Priority priority, std::uint64_t turn, SliceId s
 }
 
 void Surveyor::add(const FinishedSlice& slice) {
-  // Names and lines repeat, and so do all details but an op's, which name other ops by number.
-  const bool is_op = slice.role == Timeline::Role::op;
-  weigh(slice.id, kSliceWeight + (is_op ? weight_of(slice.detail) : 0));
-  last_ = std::max(last_, slice.id);
+  std::uint64_t weight = kSliceWeight;
+  for (const std::string_view text : {slice.name, slice.site, slice.detail})
+    weight += weight_unless_recent(text);
   if (slice.track >= survey_.slices_by_track.size())
     survey_.slices_by_track.resize(slice.track + 1);
-  ++survey_.slices_by_track[slice.track];
+  if (survey_.slices_by_track[slice.track]++ == 0 && slice.track >= kUsualTracks)
+    weight += kFurtherTrackWeight;
+  weigh(slice.id, weight);
+  last_ = std::max(last_, slice.id);
 
   const bool is_sync =
       slice.role == Timeline::Role::hidden_sync || slice.role == Timeline::Role::explicit_sync;

@@ -39,6 +39,7 @@ class Surveyor final : public TimelineSink {
  private:
   using Length = std::pair<std::int64_t, SliceId>;
 
+  std::uint64_t weight_unless_recent(std::string_view text);
   void weigh(SliceId slice, std::uint64_t weight);
   void add_focus(Focus::Priority priority, std::uint64_t turn, SliceId slice);
 
@@ -49,6 +50,7 @@ class Surveyor final : public TimelineSink {
   std::array<std::size_t, 3> foci_{};  // by priority
   std::uint64_t findings_ = 0;
   SliceId last_{};
+  std::vector<std::uint64_t> recent_texts_;  // their hashes, each in the one place that it can have
   std::unordered_set<std::uint64_t> sync_sites_;  // their hashes
   std::priority_queue<Length, std::vector<Length>, std::greater<>> longest_;
 };
