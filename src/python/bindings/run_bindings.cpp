@@ -5,7 +5,6 @@
 
 #include "event_file/writer.h"
 #include "python/bindings/native_module.h"
-#include "report/html.h"
 #include "report/trace.h"
 #include "session/fix_replay.h"
 #include "session/journal_reader.h"
@@ -45,14 +44,7 @@ void bind_timeline(nb::module_& module) {
             File file = File::create(path);
             write_trace(self, file);
           },
-          "path"_a)
-      .def(
-          "write_html",
-          [](const Timeline& self, const Path& path, const Report& report) {
-            File file = File::create(path);
-            write_html(report, self, file);
-          },
-          "path"_a, "report"_a);
+          "path"_a);
 }
 
 }  // namespace
