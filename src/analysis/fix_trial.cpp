@@ -77,8 +77,10 @@ void FixTrial::work(const Event& event, const Source& source, StreamId stream) {
   }
   sink_(event);
   if (stream != awaited_ && has_line(source.stack, site_of(earlier_.stack)) &&
-      is_stream_of(earlier_, stream))
+      is_stream_of(earlier_, stream)) {
+    is_ambiguous_ = is_set(awaited_);
     awaited_ = stream;
+  }
   if (is_inside && anchor_.is_after && stream == awaited_) reach_fix();
 }
 

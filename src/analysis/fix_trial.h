@@ -21,6 +21,9 @@ class FixTrial {
   FixTrial(const Finding& finding, const Fix& fix, Sink sink);
 
   void handle(const Event& event);
+  // Whether the earlier line used several streams. The trial waits for the latest of them, but the
+  // fix's code may name another.
+  [[nodiscard]] bool is_ambiguous() const { return is_ambiguous_; }
 
  private:
   // Ids differ between processes, and between the calls of a function that makes a stream. So a
@@ -46,6 +49,7 @@ class FixTrial {
   ThreadId thread_{};
   std::set<ThreadId> inside_line_;
   StreamId awaited_{};  // the stream that last made the earlier access
+  bool is_ambiguous_ = false;
   bool is_recorded_ = false;
   std::set<StreamId> waiters_;  // that have waited since
   std::set<Address> guarded_blocks_;

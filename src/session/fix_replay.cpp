@@ -32,7 +32,19 @@ class FixReplayer {
 
   [[nodiscard]] bool is_spent() const { return events_ >= kMostReplayedEvents; }
 
-  bool remains(const Finding& finding, const Fix& fix, const std::string& path) {
+  // It must end the race in each process.
+  Fix::Replay replay(const Finding& finding, const Fix& fix,
+                     const std::vector<std::string>& paths) {
+    for (const std::string& path : paths) {
+      if (const Fix::Replay outcome = replay_one(finding, fix, path);
+          outcome != Fix::Replay::ends_race)
+        return outcome;
+    }
+    return Fix::Replay::ends_race;
+  }
+
+ private:
+  Fix::Replay replay_one(const Finding& finding, const Fix& fix, const std::string& path) {
     RaceDetector detector(suppressions_, {});
     MeasuredLaunches measured(detector, [&](const Event& event) { detector.handle(event); });
     FixTrial::Sink analyse = [&](const Event& event) {
@@ -62,17 +74,19 @@ class FixReplayer {
     measured.give_up();
     events_ +=
         kEventsPerReplay + detector.sequence() + kEventsPerFinding * detector.findings().size();
-    return still_has(detector.findings(), finding);
+    if (!still_has(detector.findings(), finding)) return Fix::Replay::ends_race;
+    const bool is_ambiguous = trial.is_ambiguous() || (reverse && reverse->is_ambiguous());
+    return is_ambiguous ? Fix::Replay::not_tried : Fix::Replay::race_remains;
   }
 
- private:
   Suppressions suppressions_;
   const Progress& progress_;
   std::uint64_t events_ = 0;
 };
 
-void note_outcome(Finding& finding, Fix& fix, bool remains) {
-  fix.replay = remains ? Fix::Replay::race_remains : Fix::Replay::ends_race;
+void note_outcome(Finding& finding, Fix& fix, Fix::Replay outcome) {
+  const bool remains = outcome == Fix::Replay::race_remains;
+  fix.replay = outcome;
   finding.fix = format_fixes(finding.fixes);
   std::erase_if(finding.remedies, [&](const Remedy& remedy) {
     return remains && (remedy.action == Remedy::Action::record_stream) ==
@@ -90,9 +104,7 @@ void replay_fixes(Report& report, const std::vector<std::string>& paths, const O
     for (Fix& fix : finding.fixes) {
       if (replayer.is_spent()) return;
       if (fix.is_for_reverse || !FixTrial::can_try(finding, fix)) continue;
-      note_outcome(finding, fix, std::ranges::any_of(paths, [&](const std::string& path) {
-                     return replayer.remains(finding, fix, path);
-                   }));
+      note_outcome(finding, fix, replayer.replay(finding, fix, paths));
     }
   }
 } catch (const Error& error) {

@@ -25,9 +25,9 @@ class TwoStreams : public testing::Test, public Program {
 TEST_F(TwoStreams, AMissingWaitNamesBothLinesAndTheFix) {
   launch(side, {write(kBlock)});
   launch(main, {read(kBlock)});
-  EXPECT_EQ(
-      only_finding().fix,
-      "make the default stream wait for stream \"loader\" after test.py:2 and before test.py:3");
+  EXPECT_EQ(only_finding().fix,
+            "make the default stream wait for stream \"loader\": after test.py:2, add\n"
+            "    torch.cuda.default_stream().wait_stream(torch.cuda.current_stream())");
   EXPECT_EQ(only_finding().memory->allocated_at.at(0).line, 1U);
 }
 
@@ -140,9 +140,9 @@ TEST_F(TwoStreams, ReusedMemoryOffersAWaitAndRecordStream) {
   allocate({kBlock.begin, kBlock.begin + 64}, main);
   launch(main, {write({kBlock.begin, kBlock.begin + 64})});
   EXPECT_EQ(only_finding().cause, "memory-reuse");
-  EXPECT_THAT(only_finding().fix, HasSubstr("wait for stream \"loader\" before test.py:5"));
+  EXPECT_THAT(only_finding().fix, HasSubstr("wait for stream \"loader\": after test.py:2"));
   EXPECT_THAT(only_finding().fix,
-              HasSubstr("record_stream(stream \"loader\") on this tensor before test.py:3"));
+              HasSubstr("before test.py:3 frees it, call\n    tensor.record_stream("));
 }
 
 TEST_F(TwoStreams, RecognisesRecordStreamWithTheWrongStream) {

@@ -18,7 +18,7 @@ void change_option(const OptionSpec& spec, std::string& value) {
   value = spec.choices.empty() ? "/a \"b\"/é" : spec.choices.back();
 }
 void change_option(const OptionSpec& spec, std::vector<std::string>& values) {
-  values = spec.choices;
+  values = spec.choices.empty() ? std::vector<std::string>{"a", "b==1"} : spec.choices;
 }
 void change_option(const OptionSpec& /*spec*/, FailOn& value) { value = {}; }
 

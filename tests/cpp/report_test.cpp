@@ -32,8 +32,8 @@ TEST(Report, ReadsAsDocumented) {
       "  read   test.py:3\n"
       "         on the default stream\n"
       "  memory 1024 bytes, allocated at test.py:1 on stream \"loader\"\n"
-      "  fix    make the default stream wait for stream \"loader\" after test.py:2 and before "
-      "test.py:3\n\n");
+      "  fix    make the default stream wait for stream \"loader\": after test.py:2, add\n"
+      "             torch.cuda.default_stream().wait_stream(torch.cuda.current_stream())\n\n");
 }
 
 TEST(Report, AUsersTextCannotSteerTheTerminal) {

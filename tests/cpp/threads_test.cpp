@@ -56,7 +56,7 @@ TEST_F(Threads, AHazardNamesBothAccessesAndTheSync) {
   ASSERT_EQ(verdicts(), kLucky);
   const Finding& finding = analysis.findings()[0];
   EXPECT_THAT(finding.note, HasSubstr("the sync at test.py:2"));
-  EXPECT_THAT(finding.fix, HasSubstr("after test.py:1 and before test.py:3"));
+  EXPECT_THAT(finding.fix, HasSubstr("before test.py:3, add"));
 }
 
 TEST_F(Threads, AThreadThatIsNotFollowedNeitherCausesNorSuffersAHazard) {
@@ -77,7 +77,7 @@ TEST_F(Threads, AServersWaitCountsOnceItsResultsAreTaken) {
   on(kMain);
   launch(second, {read(kBlock)});
   ASSERT_EQ(verdicts(), kLucky);
-  EXPECT_THAT(analysis.findings()[0].note, HasSubstr("the wait of stream 2"));
+  EXPECT_THAT(analysis.findings()[0].note, HasSubstr("the wait of stream B"));
   acquire(kLock);
   launch(second, {read(kOtherBlock)});
   EXPECT_EQ(verdicts(), kLucky);

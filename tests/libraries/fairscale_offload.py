@@ -17,3 +17,4 @@ for _ in range(3):
     optimizer.zero_grad()
     model(torch.randn(8, 32, device="cuda", requires_grad=True)).square().mean().backward()
     optimizer.step()
+del model  # Pipe waits for its threads, which cannot answer once Python has begun to exit

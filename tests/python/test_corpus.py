@@ -42,6 +42,20 @@ def test_guard_host_on_the_virtual_gpu():
     assert only_possible(["--virtual", "--guard-host"], skip) == set()
 
 
+@pytest.mark.sweep
+def test_reported_bugs_on_the_virtual_gpu():
+    # Nothing tells streamsan that the lock is no hand-off, so that one is a hazard.
+    assert only_possible(["--virtual"], "thread_graph", CORPUS / "reported") == set()
+
+
+@pytest.mark.sweep
+def test_the_printed_code_ends_each_bug(run):
+    skip = ["--skip", "cupy_"] if run.flags else []
+    command = [sys.executable, CORPUS / "paste_fixes.py", *skip, "--", *STREAMSAN, "run"]
+    done = subprocess.run(command + run.flags, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_all_of_it():
     require_gpu()
     assert only_possible([]) == INDEXED | CUPY

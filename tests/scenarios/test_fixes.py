@@ -87,6 +87,34 @@ CASES = {
         """,
         [f"{DEFAULT}.wait_stream(local)"],
     ),
+    "a call that does more after the first access": (
+        """
+        y = torch.zeros(8, device="cuda")
+        torch.cuda.synchronize()
+        def fill():
+            x.add_(1)
+            y.add_(1)
+        def start():
+            with torch.cuda.stream(torch.cuda.Stream()):
+                fill()
+        start()
+        x.sum()
+        y.sum()
+        """,
+        [f"{DEFAULT}.wait_stream(torch.cuda.current_stream())"],
+    ),
+    "reused memory that the same wait protects": (
+        """
+        side = torch.cuda.Stream()
+        for _ in range(3):
+            with torch.cuda.stream(side):
+                batch = x.clone()
+            torch.cuda.current_stream().wait_stream(side)
+            x = batch * 2
+            del batch
+        """,
+        [f"side.wait_stream({DEFAULT})"],
+    ),
     "two streams from one line": (
         """
         first, second = torch.cuda.Stream(), torch.cuda.Stream()
@@ -195,6 +223,20 @@ def test_code_imports_what_the_file_has_not(findings_of):
     """)
     (finding,) = findings_of(source)
     assert findings_of(pasted(source, pastable(finding))) == []
+
+
+def test_a_wait_after_one_line_is_not_said_to_cover_the_next(findings_of):
+    source = START + textwrap.dedent("""
+        y = torch.zeros(8, device="cuda")
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x.add_(1)
+            y.add_(1)
+        x.sum()
+        y.sum()
+    """)
+    fixes = [fix for finding in findings_of(source) for fix in pastable(finding)]
+    assert findings_of(pasted(source, fixes)) == []
 
 
 def test_races_that_one_line_ends_are_one_finding(findings_of):

@@ -34,16 +34,13 @@ std::string group_of_early_free(const Memory& memory, StreamId user, const Symbo
 }
 
 // The races that one wait before the later line ends.
-std::string group_of_wait(const Finding& finding, const Race& race, const Symbols& symbols) {
-  const auto wait = std::ranges::find_if(finding.fixes, [](const Fix& fix) {
-    return fix.anchor && !fix.anchor->is_after && fix.action != Fix::Action::copy &&
-           !fix.code.empty();
-  });
-  if (wait == finding.fixes.end() || !wait->anchor) return {};
+std::string group_of_wait(const Finding& finding, StreamId waiter, StreamId awaited,
+                          const Symbols& symbols) {
+  const Fix* wait = placed_wait_in(finding.fixes);
+  if (wait == nullptr || !wait->anchor || wait->anchor->is_after || wait->code.empty()) return {};
   return fmt::format("{} before {}:{} of {} for {}", kFixActionNames.at(number(wait->action)),
-                     wait->anchor->frame.file, wait->anchor->frame.line,
-                     maker_of(race.actor.stream, symbols),
-                     maker_of(race.earlier.actor.stream, symbols));
+                     wait->anchor->frame.file, wait->anchor->frame.line, maker_of(waiter, symbols),
+                     maker_of(awaited, symbols));
 }
 
 // For a block that was freed while `user` still had work on it.
@@ -301,7 +298,8 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols, PythonSo
   }
   if (is_set(race.actor.stream) && !explain_wrong_stream(builder, race.actor, earlier.actor))
     explain_wrong_stream(builder, earlier.actor, race.actor);
-  if (finding.group.empty()) finding.group = group_of_wait(finding, race, symbols);
+  finding.wait_group = group_of_wait(finding, race.actor.stream, earlier.actor.stream, symbols);
+  if (finding.group.empty()) finding.group = finding.wait_group;
   add_remedies(finding, proof);
   return builder.finish(proof.record_stream);
 }
@@ -321,6 +319,8 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols, PythonSources&
   builder.set_memory(hazard.owner, use.access, symbols.describe(use.access.tensor));
   explain_early_free(builder, builder.fix_writer(sources), hazard.owner, use.actor.stream,
                      hazard.allocation.stream, {true, true}, hazard.owner.in_capture);
+  builder.finding.wait_group =
+      group_of_wait(builder.finding, hazard.allocation.stream, use.actor.stream, symbols);
   return builder.finish(true);
 }
 

@@ -141,7 +141,8 @@ struct Finding {
   std::uint64_t count = 1;
   Ranks ranks;  // that had it, if the process is one of several
   // For a race or hazard.
-  std::string group;  // names a cause that findings between other lines can share
+  std::string group;       // names a cause that findings between other lines can share
+  std::string wait_group;  // the group that its wait would give it
   Package package;
   std::vector<LetteredStream> streams;
   std::vector<Fix> fixes;

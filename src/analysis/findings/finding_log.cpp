@@ -15,6 +15,10 @@ bool FindingLog::file(Finding finding, Entry& entry) {
   entry.finding = kSuppressed;
   if (is_left_out(finding)) return false;
   finding.count = 0;
+  // Of its two fixes, take the wait if another race needs that anyway.
+  if (needed_waits_.contains(finding.wait_group)) finding.group = finding.wait_group;
+  if (finding.certain && !finding.group.empty() && finding.group == finding.wait_group)
+    needed_waits_.insert(finding.group);
   // A group is folded only in a report, so that one of part of a run holds nothing from before.
   const auto [known, is_new] = by_sites_.try_emplace(sites_key(finding), findings_.size());
   entry.finding = known->second;
@@ -76,7 +80,9 @@ void FindingLog::found(const Race& race) {
     is_news = file(diagnose(race, entry.proof, symbols_, sources_), entry);
   }
   if (entry.finding == kSuppressed) return;
-  remedies_.apply(*entry.finding, race, entry.proof);
+  const Fix* wait = placed_wait_in(findings_[*entry.finding].fixes);
+  const bool is_after = wait != nullptr && wait->anchor && wait->anchor->is_after;
+  remedies_.apply(*entry.finding, race, entry.proof, is_after ? &wait->anchor->frame : nullptr);
   count(*entry.finding, race);
   if (is_news && listener_) listener_(findings_[*entry.finding]);
 }

@@ -96,6 +96,7 @@ class FindingLog final : public ConflictSink {
   std::map<Identity, Entry> by_identity_;
   std::map<std::string, std::size_t> by_sites_;
   std::set<std::pair<std::size_t, std::string>> related_;  // each finding's, by their sites
+  std::set<std::string> needed_waits_;
   std::set<std::string> suppressed_;
   std::set<std::string> known_pytorch_races_;
 };

@@ -2,9 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace streamsan {
+
+const Fix* placed_wait_in(const std::vector<Fix>& fixes) {
+  const auto found = std::ranges::find_if(fixes, [](const Fix& fix) {
+    return fix.anchor && (fix.action == Fix::Action::wait || fix.action == Fix::Action::sync);
+  });
+  return found != fixes.end() ? &*found : nullptr;
+}
 
 std::string format_fixes(const std::vector<Fix>& fixes) {
   std::string text;

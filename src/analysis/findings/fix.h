@@ -54,6 +54,9 @@ inline constexpr std::array<std::string_view, 5> kFixActionNames{"wait", "sync",
 inline constexpr std::array<std::string_view, 3> kReplayNames{"not-tried", "ends-race",
                                                               "race-remains"};
 
+// The first wait or sync that has a place, or null.
+const Fix* placed_wait_in(const std::vector<Fix>& fixes);
+
 // The alternatives with their code, but for those that a replay has refuted.
 std::string format_fixes(const std::vector<Fix>& fixes);
 

@@ -80,6 +80,18 @@ std::optional<FixPlace> FixPlace::after(const Stack& stack, const Frame* frame,
   return place;
 }
 
+std::optional<FixPlace> FixPlace::after_call_on_stream(const Stack& stack, const Stack& later,
+                                                       PythonSources& sources) {
+  const Frame* site = site_of(stack);
+  for (const Frame& frame : stack) {
+    if (&frame < site) continue;
+    if (frame.file != site->file || std::ranges::count(later, frame) > 0) break;
+    if (stream_context_of(sources.statement_at(frame)) != nullptr)
+      return after(stack, &frame, sources);
+  }
+  return std::nullopt;
+}
+
 bool FixPlace::sees(std::string_view name, const Frame& frame) const {
   const Statement* other = sources_->statement_at(frame);
   if (other == nullptr || frame.file != frame_->file) return false;

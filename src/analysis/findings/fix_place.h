@@ -29,6 +29,10 @@ class FixPlace {
                                         PythonSources& sources);
   static std::optional<FixPlace> after(const Stack& stack, const Frame* frame,
                                        PythonSources& sources);
+  // After the call that the site's file makes within `with torch.cuda.stream(...)`, so that it
+  // comes after all the work of that call. `later` must not be part of the call.
+  static std::optional<FixPlace> after_call_on_stream(const Stack& stack, const Stack& later,
+                                                      PythonSources& sources);
 
   [[nodiscard]] const Statement& statement() const { return *statement_; }
   // Whether a name that the frame's statement assigns or uses means the same here.

@@ -103,7 +103,9 @@ Fix FixWriter::wait(bool may_go_before_later, bool is_captured) const {
   const bool ends_in_time =
       may_go_before_later || (first != nullptr && std::ranges::count(later_.stack, *first) == 0);
   // The later the wait, the more of the two streams' work still overlaps.
-  for (const auto& place : {late, ends_in_time ? after(earlier_.stack) : std::nullopt}) {
+  for (const auto& place :
+       {late, FixPlace::after_call_on_stream(earlier_.stack, later_.stack, sources_),
+        ends_in_time ? after(earlier_.stack) : std::nullopt}) {
     if (std::string code = place ? wait_code(*place) : ""; !code.empty())
       return place->fix(action, purpose, std::move(code));
   }

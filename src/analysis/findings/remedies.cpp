@@ -50,13 +50,14 @@ Remedies::Guard Remedies::guard_for(const Race& race) {
   return {owner.allocated_at, owner.freed_at, race.earlier.actor.stream};
 }
 
-void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
+void Remedies::apply(std::size_t finding, const Race& race, Proof proof, const Frame* wait_after) {
   if (applied_.size() >= kFindingsKept && !applied_.contains(finding))
     applied_.erase(applied_.begin());
   Applied& applied = applied_[finding];
   applied.certain |= race.certain;
   if (proof.record_stream && record_stream_ends(race)) applied.guard = guard_for(race);
   if (!proof.wait) return;
+  if (wait_after != nullptr && !applied.wait_after) applied.wait_after = *wait_after;
   if (applied.waits.size() == kWaitsKept) {
     // A launch can race with every stream, and each wait copies a clock.
     const Wait& oldest = applied.waits.front();
@@ -67,6 +68,7 @@ void Remedies::apply(std::size_t finding, const Race& race, Proof proof) {
     applied.waits.pop_front();
   }
   Wait& wait = applied.waits.emplace_back(Wait{race.ordering.serial()});
+  wait.earlier_access = race.earlier.actor.sequence;
   if (is_set(race.actor.stream)) wait.before = race.actor.epoch;
   if (const VectorClock* awaited = race.ordering.known_clock(race.earlier.actor.stream))
     wait.covers = *awaited;
@@ -80,9 +82,18 @@ std::optional<Remedies::Cure> Remedies::cure_of(const Race& race) const {
     return !wait.before || race.ordering.host().includes(*wait.before) ||
            (clock != nullptr && clock->includes(*wait.before));
   };
+  // A wait after a line does not cover what the stream is given later.
+  const auto is_queued_before = [&](const Wait& wait, const std::optional<Frame>& line) {
+    const Actor& earlier = race.earlier.actor;
+    return !line || earlier.sequence <= wait.earlier_access ||
+           std::ranges::count(symbols_.stack(earlier.source.stack), *line) > 0;
+  };
   for (const auto& [finding, applied] : applied_) {
     if (race.certain && !applied.certain) continue;  // it must not hide behind a possible one
-    if (std::ranges::any_of(applied.waits, ends_race)) return Cure{finding, Remedy::Action::wait};
+    for (const Wait& wait : applied.waits) {
+      if (ends_race(wait) && is_queued_before(wait, applied.wait_after))
+        return Cure{finding, Remedy::Action::wait};
+    }
     if (record_stream_ends(race) && applied.guard == guard_for(race))
       return Cure{finding, Remedy::Action::record_stream};
   }

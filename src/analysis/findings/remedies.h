@@ -29,8 +29,9 @@ class Remedies {
   }
 
   [[nodiscard]] Proof prove(const Race& race) const;
-  // Takes the fixes as made, from here on, at this occurrence of the finding's race.
-  void apply(std::size_t finding, const Race& race, Proof proof);
+  // Takes the fixes as made, from here on, at this occurrence of the finding's race. The wait goes
+  // before the later access, unless `wait_after` names a line of the earlier one.
+  void apply(std::size_t finding, const Race& race, Proof proof, const Frame* wait_after = nullptr);
 
   struct Cure {
     std::size_t finding = 0;
@@ -44,12 +45,14 @@ class Remedies {
     std::uint64_t ordering = 0;
     std::optional<Epoch> before;  // the launch that waits; none for the host
     VectorClock covers;
+    std::uint64_t earlier_access = 0;  // its place among all events
   };
   // A tensor, by where it is allocated and freed, and the stream that it is recorded on.
   using Guard = std::tuple<StackId, StackId, StreamId>;
   struct Applied {
     bool certain = false;
     std::deque<Wait> waits;
+    std::optional<Frame> wait_after;
     std::optional<Guard> guard;
   };
 
