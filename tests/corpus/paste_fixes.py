@@ -15,6 +15,13 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+PATCHING = """\
+from importlib.machinery import SourceFileLoader as Loader
+def get_code(self, name, unchanged=Loader.get_code):
+    return compile({text!r}, self.path, "exec") if self.path == {file!r} else unchanged(self, name)
+Loader.get_code = get_code
+"""
+
 
 def pasted(source: str, fixes: list[dict]) -> str:
     lines = source.splitlines()
@@ -22,6 +29,14 @@ def pasted(source: str, fixes: list[dict]) -> str:
         place, indentation = fix["insert"]["line"] - 1, fix["insert"]["indentation"]
         lines[place:place] = [indentation + line for line in fix["code"].splitlines()]
     return "\n".join(lines) + "\n"
+
+
+def pasted_into_program(source: str, program: Path, fixes: list[dict]) -> str:
+    """A library's file is fixed as it is imported, so the installation stays as it is."""
+    (file,) = {fix["insert"]["file"] for fix in fixes}
+    if file == str(program):
+        return pasted(source, fixes)
+    return PATCHING.format(file=file, text=pasted(Path(file).read_text(), fixes)) + source
 
 
 def failures(command: list[str], program: Path) -> list[str]:
@@ -36,17 +51,21 @@ def failures(command: list[str], program: Path) -> list[str]:
 
         source = program.read_text()
         findings, _ = run(source, "--record", recording)
-        if len(findings) != 1:
-            return [f"{len(findings)} findings"]
-        fixes = findings[0]["fixes"]
+        fixes = [fix for finding in findings for fix in finding["fixes"]]
         found = [f"refuted: {fix['text']}" for fix in fixes if fix["replay"] == "race-remains"]
-        pastable = [fix for fix in fixes if fix.get("insert", {}).get("file") == str(copy)]
+        choices = [[fix for fix in finding["fixes"] if "insert" in fix] for finding in findings]
+        if not choices or not all(choices):
+            return [f"no code to paste: {[finding['fix'] for finding in findings]}"]
+        trials = [[fix] for fix in choices[0]]
         # Where the report asks which value is meant, the corpus means the first.
-        for fix in pastable[:1] if fixes[0]["action"] == "copy" else pastable:
-            left, done = run(pasted(source, [fix]))
+        if len(choices) > 1 or fixes[0]["action"] == "copy":
+            trials = [[each[0] for each in choices]]
+        for trial in trials:
+            left, done = run(pasted_into_program(source, copy, trial))
             if left or "values: right" not in done.stdout:
-                found.append(f"{fix['code']}: {done.stdout.strip()} {done.stderr.strip()[-300:]}")
-        return found if pastable else [f"no code for this file: {findings[0]['fix']}"]
+                output = f"{done.stdout.strip()} {done.stderr.strip()[-300:]}"
+                found.append(f"{[fix['code'] for fix in trial]}: {output}")
+        return found
 
 
 def main() -> int:

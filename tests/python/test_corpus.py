@@ -45,14 +45,17 @@ def test_guard_host_on_the_virtual_gpu():
 @pytest.mark.sweep
 def test_reported_bugs_on_the_virtual_gpu():
     # Nothing tells streamsan that the lock is no hand-off, so that one is a hazard.
-    assert only_possible(["--virtual"], "thread_graph", CORPUS / "reported") == set()
+    assert only_possible(["--virtual-devices", "2"], "thread_graph", CORPUS / "reported") == set()
 
 
 @pytest.mark.sweep
-def test_the_printed_code_ends_each_bug(run):
-    skip = ["--skip", "cupy_"] if run.flags else []
-    command = [sys.executable, CORPUS / "paste_fixes.py", *skip, "--", *STREAMSAN, "run"]
-    done = subprocess.run(command + run.flags, capture_output=True, text=True)
+@pytest.mark.parametrize("folder", ["races", "reported/races"])
+def test_the_printed_code_ends_each_bug(folder, run):
+    # A real GPU does not see the bytes of the two caches.
+    options = ["--folder", CORPUS / folder, "--skip", "cupy_" if run.flags else "kv_"]
+    command = [sys.executable, CORPUS / "paste_fixes.py", *options, "--", *STREAMSAN, "run"]
+    flags = ["--virtual-devices", "2"] if run.flags else []
+    done = subprocess.run(command + flags, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

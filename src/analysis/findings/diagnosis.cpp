@@ -341,7 +341,7 @@ Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols, PythonSources
   } else {
     finding.fixes = {writer.wait(true)};
   }
-  finding.group.clear();
+  finding.group = group_of_wait(finding, race.actor.stream, earlier.stream, symbols);
   finding.cause = kOrderedByAnotherThread;
   finding.message =
       fmt::format("a {} follows a {} of {} memory only because another thread happened to wait",

@@ -27,6 +27,11 @@ StackId define_stack(std::uint64_t fingerprint, ThreadState& thread) {
   const Stack submitter = interner().frames_of(thread.submitter);
   const Frame* own = own_frame_of(submitter);
   if (own == nullptr || own_frame_of(frames) != nullptr) return id;
+  // A library that hands the pool one of PyTorch's functions has no line in the thread either.
+  const Frame* site = default_site_of(submitter);
+  if (site != own && (frames.empty() || is_in_standard_library(*default_site_of(frames)) ||
+                      default_site_of(frames)->internal))
+    frames.push_back(*site);
   frames.push_back(*own);
   return interner().stack(fingerprint, std::move(frames), {}, thread);
 }
