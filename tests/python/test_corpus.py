@@ -64,6 +64,13 @@ def test_all_of_it():
     assert only_possible([]) == INDEXED | CUPY
 
 
+@pytest.mark.sweep
+def test_exact_leaves_no_race_possible():
+    require_gpu()
+    assert only_possible(["--exact"]) == set()
+    assert only_possible(["--exact"], "thread_graph", CORPUS / "reported") == set()
+
+
 @pytest.mark.parametrize("timing", ["delayed", "without_sleep", "launch_blocking"])
 def test_verdicts_do_not_depend_on_timing(timing, tmp_path):
     require_gpu()

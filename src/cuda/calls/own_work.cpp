@@ -77,6 +77,17 @@ SharedWithDevice share_with_device(std::size_t bytes) {
   return memory;
 }
 
+CUmodule load_module_of(CUfunction function) {
+  CUmodule module = nullptr;
+  if (driver_api().cuFuncGetModule(&module, function) != CUDA_SUCCESS) {
+    auto* const kernel = reinterpret_cast<CUkernel>(function);
+    if (OWN_CALL(cuKernelGetFunction, &function, kernel) != CUDA_SUCCESS) return nullptr;
+    driver_api().cuFuncGetModule(&module, function);
+  }
+  if (module != nullptr) OWN_CALL(cuFuncLoad, function);
+  return module;
+}
+
 CUfunction load_own_kernel(const void* image, const char* name) {
   CUmodule module = nullptr;
   CUfunction kernel = nullptr;

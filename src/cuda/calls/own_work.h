@@ -38,6 +38,8 @@ struct SharedWithDevice {
 // Zeros. The host can read them even after the context is gone.
 SharedWithDevice share_with_device(std::size_t bytes);
 
+// Of a function or a library's kernel, which the driver may not have loaded yet. Null if it fails.
+CUmodule load_module_of(CUfunction function);
 CUfunction load_own_kernel(const void* image, const char* name);
 bool launch_with_arguments(CUfunction kernel, unsigned blocks, unsigned threads, CUstream stream,
                            void** arguments);

@@ -45,6 +45,7 @@ class Measurer final : public Intervention {
       call->measurement.kernels.push_back({id});
     }
     if (call->launches.empty()) return;
+    if (how != Measuring::no) patch(work.kernel);
     if (!call->is_captured) begin(*call);
     driver::measure_next_launch(how, call->measurement.id);
     measured_call = call.release();
@@ -54,7 +55,7 @@ class Measurer final : public Intervention {
     const std::unique_ptr<CallState> call(std::exchange(measured_call, nullptr));
     if (!call) return;
     driver::measure_next_launch(Measuring::no, {});
-    patch_launches(nullptr, {});
+    measure_launches(nullptr, {});
     if (call->is_captured && has_succeeded) make_last_node_measurable(work.stream);
     ResultsReader::Measurement& measurement = call->measurement;
     if (measurement.log != nullptr && !has_succeeded)
@@ -75,6 +76,13 @@ class Measurer final : public Intervention {
   }
 
  private:
+  void patch(const KernelLaunch& kernel) {
+    CUcontext context = nullptr;
+    driver_api().cuCtxGetCurrent(&context);
+    if (context == nullptr || log_of(context) == nullptr) return;
+    if (CUmodule module = load_module_of(kernel.function)) patch_module(module);
+  }
+
   void begin(CallState& call) {
     call.measurement.id = MeasurementId{++measurements_};
     CUcontext context = nullptr;
@@ -86,7 +94,7 @@ class Measurer final : public Intervention {
     call.measurement.ticket = *ticket;
     for (unsigned i = 0; i < ticket->tags; ++i)
       call.launches[i].data = log->data_for_patches(ticket->first_tag + i);
-    patch_launches(context, call.launches);
+    measure_launches(context, call.launches);
   }
 
   // Null if it cannot be had.

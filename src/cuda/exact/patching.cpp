@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <optional>
 
 #include "base/hash_map.h"
 #include "base/immortal.h"
@@ -86,18 +87,26 @@ void require_success(int result, const char* action) {
 
 class PatchedModules {
  public:
-  // Returns whether the module has patches. It gets them now if they are wanted.
-  bool ensure(CUmodule module, bool is_wanted) {
-    const std::lock_guard lock(mutex_);
-    if (const bool* known = lookup(outcomes_, module)) return *known;
-    return is_wanted && (outcomes_[module] = patch(module));
+  void ensure(CUmodule module) {
+    if (outcome_of(module)) return;
+    const std::lock_guard patching(api_mutex_);
+    if (outcome_of(module)) return;
+    const bool is_patched = patch(module);
+    const std::lock_guard lock(outcomes_mutex_);
+    outcomes_[module] = is_patched;
+  }
+  // None if no one has tried to patch it.
+  std::optional<bool> outcome_of(CUmodule module) {
+    const std::lock_guard lock(outcomes_mutex_);
+    const bool* known = lookup(outcomes_, module);
+    return known != nullptr ? std::optional(*known) : std::nullopt;
   }
   void forget(CUmodule module) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(outcomes_mutex_);
     outcomes_.erase(module);
   }
   void load(const std::string& code) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard patching(api_mutex_);
     require_success(sanitizer_api->sanitizerAddPatches(code.data(), nullptr), "load the patches");
   }
 
@@ -112,7 +121,9 @@ class PatchedModules {
     return sanitizer_api->sanitizerPatchModule(module) == 0;
   }
 
-  std::recursive_mutex mutex_;  // the library calls back while it patches
+  // Callbacks run under a lock of the driver's that patching takes, so they must not wait for this.
+  std::mutex api_mutex_;
+  std::mutex outcomes_mutex_;
   HashMap<CUmodule, bool> outcomes_;
 };
 
@@ -123,7 +134,7 @@ void prepare(const sanitizer::Launch& launch, CUgraphNode node) {
   const auto wanted = std::ranges::lower_bound(wanted_launches, node, {}, &PatchedLaunch::node);
   const bool is_wanted =
       wanted != wanted_launches.end() && wanted->node == node && launch.context == wanted_context;
-  if (!immortal<PatchedModules>().ensure(launch.module, is_wanted)) return;
+  if (!immortal<PatchedModules>().outcome_of(launch.module).value_or(false)) return;
   // A node would otherwise keep the data of its last replay.
   const int result = sanitizer_api->sanitizerSetLaunchCallbackData(
       launch.handle, launch.function, launch.stream_handle, is_wanted ? wanted->data : 0);
@@ -157,7 +168,9 @@ void start_patching(const std::string& library) {
 
 void load_patches(const std::string& code) { immortal<PatchedModules>().load(code); }
 
-void patch_launches(CUcontext context, std::span<PatchedLaunch> launches) {
+void patch_module(CUmodule module) { immortal<PatchedModules>().ensure(module); }
+
+void measure_launches(CUcontext context, std::span<PatchedLaunch> launches) {
   wanted_context = context;
   wanted_launches = launches;
 }
