@@ -168,7 +168,8 @@ Json write_fix(const Fix& fix) {
             {"text", fix.text},
             {"code", fix.code},
             {"replay", kReplayNames.at(number(fix.replay))},
-            {"for_reverse", fix.is_for_reverse}};
+            {"for_reverse", fix.is_for_reverse},
+            {"for_other_tensor", fix.is_for_other_tensor}};
   if (fix.anchor) json[fix.anchor->is_after ? "after" : "before"] = write_frame(fix.anchor->frame);
   if (fix.anchor && fix.insertion) {
     json["insert"] = {{"file", fix.anchor->frame.file},
@@ -183,7 +184,8 @@ Fix read_fix(const Parsed& json) {
           .text = json.at("text"),
           .code = json.at("code"),
           .replay = read_name<Fix::Replay>(kReplayNames, json.at("replay")),
-          .is_for_reverse = json.at("for_reverse")};
+          .is_for_reverse = json.at("for_reverse"),
+          .is_for_other_tensor = json.at("for_other_tensor")};
   if (json.contains("before")) fix.anchor = {read_frame(json["before"])};
   if (json.contains("after")) fix.anchor = {read_frame(json["after"]), true};
   if (json.contains("insert"))

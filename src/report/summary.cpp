@@ -38,24 +38,37 @@ std::string related_races(const Finding& finding, const Painter& paint) {
   return text;
 }
 
+std::string outcome_of_replay(const Fix& fix, const Painter& paint) {
+  if (fix.replay == Fix::Replay::ends_race) return paint("the race is gone", kGreen);
+  if (fix.replay == Fix::Replay::race_remains)
+    return paint("a race remains, so that fix is not enough", kYellow);
+  return "no verdict, since the earlier line uses several streams";
+}
+
 // What was learnt after the finding was printed.
 std::string news_of_fixes(const Finding& finding, const Painter& paint) {
-  std::string text;
+  const bool has_other_tensors = std::ranges::any_of(finding.fixes, &Fix::is_for_other_tensor);
+  std::string additions;
+  std::string replays;
   for (const Fix& fix : finding.fixes) {
-    if (fix.is_for_reverse) {
-      text += fmt::format("    {}\n", paint(fix.text, kGreen));
+    if (is_addition(fix)) {
+      const char* lead = fix.is_for_other_tensor ? "record_stream is also needed " : "";
+      additions += fmt::format("    {}\n", paint(lead + fix.text, kGreen));
       for (const std::string_view line : split_lines(fix.code))
-        text += fmt::format("        {}\n", paint(line, kGreen));
+        additions += fmt::format("        {}\n", paint(line, kGreen));
+    } else if (fix.replay != Fix::Replay::not_tried && fix.anchor) {
+      Frame place = fix.anchor->frame;
+      if (fix.insertion) place.line = fix.insertion->line - (fix.anchor->is_after ? 1 : 0);
+      const std::string what =
+          has_other_tensors && fix.action == Fix::Action::record_stream
+              ? "each record_stream"
+              : fmt::format("the {} {} {}", kFixActionNames.at(number(fix.action)),
+                            fix.anchor->is_after ? "after" : "before", short_location(place));
+      replays +=
+          fmt::format("    replayed with {}: {}\n", paint(what), outcome_of_replay(fix, paint));
     }
-    if (fix.replay == Fix::Replay::not_tried || !fix.anchor) continue;
-    text += fmt::format(
-        "    replayed with the {} {} {}: {}\n", kFixActionNames.at(number(fix.action)),
-        fix.anchor->is_after ? "after" : "before", paint(short_location(fix.anchor->frame)),
-        fix.replay == Fix::Replay::ends_race
-            ? paint("it is gone", kGreen)
-            : paint("it remains, so do not use that fix", kYellow));
   }
-  return text;
+  return additions + replays;
 }
 
 std::string duration(std::uint64_t nanoseconds) {
@@ -126,9 +139,10 @@ std::string own_copies(std::span<const MaskedRace> races) {
     if (known.insert(line).second && lines.size() < kMaskedShown) lines.push_back(std::move(line));
   }
   const std::size_t more = known.size() - lines.size();
-  return fmt::format("later work is safe only while the host waits for the {} at {}{}",
-                     known.size() == 1 ? "copy" : "copies", fmt::join(lines, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
+  return fmt::format(
+      "later work counts on the blocking {} at {}{}: non_blocking=True would need a wait",
+      known.size() == 1 ? "copy" : "copies", fmt::join(lines, ", "),
+      more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 std::string masked_lines(const Report& report, const Painter& paint) {

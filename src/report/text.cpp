@@ -21,6 +21,9 @@ std::string callers(const Stack& stack) {
   for (const Frame& frame : stack) {
     if (&frame == own) break;
     if (&frame <= site || is_forwarding(frame) || is_in_standard_library(frame)) continue;
+    // A comprehension has a frame of its own, on the line of its statement.
+    if (const Frame& callee = *(&frame - 1); callee.line == frame.line && callee.file == frame.file)
+      continue;
     if (is_own_code(*site) ? !is_own_code(frame) : frame.internal) continue;
     if (locations.size() == (is_own_code(*site) ? kCallersShown : 1)) {
       locations.emplace_back("...");

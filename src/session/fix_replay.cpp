@@ -1,5 +1,9 @@
 #include "session/fix_replay.h"
 
+#include <deque>
+#include <filesystem>
+#include <ranges>
+
 #include "analysis/fix_trial.h"
 #include "analysis/measured_launches.h"
 #include "analysis/race_detector.h"
@@ -15,20 +19,31 @@ constexpr std::uint64_t kMostReplayedEvents = 20'000'000;
 constexpr std::uint64_t kEventsPerReplay = 100'000;
 constexpr std::uint64_t kEventsPerFinding = 1'000;
 
-bool still_has(const std::vector<Finding>& findings, const Finding& sought) {
+bool has_same_lines(const std::vector<AccessSite>& one, const std::vector<AccessSite>& other) {
+  return std::ranges::equal(one, other, {}, site_key, site_key);
+}
+
+// The races that the finding lists count as part of it, unless they also head a finding.
+bool still_has(const std::vector<Finding>& findings, const Finding& sought, const Report& report) {
   const std::string key = fold_key(sought);
   const std::string lines = fold_key(sought.parties);
-  const auto has_lines = [&](const auto& race) { return fold_key(race.parties) == lines; };
+  const auto is_sought = [&](const auto& race) {
+    const auto is_same = [&](const auto& other) {
+      return other.kind == race.kind && has_same_lines(other.parties, race.parties);
+    };
+    return fold_key(race.parties) == lines || (std::ranges::any_of(sought.related, is_same) &&
+                                               std::ranges::none_of(report.findings, is_same));
+  };
   return std::ranges::any_of(findings, [&](const Finding& finding) {
-    return fold_key(finding) == key || has_lines(finding) ||
-           std::ranges::any_of(finding.related, has_lines);
+    return fold_key(finding) == key || is_sought(finding) ||
+           std::ranges::any_of(finding.related, is_sought);
   });
 }
 
 class FixReplayer {
  public:
-  FixReplayer(const Options& options, const Progress& progress)
-      : suppressions_(options.load_suppressions()), progress_(progress) {}
+  FixReplayer(const Report& report, const Options& options, const Progress& progress)
+      : report_(report), suppressions_(options.load_suppressions()), progress_(progress) {}
 
   [[nodiscard]] bool is_spent() const { return events_ >= kMostReplayedEvents; }
 
@@ -54,19 +69,18 @@ class FixReplayer {
           },
           event);
     };
-    std::optional<FixTrial> reverse;
-    if (const Fix& last = finding.fixes.back();
-        last.is_for_reverse && FixTrial::can_try(finding, last)) {
-      FixTrial& second = reverse.emplace(finding, last, analyse);
-      analyse = [&second](const Event& event) { second.handle(event); };
+    std::deque<FixTrial> trials;
+    for (const Fix& each : finding.fixes | std::views::reverse) {
+      if (!goes_with(each, fix) || !FixTrial::can_try(finding, each)) continue;
+      FixTrial& trial = trials.emplace_back(finding, each, analyse);
+      analyse = [&trial](const Event& event) { trial.handle(event); };
     }
-    FixTrial trial(finding, fix, analyse);
     RecordingLimits limits;
     read_recording(
         path,
         [&](const Event& event) {
           limits.check(event, detector);
-          trial.handle(event);
+          analyse(event);
         },
         [&](std::uint64_t bytes) {
           if (progress_) progress_(bytes);
@@ -74,19 +88,22 @@ class FixReplayer {
     measured.give_up();
     events_ +=
         kEventsPerReplay + detector.sequence() + kEventsPerFinding * detector.findings().size();
-    if (!still_has(detector.findings(), finding)) return Fix::Replay::ends_race;
-    const bool is_ambiguous = trial.is_ambiguous() || (reverse && reverse->is_ambiguous());
-    return is_ambiguous ? Fix::Replay::not_tried : Fix::Replay::race_remains;
+    if (!still_has(detector.findings(), finding, report_)) return Fix::Replay::ends_race;
+    return std::ranges::any_of(trials, &FixTrial::is_ambiguous) ? Fix::Replay::inconclusive
+                                                                : Fix::Replay::race_remains;
   }
 
+  const Report& report_;
   Suppressions suppressions_;
   const Progress& progress_;
   std::uint64_t events_ = 0;
 };
 
-void note_outcome(Finding& finding, Fix& fix, Fix::Replay outcome) {
+void note_outcome(Finding& finding, const Fix& fix, Fix::Replay outcome) {
   const bool remains = outcome == Fix::Replay::race_remains;
-  fix.replay = outcome;
+  for (Fix& each : finding.fixes) {
+    if (goes_with(each, fix) && !each.is_for_reverse) each.replay = outcome;
+  }
   finding.fix = format_fixes(finding.fixes);
   std::erase_if(finding.remedies, [&](const Remedy& remedy) {
     return remains && (remedy.action == Remedy::Action::record_stream) ==
@@ -98,12 +115,16 @@ void note_outcome(Finding& finding, Fix& fix, Fix::Replay outcome) {
 
 void replay_fixes(Report& report, const std::vector<std::string>& paths, const Options& options,
                   const Progress& progress) try {
-  if (paths.empty()) return;
-  FixReplayer replayer(options, progress);
+  // A pipe cannot be read again.
+  const auto is_file = [](const std::string& path) {
+    return std::filesystem::is_regular_file(path);
+  };
+  if (paths.empty() || !std::ranges::all_of(paths, is_file)) return;
+  FixReplayer replayer(report, options, progress);
   for (Finding& finding : report.findings) {
-    for (Fix& fix : finding.fixes) {
+    for (const Fix& fix : finding.fixes) {
       if (replayer.is_spent()) return;
-      if (fix.is_for_reverse || !FixTrial::can_try(finding, fix)) continue;
+      if (is_addition(fix) || !FixTrial::can_try(finding, fix)) continue;
       note_outcome(finding, fix, replayer.replay(finding, fix, paths));
     }
   }

@@ -23,6 +23,19 @@ Loader.get_code = get_code
 """
 
 
+def alternatives(finding: dict) -> list[list[dict]]:
+    """Each is the fixes that end the finding together, if all of them can be pasted."""
+    fixes = finding["fixes"]
+    reverse = [fix for fix in fixes if fix["for_reverse"]]
+    tensors = [fix for fix in fixes if fix["for_other_tensor"]]
+    found = [
+        [fix, *(tensors if fix["action"] == "record_stream" else []), *reverse]
+        for fix in fixes
+        if fix not in reverse + tensors
+    ]
+    return [each for each in found if all("insert" in fix for fix in each)]
+
+
 def pasted(source: str, fixes: list[dict]) -> str:
     lines = source.splitlines()
     for fix in sorted(fixes, key=lambda fix: -fix["insert"]["line"]):
@@ -53,13 +66,13 @@ def failures(command: list[str], program: Path) -> list[str]:
         findings, _ = run(source, "--record", recording)
         fixes = [fix for finding in findings for fix in finding["fixes"]]
         found = [f"refuted: {fix['text']}" for fix in fixes if fix["replay"] == "race-remains"]
-        choices = [[fix for fix in finding["fixes"] if "insert" in fix] for finding in findings]
+        choices = [alternatives(finding) for finding in findings]
         if not choices or not all(choices):
             return [f"no code to paste: {[finding['fix'] for finding in findings]}"]
-        trials = [[fix] for fix in choices[0]]
+        trials = choices[0]
         # Where the report asks which value is meant, the corpus means the first.
         if len(choices) > 1 or fixes[0]["action"] == "copy":
-            trials = [[each[0] for each in choices]]
+            trials = [[fix for each in choices for fix in each[0]]]
         for trial in trials:
             left, done = run(pasted_into_program(source, copy, trial))
             if left or "values: right" not in done.stdout:

@@ -37,8 +37,11 @@ def test_no_false_race(usage, run):
 def test_the_race_in_the_offloaded_cache_is_found(run):
     """In transformers 5.17 the prefetch stream never waits for the stream that offloads."""
     outcome = run(LIBRARIES / "usages.py", "generate_offloaded")
+    (race,) = outcome.races
     functions = {
-        tuple(a["stack"][0]["function"] for a in race["accesses"]) for race in outcome.races
+        tuple(access["stack"][0]["function"] for access in each["accesses"])
+        for each in [race, *race["related"]]
+        if each["kind"] == "race"
     }
     assert functions == {("offload", "prefetch"), ("update", "prefetch")}
 

@@ -90,6 +90,4 @@ def test_blocking_copies_take_one_line(virtual):
     program = f"import torch\n{uploads}with torch.cuda.stream(torch.cuda.Stream()):\n{uses}"
     totals, line = virtual(virtual.script(program)).stderr.splitlines()
     assert totals == "streamsan: no races in 18 launches"
-    assert line.startswith(
-        "  masked: later work is safe only while the host waits for the copies at"
-    )
+    assert line.startswith("  masked: later work counts on the blocking copies at")

@@ -30,6 +30,12 @@ def read_in_a_thread(x):
     with ThreadPoolExecutor(1, initializer=torch.cuda.set_stream, initargs=[stream]) as pool:
         return pool.submit(torch.sum, x).result()
 
+def make():
+    with torch.cuda.stream(stream):
+        x = torch.ones(8, device="cuda")
+    torch.cuda.current_stream().wait_stream(stream)
+    return x
+
 def double(x):
     x.mul_(2)
 """
@@ -116,6 +122,23 @@ def test_accepting_a_package_keeps_failing_for_ones_own_race(run):
     assert [races(each) for each in ("side_work==1.2", "side_work==1.3", "torch")] == [1, 2, 2]
 
 
+def test_a_packages_tensor_on_ones_own_stream_is_ones_own_race(run):
+    program = """\
+        import torch, side_work
+        mine = torch.cuda.Stream()
+        for _ in range(3):
+            x = side_work.make()
+            mine.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(mine):
+                x.sum()
+            del x
+    """
+    outcome = run("--accept-races-in", "side_work", run.script(textwrap.dedent(program)))
+    (race,) = outcome.races
+    assert (outcome.status, race["package"]) == (66, None)
+    assert race["fixes"][0]["code"] == "tensor.record_stream(mine)"
+
+
 def test_pytest_accepts_a_package_too(run):
     (run.folder / "pyproject.toml").write_text('[tool.streamsan]\naccept-races-in = ["side_work"]')
     tests = {"theirs": PROGRAM, "mine": PROGRAM + OWN_RACE}
@@ -133,3 +156,25 @@ def test_only_a_recording_lets_a_fix_be_called_replayed(run):
         outcome = run(*options, program)
         assert [fix["replay"] for fix in outcome.races[0]["fixes"]] == [expected]
         assert ("replayed with the wait" in outcome.stderr) == bool(options)
+
+
+def test_a_replay_judges_a_fix_by_all_of_its_finding(run):
+    program = """\
+        import torch
+        side, total = torch.cuda.Stream(), torch.zeros(8, device="cuda")
+        for step in range(4):
+            with torch.cuda.stream(side):
+                if step % 2:
+                    x = torch.zeros(8, device="cuda") + 1
+                else:
+                    x = torch.ones(8, device="cuda") + 1
+            torch.cuda.current_stream().wait_stream(side)
+            total += x
+    """
+    outcome = run("--record", "run.rec", run.script(textwrap.dedent(program)))
+    (finding,) = outcome.report["findings"]
+    assert [(fix["action"], fix["replay"]) for fix in finding["fixes"]] == [
+        ("record_stream", "ends-race"),
+        ("record_stream", "ends-race"),
+        ("wait", "race-remains"),
+    ]

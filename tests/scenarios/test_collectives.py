@@ -46,6 +46,45 @@ def test_a_collective_writes_its_output_on_its_own_stream(collective, waits, ncc
     assert len(report.races) == len(report.findings)
 
 
+def in_a_list(x):
+    handles = [dist.all_reduce(part, async_op=True) for part in x.chunk(2)]
+    x.sum()
+    return handles
+
+
+def appended(x):
+    handles = []
+    handles.append(dist.all_reduce(x, async_op=True))
+    x.sum()
+
+
+def start(x):
+    work = dist.all_reduce(x, async_op=True)
+    return x, work
+
+
+def returned(x):
+    result, handle = start(x)
+    result.sum()
+    handle.wait()
+
+
+@pytest.mark.parametrize(
+    ("program", "code"),
+    [
+        (in_a_list, "for _work in handles:\n    _work.wait()"),
+        (appended, "for _work in handles:\n    _work.wait()"),
+        (returned, "handle.wait()"),
+    ],
+)
+def test_the_fix_waits_for_the_programs_handles(program, code, nccl):
+    x = rand()
+    with watched() as report:
+        program(x)
+    (race,) = report.findings
+    assert (race["cause"], race["fixes"][0]["code"]) == ("missing-wait", code)
+
+
 def test_a_functional_collective_needs_its_wait(nccl):
     x, group = rand(), dist.group.WORLD.group_name
     with watched() as report:

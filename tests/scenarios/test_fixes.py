@@ -12,7 +12,7 @@ from watching import watched
 
 CORPUS = Path(__file__).parents[1] / "corpus"
 sys.path.append(str(CORPUS))
-from paste_fixes import pasted  # noqa: E402
+from paste_fixes import alternatives, pasted  # noqa: E402
 
 # These need more than this process has set up. tests/python/test_corpus.py runs them too.
 LEFT_OUT = ("cupy_", "nccl_", "host_numpy_old", "compile_")
@@ -172,6 +172,76 @@ CASES = {
         """,
         [f"{DEFAULT}.wait_stream(side)", f"side.wait_stream({DEFAULT})"],
     ),
+    "an attribute of an object that the later line has": (
+        """
+        class Loader:
+            def __init__(self):
+                self.stream = torch.cuda.Stream()
+            def fill(self):
+                with torch.cuda.stream(self.stream):
+                    x.add_(1)
+        def train(loader):
+            loader.fill()
+            x.sum()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            train(Loader())
+        """,
+        ["torch.cuda.current_stream().wait_stream(loader.stream)"],
+    ),
+    "streams that only the caller has names for": (
+        """
+        def produce(stream):
+            with torch.cuda.stream(stream):
+                x.add_(1)
+        def consume(scale, stream):
+            with torch.cuda.stream(stream):
+                return x * scale
+        def main():
+            a, b = torch.cuda.Stream(), torch.cuda.Stream()
+            produce(a)
+            consume(2, stream=b)
+        main()
+        """,
+        ["b.wait_stream(a)"],
+    ),
+    "one helper, called on two streams": (
+        """
+        side = torch.cuda.Stream()
+        def double(tensor):
+            return tensor.mul_(2).add_(1)
+        with torch.cuda.stream(side):
+            double(x)
+        double(x)
+        """,
+        [f"{DEFAULT}.wait_stream(side)"],
+    ),
+    "a lambda that runs long after its line": (
+        """
+        side = torch.cuda.Stream()
+        def on_side(work):
+            with torch.cuda.stream(side):
+                work()
+        hook = lambda: on_side(lambda: x.sum())
+        x.add_(1)
+        hook()
+        """,
+        [f"side.wait_stream({DEFAULT})"],
+    ),
+    "a line that hands its tensor to another thread": (
+        """
+        import queue, threading
+        def produce():
+            with torch.cuda.stream(torch.cuda.Stream()):
+                batches.put(x + 1)
+        batches = queue.Queue()
+        thread = threading.Thread(target=produce)
+        thread.start()
+        batch = batches.get()
+        batch.sum()
+        thread.join()
+        """,
+        ["torch.cuda.synchronize()"],
+    ),
     "record_stream on an alias": (
         """
         side = torch.cuda.Stream()
@@ -214,15 +284,74 @@ def test_record_stream_is_advised_for_the_original_of_an_alias(findings_of):
     assert findings_of(pasted(source, finding["fixes"][1:])) == []
 
 
-def test_code_imports_what_the_file_has_not(findings_of):
-    source = textwrap.dedent("""
-        from torch import cuda as gpu, zeros
-        x = zeros(1024, device="cuda")
-        with gpu.stream(gpu.Stream()):
-            x.add_(1)
+@pytest.mark.parametrize(
+    ("line", "cuda"),
+    [
+        ("from torch import cuda", "cuda"),
+        ("from torch import cuda as gpu", "gpu"),
+        ("import torch as th", "th.cuda"),
+        ("cuda = __import__('torch').cuda", "cuda"),
+    ],
+)
+def test_code_uses_the_files_name_for_cuda(line, cuda, findings_of):
+    source = textwrap.dedent(f"""
+        from torch import zeros
+        {line}
+        def main():
+            x = zeros(1024, device="cuda")
+            with {cuda}.stream({cuda}.Stream()):
+                x.add_(1)
+        main()
     """)
     (finding,) = findings_of(source)
     assert findings_of(pasted(source, pastable(finding))) == []
+
+
+PREFETCHER = """
+import collections
+Batch = collections.namedtuple("Batch", "image")
+host, side = torch.ones(1024).pin_memory(), torch.cuda.Stream()
+for step in range(4):
+    with torch.cuda.stream(side):
+        {}
+    torch.cuda.current_stream().wait_stream(side)
+    x += {}
+"""
+UPLOAD = "host.cuda(non_blocking=True)"
+
+
+@pytest.mark.parametrize(
+    ("load", "use", "calls"),
+    [
+        (f"a = {UPLOAD}\n        b = {UPLOAD}", "a * b", 2),
+        (f"a = [{UPLOAD} for _ in range(2)]", "a[0] * a[1]", 1),
+        (f"a = {{key: {UPLOAD} for key in 'pq'}}", "a['p'] * a['q']", 1),
+        (f"a = Batch({UPLOAD})", "a.image", 0),
+        (f"a = {UPLOAD} if step < 3 else None", "a if step < 3 else 0", 0),
+        (f"a = {UPLOAD}.chunk(1)", "a[0]", 0),
+    ],
+)
+def test_record_stream_is_called_on_each_tensor_and_on_nothing_else(load, use, calls, findings_of):
+    source = START + PREFETCHER.format(load, use)
+    (finding,) = findings_of(source)
+    assert sum(fix["action"] == "record_stream" for fix in pastable(finding)) == calls
+    assert len(alternatives(finding)) == 1 + bool(calls)
+    for fixes in alternatives(finding):
+        assert findings_of(pasted(source, fixes)) == []
+
+
+def test_each_of_two_streams_from_one_line_gets_its_wait(findings_of):
+    source = START + textwrap.dedent("""
+        first, second = torch.cuda.Stream(), torch.cuda.Stream()
+        with torch.cuda.stream(first):
+            a = x * 2
+        with torch.cuda.stream(second):
+            b = x * 3
+        a + b
+    """)
+    fixes = [fix for finding in findings_of(source) for fix in pastable(finding)]
+    assert len(fixes) == 2
+    assert findings_of(pasted(source, fixes)) == []
 
 
 def test_a_wait_after_one_line_is_not_said_to_cover_the_next(findings_of):

@@ -25,11 +25,12 @@ std::string maker_of(StreamId stream, const Symbols& symbols) {
   return line_of(symbols.stack(is_set(origin.made_at) ? origin.made_at : origin.first_used_at));
 }
 
-// The findings that one call of record_stream ends.
-std::string group_of_early_free(const Memory& memory, StreamId user, const Symbols& symbols) {
+// The findings on tensors that lack a record_stream, and come from one line or one block of code.
+std::string group_of_early_free(const Memory& memory, StreamId user, const FixWriter& writer,
+                                const Symbols& symbols) {
   const Frame* site = site_of(memory.allocated_at);
   if (site == nullptr || site->line == 0) return {};
-  return fmt::format("record_stream after {}:{} for {}", site->file, site->line,
+  return fmt::format("record_stream after {}:{} for {}", site->file, writer.block_of(*site),
                      maker_of(user, symbols));
 }
 
@@ -38,8 +39,14 @@ std::string group_of_wait(const Finding& finding, StreamId waiter, StreamId awai
                           const Symbols& symbols) {
   const Fix* wait = placed_wait_in(finding.fixes);
   if (wait == nullptr || !wait->anchor || wait->anchor->is_after || wait->code.empty()) return {};
-  return fmt::format("{} before {}:{} of {} for {}", kFixActionNames.at(number(wait->action)),
-                     wait->anchor->frame.file, wait->anchor->frame.line, maker_of(waiter, symbols),
+  // One line can make several streams, which the code tells apart. Devices differ between ranks.
+  std::string code = wait->code;
+  for (const std::string_view call : {"default_stream(", "synchronize("}) {
+    if (const std::size_t at = code.find(call); at != std::string::npos)
+      code.erase(at + call.size(), code.find(')', at) - at - call.size());
+  }
+  return fmt::format("{} before {}:{} of {} for {}", code, wait->anchor->frame.file,
+                     wait->anchor->frame.line, maker_of(waiter, symbols),
                      maker_of(awaited, symbols));
 }
 
@@ -77,7 +84,7 @@ void explain_early_free(FindingBuilder& builder, const FixWriter& writer, const 
                                builder.stream(owner.recorded_stream), using_stream);
   }
   const Memory& memory = *finding.memory;
-  finding.group = group_of_early_free(memory, user, builder.symbols);
+  finding.group = group_of_early_free(memory, user, writer, builder.symbols);
   finding.fixes.insert(was_ignored ? finding.fixes.end() : finding.fixes.begin(),
                        writer.record_stream(memory.allocated_at, memory.freed_at, was_ignored));
 }
@@ -206,12 +213,12 @@ void explain_missing_wait(FindingBuilder& builder, const FixWriter& writer, cons
                                builder.location(early->waited_at),
                                builder.location(early->recorded_at), finding.parties[0].action);
     finding.fixes.push_back(writer.record_event(builder.stack(early->waited_at)));
-  } else if (const auto* reversed = wait_since(earlier.stream, race.actor.stream)) {
+  } else if (const auto* reversed = wait_since(earlier.stream, race.actor.stream);
+             reversed != nullptr && !writer.is_for_collective()) {  // each begins with such a wait
     finding.cause = "wait-in-wrong-direction";
-    finding.note =
-        fmt::format("at {}, {} waits for {}, but the wait is needed in the other direction",
-                    builder.location(reversed->waited_at), builder.stream(earlier.stream),
-                    builder.stream(race.actor.stream));
+    finding.note = fmt::format("at {}, {} waits for {}, but nothing waits in the other direction",
+                               builder.location(reversed->waited_at),
+                               builder.stream(earlier.stream), builder.stream(race.actor.stream));
   } else {
     finding.cause = "missing-wait";
     if (finding.note.empty()) offer_copy(builder, writer, race);
@@ -301,7 +308,7 @@ Finding diagnose(const Race& race, Proof proof, const Symbols& symbols, PythonSo
   finding.wait_group = group_of_wait(finding, race.actor.stream, earlier.actor.stream, symbols);
   if (finding.group.empty()) finding.group = finding.wait_group;
   add_remedies(finding, proof);
-  return builder.finish(proof.record_stream);
+  return builder.finish();
 }
 
 Finding diagnose(const LuckyFree& hazard, const Symbols& symbols, PythonSources& sources) {
@@ -321,7 +328,7 @@ Finding diagnose(const LuckyFree& hazard, const Symbols& symbols, PythonSources&
                      hazard.allocation.stream, {true, true}, hazard.owner.in_capture);
   builder.finding.wait_group =
       group_of_wait(builder.finding, hazard.allocation.stream, use.actor.stream, symbols);
-  return builder.finish(true);
+  return builder.finish();
 }
 
 Finding diagnose(const LuckyOrder& hazard, const Symbols& symbols, PythonSources& sources) {

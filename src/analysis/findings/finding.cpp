@@ -155,6 +155,12 @@ std::string fold_key(const Unchecked& entry) {
   return fmt::format("{}\n{}\n{}", entry.cause, entry.subject, site_key(entry.stack, ""));
 }
 
+void add_fixes_for_tensors(Finding& kept, const Finding& other) {
+  const std::size_t before = kept.fixes.size();
+  add_record_streams(kept.fixes, other.fixes);
+  if (kept.fixes.size() > before) kept.fix = format_fixes(kept.fixes);
+}
+
 bool fold(Finding& kept, Finding repeat) {
   const auto gravity = [](const Finding& each) {
     return std::pair(each.kind != Kind::hazard, each.certain);
@@ -165,6 +171,7 @@ bool fold(Finding& kept, Finding repeat) {
     kept.group = repeat.group;  // by which it is known
   }
   keep_fix_for_reverse(kept, repeat);
+  if (!kept.group.empty() && kept.group == repeat.group) add_fixes_for_tensors(kept, repeat);
   if (!kept.group.empty() &&
       lines_key(kept.kind, kept.parties) != lines_key(repeat.kind, repeat.parties)) {
     const bool guards =

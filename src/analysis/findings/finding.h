@@ -194,6 +194,9 @@ std::string fold_key(const Finding& finding);
 std::string fold_key(const std::vector<AccessSite>& parties);
 std::string fold_key(const Unchecked& entry);
 
+// For findings of one group: record_stream ends them only if it is called on each of the tensors.
+void add_fixes_for_tensors(Finding& kept, const Finding& other);
+
 // Counts `repeat` into `kept`. The graver of the two leads; returns whether that is `repeat`.
 // The lists of related and prevented races are only joined, and need tidy().
 bool fold(Finding& kept, Finding repeat);

@@ -65,6 +65,7 @@ StreamUse FindingBuilder::use_of(const Actor& actor, const AccessSite& party) {
           .origin = origin,
           .made_at = is_set(origin.made_at) ? sites_.origin_of(actor.stream) : Stack(),
           .phrase = stream(actor.stream),
+          .thread = actor.thread,
           .is_host = !is_set(actor.stream),
           .is_foreign = is_set(actor.source.ignored_stream),
           .is_collective =
@@ -76,8 +77,8 @@ FixWriter FindingBuilder::fix_writer(PythonSources& sources) {
           sources};
 }
 
-Finding FindingBuilder::finish(bool reuses_memory) {
-  if (const Frame* frame = sites_.package_at_fault(reuses_memory))
+Finding FindingBuilder::finish() {
+  if (const Frame* frame = sites_.package_at_fault())
     finding.package = {std::string(package_of(*frame)), frame->version};
   finding.fix = format_fixes(finding.fixes);
   return std::move(finding);

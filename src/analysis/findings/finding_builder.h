@@ -29,7 +29,7 @@ class FindingBuilder {
   // It refers to the finding's first and last parties.
   FixWriter fix_writer(PythonSources& sources);
 
-  Finding finish(bool reuses_memory = false);
+  Finding finish();
 
   Finding finding;
   const Symbols& symbols;

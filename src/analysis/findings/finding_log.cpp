@@ -64,6 +64,8 @@ bool FindingLog::add_as_related(const Race& race, Entry& entry) {
     if (by_sites_.contains(sites_key(finding)) || is_left_out(finding)) return false;
     if (related_.emplace(cure->finding, fold_key(finding.parties)).second)
       findings_[cure->finding].related.push_back({finding.parties, finding.certain, cure->action});
+    if (finding.group == findings_[cure->finding].group)
+      add_fixes_for_tensors(findings_[cure->finding], finding);
     entry.related_to.insert(cure->finding);
   }
   count(cure->finding, race);
@@ -72,7 +74,7 @@ bool FindingLog::add_as_related(const Race& race, Entry& entry) {
 
 void FindingLog::found(const Race& race) {
   Entry& entry = by_identity_[{Type::race, race.certain, place(race.earlier.actor.source),
-                               place(race.actor.source)}];
+                               place(race.actor.source), race.earlier.former_owner.allocated_at}];
   bool is_news = false;
   if (!entry.finding) {
     if (add_as_related(race, entry)) return;
@@ -89,32 +91,40 @@ void FindingLog::found(const Race& race) {
 
 void FindingLog::found(const LuckyFree& hazard) {
   const Place free = place({.stack = hazard.owner.freed_at});
-  add(hazard, {Type::lucky_free, true, place(hazard.use.actor.source), free},
+  add(hazard,
+      {Type::lucky_free, true, place(hazard.use.actor.source), free, hazard.owner.allocated_at},
       hazard.allocation.sequence);
 }
 
 void FindingLog::found(const LuckyOrder& hazard) {
   const Race& race = hazard.race;
   add(hazard,
-      {Type::lucky_order, race.certain, place(race.earlier.actor.source), place(race.actor.source)},
+      {Type::lucky_order,
+       race.certain,
+       place(race.earlier.actor.source),
+       place(race.actor.source),
+       {}},
       race.actor.sequence);
 }
 
 void FindingLog::found(const EmptyWait& hazard) {
-  add(hazard, {Type::empty_wait, true, place(hazard.actor.source), {}}, hazard.actor.sequence);
+  add(hazard, {Type::empty_wait, true, place(hazard.actor.source), {}, {}}, hazard.actor.sequence);
 }
 
 void FindingLog::found(const BadAccess& access) {
   const Place fault{static_cast<NameId>(access.event.fault), {}, {}};
-  add(access, {Type::bad_access, true, place(access.event.source), fault}, access.sequence);
+  add(access, {Type::bad_access, true, place(access.event.source), fault, {}}, access.sequence);
 }
 
 void FindingLog::found(const StaleReplay& replay) {
   const bool reused = replay.new_owner != nullptr;
   const StackId other = reused ? replay.new_owner->allocated_at : replay.captured_owner.freed_at;
   add(replay,
-      {reused ? Type::reused_replay : Type::stale_replay, is_certain(replay),
-       place(replay.actor.source), place({.stack = other})},
+      {reused ? Type::reused_replay : Type::stale_replay,
+       is_certain(replay),
+       place(replay.actor.source),
+       place({.stack = other}),
+       {}},
       replay.actor.sequence);
 }
 

@@ -59,7 +59,8 @@ class FindingLog final : public ConflictSink {
     bad_access,
   };
   using Place = std::tuple<NameId, StackId, StackId>;
-  using Identity = std::tuple<Type, bool, Place, Place>;
+  // The last is where a freed tensor was allocated, as each such line needs a fix of its own.
+  using Identity = std::tuple<Type, bool, Place, Place, StackId>;
   static constexpr std::size_t kSuppressed = SIZE_MAX;
 
   static Place place(const Source& source) {

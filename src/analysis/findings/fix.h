@@ -20,7 +20,7 @@ struct Fix {
     other,
   };
   // What came of replaying a recording with the fix made.
-  enum class Replay : std::uint8_t { not_tried, ends_race, race_remains };
+  enum class Replay : std::uint8_t { not_tried, ends_race, race_remains, inconclusive };
 
   // The program's line that the code goes before or after.
   struct Anchor {
@@ -45,14 +45,26 @@ struct Fix {
   Replay replay = Replay::not_tried;
   // In a loop, two lines can race both ways. This fix is then needed beside one of the others.
   bool is_for_reverse = false;
+  // A further record_stream, which is needed beside the finding's first one.
+  bool is_for_other_tensor = false;
 
   bool operator==(const Fix&) const = default;
 };
 
 inline constexpr std::array<std::string_view, 5> kFixActionNames{"wait", "sync", "record_stream",
                                                                  "copy", "other"};
-inline constexpr std::array<std::string_view, 3> kReplayNames{"not-tried", "ends-race",
-                                                              "race-remains"};
+inline constexpr std::array<std::string_view, 4> kReplayNames{"not-tried", "ends-race",
+                                                              "race-remains", "inconclusive"};
+
+// Whether it adds to another fix, and is no alternative.
+inline bool is_addition(const Fix& fix) { return fix.is_for_reverse || fix.is_for_other_tensor; }
+// Whether whoever chooses `chosen` has to make `fix`. Both are of one finding.
+inline bool goes_with(const Fix& fix, const Fix& chosen) {
+  return &fix == &chosen || fix.is_for_reverse ||
+         (fix.is_for_other_tensor && chosen.action == Fix::Action::record_stream);
+}
+// Adds the calls of record_stream that `others` has, if `fixes` has one too.
+void add_record_streams(std::vector<Fix>& fixes, const std::vector<Fix>& others);
 
 // The first wait or sync that has a place, or null.
 const Fix* placed_wait_in(const std::vector<Fix>& fixes);

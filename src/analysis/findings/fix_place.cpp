@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/findings/python_names.h"
 #include "base/text.h"
 
 namespace streamsan {
@@ -20,14 +21,29 @@ bool runs_with(const Statement& statement, const Frame& frame, const Stack& stac
                 {"def", "class", "for", "while", "elif", "else", "except", "finally", "case"}))
     return false;
   // A lambda or a generator may run long after its statement.
-  return !is_one_of(frame.function, {"<lambda>", "<genexpr>"}) ||
+  const auto is_deferred = [](const Frame& each) {
+    return is_one_of(each.function, {"<lambda>", "<genexpr>"});
+  };
+  return !is_deferred(frame) ||
          std::any_of(&frame + 1, stack.data() + stack.size(), [&](const Frame& caller) {
-           return caller.file == frame.file && caller.line >= statement.first_line &&
-                  caller.line <= statement.last_line;
+           return !is_deferred(caller) && caller.file == frame.file &&
+                  caller.line >= statement.first_line && caller.line <= statement.last_line;
          });
 }
 
-// The innermost `with` of the statement's function that seems to change the current stream.
+// The file may know torch.cuda by another name, or not at all.
+std::string with_names_of(const PythonFile& file, const std::string& code) {
+  if (!contains(code, "torch.cuda.")) return code;
+  if (const auto torch = file.modules.find("torch"); torch != file.modules.end())
+    return replaced(code, "torch.cuda.", torch->second + ".cuda.");
+  if (const auto cuda = file.modules.find("torch.cuda"); cuda != file.modules.end())
+    return replaced(code, "torch.cuda.", cuda->second + ".");
+  // Within a function, importing a name that it uses would hide that from the lines before.
+  return "import torch.cuda as torch_cuda\n" + replaced(code, "torch.cuda.", "torch_cuda.");
+}
+
+}  // namespace
+
 const Statement* stream_context_of(const Statement* statement) {
   for (; statement != nullptr && statement->keyword() != "def"; statement = statement->parent) {
     if (statement->keyword() == "with" && contains(lower_case(statement->text), "stream"))
@@ -36,23 +52,18 @@ const Statement* stream_context_of(const Statement* statement) {
   return nullptr;
 }
 
-// What it calls runs on the streams of the forward ops, whichever is current outside.
 bool is_autograd_engine(const Frame& frame) {
   return frame.internal && contains(frame.file, "/torch/autograd/") &&
          is_one_of(frame.function, {"_engine_run_backward", "backward", "grad"});
 }
 
-bool is_loop_variable(std::string_view name, const Statement& user) {
-  for (const Statement* loop = user.enclosing("for"); loop != nullptr;
-       loop = loop->enclosing("for")) {
-    std::string targets = loop->text.substr(0, loop->text.find(" in ")) + " ";
-    std::ranges::replace_if(targets, [](char c) { return c == ',' || c == '(' || c == ')'; }, ' ');
-    if (contains(targets, fmt::format(" {} ", name.substr(0, name.find('.'))))) return true;
-  }
-  return false;
+const Frame* caller_of(const Frame& frame, const Stack& stack) {
+  const Frame* end = stack.data() + stack.size();
+  const Frame* caller = std::find_if(&frame + 1, end, [&](const Frame& each) {
+    return (!each.internal || each.file == frame.file) && !is_forwarding(each);
+  });
+  return caller != end ? caller : nullptr;
 }
-
-}  // namespace
 
 FixPlace::FixPlace(const Stack& stack, const Frame& frame, bool is_after, PythonSources& sources)
     : stack_(&stack),
@@ -135,6 +146,19 @@ std::string FixPlace::variable_for(const StreamUse& use) const {
   return is_one_stream && is_dotted_name(name) && sees(name, *maker) ? std::string(name) : "";
 }
 
+// Follows a parameter out to the callers, until one's name for it can be seen from here.
+std::string FixPlace::name_here(std::string name, const Frame& frame, const Stack& stack) const {
+  for (const Frame* callee = &frame; !name.empty();) {
+    const Statement& user = *sources_->statement_at(*callee);
+    const bool is_this_call = &stack == stack_ && callee == frame_;
+    if (is_this_call || (sees(name, *callee) && !is_loop_variable(name, user))) return name;
+    callee = caller_of(*callee, stack);
+    const Statement* call = callee != nullptr ? sources_->statement_at(*callee) : nullptr;
+    name = call != nullptr ? passed_by(*call, name, user) : "";
+  }
+  return {};
+}
+
 // From the `with torch.cuda.stream(name)` around the access.
 std::string FixPlace::context_for(const StreamUse& use) const {
   if (use.is_foreign || use.is_collective) return {};
@@ -145,8 +169,8 @@ std::string FixPlace::context_for(const StreamUse& use) const {
     const std::vector<std::string_view> arguments = arguments_of(context->text, ".stream");
     if (arguments.size() != 1 || !is_dotted_name(arguments[0])) return {};
     const bool is_here = &use.stack == stack_ && statement_->is_inside(context);
-    const bool is_seen = sees(arguments[0], frame) && !is_loop_variable(arguments[0], *context);
-    return is_here || is_seen ? std::string(arguments[0]) : "";
+    const std::string name(arguments[0]);
+    return is_here ? name : name_here(name, frame, use.stack);
   }
   return {};
 }
@@ -190,11 +214,7 @@ Fix FixPlace::fix(Fix::Action action, std::string_view purpose, std::string code
       std::move(code), Fix::Anchor{*frame_, is_after_}};
   const PythonFile& file = *statement_->file;
   if (!file.is_whole) return fix;
-  const auto torch = file.modules.find("torch");
-  if (contains(fix.code, "torch.") && (torch == file.modules.end() || torch->second != "torch")) {
-    // Within a function, a plain import would hide the name from the lines before it.
-    fix.code = "from torch import cuda\n" + replaced(fix.code, "torch.cuda.", "cuda.");
-  }
+  fix.code = with_names_of(file, fix.code);
   fix.insertion = {shown.line + (is_after_ ? 1 : 0), statement_->indentation};
   return fix;
 }

@@ -17,10 +17,18 @@ struct StreamUse {
   StreamOrigin origin;
   Stack made_at;
   std::string phrase;
+  ThreadId thread{};
   bool is_host = false;
   bool is_foreign = false;     // launched on another stream than PyTorch's current one
   bool is_collective = false;  // on the stream of a process group
 };
+
+// The innermost `with` of the statement's function that seems to change the current stream.
+const Statement* stream_context_of(const Statement* statement);
+// What it calls runs on the streams of the forward ops, whichever is current outside.
+bool is_autograd_engine(const Frame& frame);
+// The next frame of the stack that does more than pass the call on, or null.
+const Frame* caller_of(const Frame& frame, const Stack& stack);
 
 class FixPlace {
  public:
@@ -50,6 +58,8 @@ class FixPlace {
 
   [[nodiscard]] bool is_in_torchscript() const;
   [[nodiscard]] std::string variable_for(const StreamUse& use) const;
+  [[nodiscard]] std::string name_here(std::string name, const Frame& frame,
+                                      const Stack& stack) const;
   [[nodiscard]] std::string context_for(const StreamUse& use) const;
   [[nodiscard]] std::string default_stream_for(const StreamUse& use, const StreamUse& other) const;
 

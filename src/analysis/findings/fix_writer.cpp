@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "analysis/findings/python_names.h"
 #include "base/text.h"
 
 namespace streamsan {
@@ -31,16 +33,6 @@ std::string_view deleted_by(const Statement& statement) {
   return is_dotted_name(name) ? name : std::string_view();
 }
 
-// The argument at that place, or with that keyword.
-std::string_view passed_as(const std::vector<std::string_view>& arguments, std::size_t position,
-                           std::string_view keyword) {
-  for (const std::string_view argument : arguments) {
-    if (const Assignment named = assignment_in(argument); named.target == keyword)
-      return named.value;
-  }
-  return position < arguments.size() ? arguments[position] : std::string_view();
-}
-
 // The variable that the statement has the op write. A schema reads "a::b(Tensor(a!) out, ...)".
 std::string_view written_by(std::string_view text, std::string_view schema) {
   const std::string_view qualified = schema.substr(0, schema.find_first_of(".("));
@@ -61,29 +53,70 @@ std::string_view written_by(std::string_view text, std::string_view schema) {
   return is_augmented ? trim(text.substr(0, sign - 1)) : std::string_view();
 }
 
-bool is_assigned_before(std::string_view name, const Statement& user) {
-  const Statement* function = user.enclosing("def");
-  for (const Statement* each = user.previous; each != function; each = each->previous) {
-    if (each == nullptr) break;
-    if (assignment_in(each->text).target == name) return true;
-  }
-  return function == nullptr;
+bool gives_handle(std::string_view expression) {
+  return outside_brackets(expression).ends_with(')') &&
+         (contains(expression, "async_op") || contains(expression, "isend(") ||
+          contains(expression, "irecv("));
 }
 
-// What the call passes for the function's parameter `name`.
-std::string_view passed_by(const Statement& call, const Frame& callee, const Statement& function,
-                           std::string_view name) {
-  const std::vector<std::string_view> parameters = arguments_of(function.text, callee.function);
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (trim(parameters[i].substr(0, parameters[i].find_first_of(":="))) == name) {
-      const std::size_t position = parameters[0] == "self" ? i - 1 : i;
-      return passed_as(arguments_of(call.text, callee.function), position, name);
-    }
-  }
-  return {};
+// Such as `queue.put(x + 1)`, which may give its argument to another thread.
+bool may_hand_off(const Statement& statement) {
+  const std::string outside = outside_brackets(statement.text);
+  return !contains(outside, "=") && !contains(outside, "_(");
+}
+
+// For the value of an assignment. Empty unless that is a tensor, or a list or dict of them.
+std::string record_stream_code(std::string_view target, std::string_view value,
+                               std::string_view stream) {
+  if (target.empty() || stream.empty()) return {};
+  if (is_tensor(value)) return fmt::format("{}.record_stream({})", target, stream);
+  if (!is_tensor(element_of_comprehension(value))) return {};
+  return fmt::format("for _tensor in {}{}:\n    _tensor.record_stream({})", target,
+                     value.starts_with('{') ? ".values()" : "", stream);
 }
 
 }  // namespace
+
+std::uint32_t FixWriter::block_of(const Frame& frame) const {
+  const Statement* context = stream_context_of(sources_.statement_at(frame));
+  return context != nullptr ? context->first_line : frame.line;
+}
+
+// The caller of backward() waits for autograd's thread, so the two count as one.
+bool FixWriter::crosses_threads() const {
+  return earlier_.thread != later_.thread &&
+         std::ranges::none_of(earlier_.stack, is_autograd_engine) &&
+         std::ranges::none_of(later_.stack, is_autograd_engine);
+}
+
+// Before the later line, and before those of its callers that began after the earlier access.
+std::vector<FixPlace> FixWriter::places_before_later() const {
+  std::vector<FixPlace> places;
+  const Frame* site = site_of(later_.stack);
+  for (const Frame* frame = site; frame != nullptr; frame = caller_of(*frame, later_.stack)) {
+    if (frame != site && (crosses_threads() || package_of(*frame) != package_of(*site) ||
+                          std::ranges::count(earlier_.stack, *frame) > 0))
+      break;
+    if (const auto place = FixPlace::before(later_.stack, frame, sources_))
+      places.push_back(*place);
+  }
+  return places;
+}
+
+// The best comes first. The later the wait, the more of the two streams' work still overlaps.
+std::vector<FixPlace> FixWriter::places_for_wait(bool may_go_before_later) const {
+  std::vector<FixPlace> places;
+  if (may_go_before_later) places = places_before_later();
+  if (!crosses_threads()) {
+    if (const auto place = FixPlace::after_call_on_stream(earlier_.stack, later_.stack, sources_))
+      places.push_back(*place);
+  }
+  const std::optional<FixPlace> early = after(earlier_.stack);
+  if (early && !(crosses_threads() && may_hand_off(early->statement())) &&
+      (may_go_before_later || std::ranges::count(later_.stack, *site_of(earlier_.stack)) == 0))
+    places.push_back(*early);
+  return places;
+}
 
 std::string FixWriter::wait_code(const FixPlace& place) const {
   const std::string target = place.stream_of(earlier_, later_);
@@ -98,17 +131,11 @@ Fix FixWriter::wait(bool may_go_before_later, bool is_captured) const {
   if (earlier_.is_collective) return wait_for_collective(may_go_before_later);
   const std::string purpose = fmt::format("make {} wait for {}", later_.phrase, earlier_.phrase);
   const Action action = later_.is_host ? Action::sync : Action::wait;
-  const std::optional<FixPlace> late = may_go_before_later ? before(later_.stack) : std::nullopt;
-  const Frame* first = site_of(earlier_.stack);
-  const bool ends_in_time =
-      may_go_before_later || (first != nullptr && std::ranges::count(later_.stack, *first) == 0);
-  // The later the wait, the more of the two streams' work still overlaps.
-  for (const auto& place :
-       {late, FixPlace::after_call_on_stream(earlier_.stack, later_.stack, sources_),
-        ends_in_time ? after(earlier_.stack) : std::nullopt}) {
-    if (std::string code = place ? wait_code(*place) : ""; !code.empty())
-      return place->fix(action, purpose, std::move(code));
+  for (const FixPlace& place : places_for_wait(may_go_before_later)) {
+    if (std::string code = wait_code(place); !code.empty())
+      return place.fix(action, purpose, std::move(code));
   }
+  const std::optional<FixPlace> late = may_go_before_later ? before(later_.stack) : std::nullopt;
   if (late && !is_captured) {
     const bool is_elsewhere = earlier_.origin.device != later_.origin.device;
     return late->fix(Action::sync, purpose + ", or else block the host",
@@ -146,26 +173,46 @@ std::optional<Fix> FixWriter::native_wait(const std::string& purpose) const {
              Fix::Anchor{site}};
 }
 
+// Code that waits for the collective's handle, or for each in a list. Empty if the place has no
+// name for it.
+std::string FixWriter::handle_waits(const FixPlace& place) const {
+  const Frame* frame = site_of(earlier_.stack);
+  const Statement* user = frame != nullptr ? sources_.statement_at(*frame) : nullptr;
+  if (user == nullptr) return {};
+  auto [target, value] = assignment_in(user->text);
+  bool is_list = contains(value, "batch_isend_irecv(");
+  if (const auto appended = arguments_of(user->text, ".append"); appended.size() == 1) {
+    target = receiver_of(user->text, "append");
+    value = appended[0];
+    is_list = true;
+  } else if (value.starts_with('[')) {
+    value = element_of_comprehension(value);
+    is_list = true;
+  }
+  if (!is_dotted_name(target) || !gives_handle(value)) return {};
+  std::string name(target);
+  while (!name.empty() && !place.sees(name, *frame)) {
+    frame = caller_of(*frame, earlier_.stack);
+    const Statement* call = frame != nullptr ? sources_.statement_at(*frame) : nullptr;
+    name = call != nullptr ? returned_to(*call, name, *std::exchange(user, call)) : "";
+  }
+  if (name.empty()) return {};
+  return is_list ? fmt::format("for _work in {}:\n    _work.wait()", name) : name + ".wait()";
+}
+
 Fix FixWriter::wait_for_collective(bool may_go_before_later) const {
   const std::string then_sync = later_.is_host ? "\ntorch.cuda.current_stream().synchronize()" : "";
   const Action action = later_.is_host ? Action::sync : Action::wait;
-  const Frame* call = site_of(earlier_.stack);
-  const Statement* calling = call != nullptr ? sources_.statement_at(*call) : nullptr;
-  const auto [handle, value] = calling != nullptr ? assignment_in(calling->text) : Assignment{};
-  const std::optional<FixPlace> place = may_go_before_later ? before(later_.stack) : std::nullopt;
-  const bool is_handle =
-      is_dotted_name(handle) && outside_brackets(value).ends_with(')') &&
-      (contains(value, "async_op") || contains(value, "isend(") || contains(value, "irecv(")) &&
-      !contains(value, "batch_isend_irecv(");
-  if (place && is_handle && place->sees(handle, *call) &&
-      (place->is_current(later_) || later_.is_host)) {
-    return place->fix(action, "wait for the collective",
-                      fmt::format("{}.wait(){}", handle, then_sync));
+  for (const FixPlace& place :
+       may_go_before_later ? places_before_later() : std::vector<FixPlace>()) {
+    const std::string code = handle_waits(place);
+    if (!code.empty() && (place.is_current(later_) || later_.is_host))
+      return place.fix(action, "wait for the collective", code + then_sync);
   }
   Fix fix{action,
-          fmt::format("keep the handle that the collective at {} returns, and wait for it on {} "
-                      "before {}",
-                      short_location(earlier_.stack), later_.phrase, short_location(later_.stack)),
+          fmt::format("wait for the collective on {} before {}, where `work` is the handle that {} "
+                      "returns",
+                      later_.phrase, short_location(later_.stack), short_location(earlier_.stack)),
           "work.wait()" + then_sync};
   if (may_go_before_later && !later_.stack.empty()) fix.anchor = {*site_of(later_.stack)};
   return fix;
@@ -207,26 +254,34 @@ Fix FixWriter::record_stream(const Stack& allocation, const Stack& free, bool ha
   const auto [target, value] = early ? assignment_in(early->statement().text) : Assignment{};
   has_alias |= early && contains(early->statement().text, "dlpack");
   // A line that calls others to allocate may get a list or a dict of tensors.
-  const bool is_tensor = !target.empty() && !contains(value, "dlpack") &&
-                         site_of(allocation) <= first_external_frame(allocation) &&
-                         !contains("[{(", value.substr(0, 1)) && !contains(value, " for ");
-  const std::string_view deleted = late && !has_alias ? deleted_by(late->statement()) : "";
-  for (const auto& [place, name] : {std::pair(early, is_tensor ? target : ""), {late, deleted}}) {
-    const std::string stream = name.empty() ? "" : place->stream_of(earlier_, later_);
-    if (!stream.empty() && !earlier_.is_collective)
-      return place->fix(Action::record_stream, purpose,
-                        fmt::format("{}.record_stream({})", name, stream));
+  const bool allocates_itself = site_of(allocation) <= first_external_frame(allocation);
+  if (early && allocates_itself && !earlier_.is_collective) {
+    if (std::string code = record_stream_code(target, value, early->stream_of(earlier_, later_));
+        !code.empty())
+      return early->fix(Action::record_stream, purpose, std::move(code));
   }
-  const std::string stream = early ? early->stream_of(earlier_, later_) : "";
+  if (late && !has_alias && !earlier_.is_collective) {
+    const std::string_view deleted = deleted_by(late->statement());
+    const std::string stream = late->stream_of(earlier_, later_);
+    if (!deleted.empty() && !stream.empty())
+      return late->fix(Action::record_stream, purpose,
+                       fmt::format("{}.record_stream({})", deleted, stream));
+  }
+  // The stream may have a name only where it uses the tensor.
+  std::string stream = early ? early->stream_of(earlier_, later_) : "";
+  std::string where = "while it is alive";
+  if (const std::optional<FixPlace> use = before(earlier_.stack); stream.empty() && use) {
+    stream = use->stream_of(earlier_, later_);
+    where = "before " + short_location(earlier_.stack);
+  }
+  if (stream.empty()) {
+    stream = earlier_.origin.is_default ? "torch.cuda.default_stream()" : "stream";
+    where = earlier_.origin.is_default ? "while it is alive" : "with that stream";
+  }
   Fix fix{Action::record_stream,
-          fmt::format("{}: for each tensor that {} allocates{}, before {} frees it, call", purpose,
-                      short_location(allocation), has_alias ? ", and not for an alias" : "",
-                      short_location(free)),
-          fmt::format("tensor.record_stream({})",
-                      !stream.empty() ? stream
-                      : earlier_.origin.is_default
-                          ? "torch.cuda.default_stream()"
-                          : replaced(replaced(earlier_.phrase, " ", "_"), "\"", ""))};
+          fmt::format("{}: call this on each tensor that {} allocates{}, {}", purpose,
+                      short_location(allocation), has_alias ? ", and not on an alias" : "", where),
+          fmt::format("tensor.record_stream({})", stream)};
   if (!allocation.empty()) fix.anchor = {*site_of(allocation), true};
   return fix;
 }
@@ -237,17 +292,14 @@ Fix FixWriter::copy(std::string_view purpose, std::string_view schema) const {
   const Stack& stack = earlier_.stack;
   const Frame* frame = site_of(stack);
   std::optional<FixPlace> place = before(stack);
-  std::string_view name = place ? written_by(place->statement().text, schema) : "";
+  std::string name(place ? written_by(place->statement().text, schema) : "");
   while (is_dotted_name(name) && !contains(name, ".")) {
-    if (is_assigned_before(name, place->statement()))
+    const Statement& user = place->statement();
+    if (is_assigned_before(name, user))
       return place->fix(Action::copy, purpose, fmt::format("{0} = {0}.clone()", name));
-    const Statement& function = *place->statement().enclosing("def");
-    const Frame& callee = *frame;
-    frame = std::find_if(frame + 1, stack.data() + stack.size(),
-                         [](const Frame& each) { return !each.internal && !is_forwarding(each); });
-    if (frame == stack.data() + stack.size()) break;
+    frame = caller_of(*frame, stack);
     place = FixPlace::before(stack, frame, sources_);
-    name = place ? passed_by(place->statement(), callee, function, name) : "";
+    name = place ? passed_by(place->statement(), name, user) : "";
   }
   return {Action::copy, fmt::format("{}: let {} write to a clone() of the tensor", purpose,
                                     short_location(stack))};

@@ -28,6 +28,10 @@ class FixWriter {
   // For a tensor that the later access, a graph's replay, uses after `free`.
   [[nodiscard]] std::optional<Fix> keep_with_graph(const Stack& free) const;
 
+  [[nodiscard]] bool is_for_collective() const { return earlier_.is_collective; }
+  // The first line of the frame's `with torch.cuda.stream(...)`, or else its own.
+  [[nodiscard]] std::uint32_t block_of(const Frame& frame) const;
+
  private:
   [[nodiscard]] std::optional<FixPlace> before(const Stack& stack) const {
     return FixPlace::before(stack, site_of(stack), sources_);
@@ -35,6 +39,10 @@ class FixWriter {
   [[nodiscard]] std::optional<FixPlace> after(const Stack& stack) const {
     return FixPlace::after(stack, site_of(stack), sources_);
   }
+  [[nodiscard]] bool crosses_threads() const;
+  [[nodiscard]] std::vector<FixPlace> places_for_wait(bool may_go_before_later) const;
+  [[nodiscard]] std::vector<FixPlace> places_before_later() const;
+  [[nodiscard]] std::string handle_waits(const FixPlace& place) const;
   [[nodiscard]] std::string wait_code(const FixPlace& place) const;
   [[nodiscard]] Fix wait_for_collective(bool may_go_before_later) const;
   [[nodiscard]] std::optional<Fix> native_wait(const std::string& purpose) const;

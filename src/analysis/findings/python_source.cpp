@@ -58,25 +58,20 @@ std::string take_statement(std::string_view& rest) {
   return std::string(trim(text));
 }
 
-std::vector<std::string_view> split_at_commas(std::string_view text) {
-  const std::string outside = outside_brackets(text);
-  std::vector<std::string_view> parts;
-  for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
-    end = std::min(outside.find(',', begin), text.size());
-    parts.push_back(trim(text.substr(begin, end - begin)));
-  }
-  return parts;
-}
-
 void note_imports(const Statement& statement, PythonFile& file) {
   constexpr std::string_view kAs = " as ";
-  if (statement.keyword() != "import" || statement.enclosing("def") != nullptr) return;
-  for (const std::string_view each :
-       split_at_commas(std::string_view(statement.text).substr(statement.keyword().size()))) {
+  constexpr std::string_view kImport = "import ";
+  const std::string_view text = statement.text;
+  const std::size_t import = text.find(kImport);
+  const bool is_from_torch = text.starts_with("from torch import ");
+  if ((import != 0 && !is_from_torch) || statement.enclosing("def") != nullptr) return;
+  const std::string prefix = is_from_torch ? "torch." : "";
+  for (const std::string_view each : split_at_commas(text.substr(import + kImport.size()))) {
     if (const std::size_t alias = each.find(kAs); alias != kNowhere) {
-      file.modules.emplace(each.substr(0, alias), each.substr(alias + kAs.size()));
+      file.modules.emplace(prefix + std::string(each.substr(0, alias)),
+                           each.substr(alias + kAs.size()));
     } else {
-      file.modules[std::string(first_word(each))] = first_word(each);
+      file.modules[prefix + std::string(first_word(each))] = first_word(each);
     }
   }
 }
@@ -147,6 +142,16 @@ std::string outside_brackets(std::string_view text) {
     ++at;
   }
   return outside;
+}
+
+std::vector<std::string_view> split_at_commas(std::string_view text) {
+  const std::string outside = outside_brackets(text);
+  std::vector<std::string_view> parts;
+  for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+    end = std::min(outside.find(',', begin), text.size());
+    parts.push_back(trim(text.substr(begin, end - begin)));
+  }
+  return parts;
 }
 
 bool is_dotted_name(std::string_view text) {

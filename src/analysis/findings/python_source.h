@@ -52,6 +52,7 @@ class PythonSources {
 
 // The text with what stands in quotes and brackets blanked out.
 std::string outside_brackets(std::string_view text);
+std::vector<std::string_view> split_at_commas(std::string_view text);
 // "a", "a.b"
 bool is_dotted_name(std::string_view text);
 

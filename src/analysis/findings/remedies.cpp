@@ -31,6 +31,13 @@ bool Remedies::line_began_after_earlier(const Race& race) const {
     return std::ranges::count(symbols_.stack(id), *line) > 0;
   };
   if (!is_within_line(first.stack)) return true;
+  // Another caller means another run of the line.
+  const Stack other = symbols_.stack(first.stack);
+  const Frame* end = stack.data() + stack.size();
+  const auto [own, others] = std::mismatch(line, end, std::ranges::find(other, *line), other.end());
+  if (own != end && others != other.end() && std::ranges::count(other, *line) == 1 &&
+      race.earlier.actor.thread == race.actor.thread)
+    return true;
   // The line makes the call itself, so it ran again to use another stream.
   if (first.stack == second.stack && first.op == second.op && line == stack.data() &&
       !is_set(second.origin_stack))

@@ -94,7 +94,7 @@ Stack SiteChooser::origin_of(StreamId stream) const {
   return stack;
 }
 
-const Frame* SiteChooser::package_at_fault(bool reuses_memory) const {
+const Frame* SiteChooser::package_at_fault() const {
   const bool has_known = std::ranges::any_of(makers_, &Maker::is_known);
   const auto shows = [&](const Actor& actor, const Frame& maker) {
     const Stack stack = marked(actor.source.stack, actor.stream);
@@ -106,8 +106,6 @@ const Frame* SiteChooser::package_at_fault(bool reuses_memory) const {
     if (library_of(maker.frame).empty()) return nullptr;
     if (at_fault == nullptr && (shows(later_, maker.frame) || shows(earlier_, maker.frame)))
       at_fault = &maker.frame;
-    // Whoever allocates on a stream of their own has to call record_stream, whoever else uses it.
-    if (reuses_memory && maker.stream == later_.stream) break;
   }
   return at_fault;
 }

@@ -19,7 +19,7 @@ class SiteChooser {
   // Where the stream was made, or else first used.
   [[nodiscard]] Stack origin_of(StreamId stream) const;
   // A line of the package whose fault the finding is. Null if it is the user's own.
-  [[nodiscard]] const Frame* package_at_fault(bool reuses_memory) const;
+  [[nodiscard]] const Frame* package_at_fault() const;
 
  private:
   struct Maker {
