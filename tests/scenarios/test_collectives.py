@@ -47,19 +47,19 @@ def test_a_collective_writes_its_output_on_its_own_stream(collective, waits, ncc
 
 
 def in_a_list(x):
-    handles = [dist.all_reduce(part, async_op=True) for part in x.chunk(2)]
+    handles = [dist.all_gather_into_tensor(x, part, async_op=True) for part in [rand()]]
     x.sum()
     return handles
 
 
 def appended(x):
     handles = []
-    handles.append(dist.all_reduce(x, async_op=True))
+    handles.append(dist.all_gather_into_tensor(x, rand(), async_op=True))
     x.sum()
 
 
 def start(x):
-    work = dist.all_reduce(x, async_op=True)
+    work = dist.all_gather_into_tensor(x, rand(), async_op=True)
     return x, work
 
 
