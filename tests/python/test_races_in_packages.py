@@ -136,7 +136,7 @@ def test_a_packages_tensor_on_ones_own_stream_is_ones_own_race(run):
     outcome = run("--accept-races-in", "side_work", run.script(textwrap.dedent(program)))
     (race,) = outcome.races
     assert (outcome.status, race["package"]) == (66, None)
-    assert race["fixes"][0]["code"] == "tensor.record_stream(mine)"
+    assert race["fixes"][0]["code"] == "x.record_stream(mine)"
 
 
 def test_pytest_accepts_a_package_too(run):
@@ -162,9 +162,9 @@ def test_a_replay_judges_a_fix_by_all_of_its_finding(run):
     program = """\
         import torch
         side, total = torch.cuda.Stream(), torch.zeros(8, device="cuda")
-        for step in range(4):
+        for step in range(6):
             with torch.cuda.stream(side):
-                if step % 2:
+                if step != 2:
                     x = torch.zeros(8, device="cuda") + 1
                 else:
                     x = torch.ones(8, device="cuda") + 1
