@@ -69,7 +69,7 @@ function originOf({ stream, made_at, first_used_at }) {
 function fixesOf(finding) {
   const fixes = (finding.fixes ?? []).filter((fix) => fix.replay !== "race-remains");
   return (fixes.length ? fixes : [{ text: finding.fix }]).flatMap((fix, place) => [
-    html("p", "fix", html("b", "", fix.for_reverse ? "And: " : place ? "Or: " : "Fix: "), fix.text),
+    html("p", "fix", html("b", "", fix.for_reverse || fix.for_other_tensor ? "And: " : place ? "Or: " : "Fix: "), fix.text),
     fix.code ? html("pre", "", fix.code) : null,
     fix.replay === "ends-race" ? html("p", "faint", "The recording was replayed with this fix, and the finding was gone.") : null,
   ]);
