@@ -142,7 +142,7 @@ TEST_F(TwoStreams, ReusedMemoryOffersAWaitAndRecordStream) {
   EXPECT_EQ(only_finding().cause, "memory-reuse");
   EXPECT_THAT(only_finding().fix, HasSubstr("wait for stream \"loader\": after test.py:2"));
   EXPECT_THAT(only_finding().fix,
-              HasSubstr("before test.py:3 frees it, call\n    tensor.record_stream("));
+              HasSubstr("test.py:1 allocates, before test.py:2\n    tensor.record_stream("));
 }
 
 TEST_F(TwoStreams, RecognisesRecordStreamWithTheWrongStream) {
