@@ -82,7 +82,7 @@ void split_into_statements(std::string_view rest, std::uint32_t line, PythonFile
     Statement statement{.first_line = line, .previous = previous, .file = &file};
     statement.indentation = rest.substr(0, rest.find_first_not_of(" \t"));
     statement.text = take_statement(rest);
-    statement.last_line = line += std::count(begin.data(), rest.data(), '\n');
+    statement.last_line = line += std::count(begin.begin(), begin.end() - rest.size(), '\n');
     if (!rest.empty()) rest.remove_prefix(1);
     if (statement.text.empty()) continue;
     statement.parent = previous;
