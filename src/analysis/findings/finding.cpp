@@ -156,9 +156,19 @@ std::string fold_key(const Unchecked& entry) {
 }
 
 void add_fixes_for_tensors(Finding& kept, const Finding& other) {
-  const std::size_t before = kept.fixes.size();
-  add_record_streams(kept.fixes, other.fixes);
-  if (kept.fixes.size() > before) kept.fix = format_fixes(kept.fixes);
+  const auto is_call = [](const Fix& fix) {
+    return fix.action == Fix::Action::record_stream && !fix.is_for_reverse && fix.anchor;
+  };
+  for (const Fix& call : other.fixes | std::views::filter(is_call)) {
+    const auto is_same = [&](const Fix& fix) { return is_call(fix) && fix.anchor == call.anchor; };
+    const auto last = std::find_if(kept.fixes.rbegin(), kept.fixes.rend(), is_call);
+    if (last == kept.fixes.rend() || std::ranges::any_of(kept.fixes, is_same)) continue;
+    Fix& added = *kept.fixes.insert(last.base(), call);
+    // Its own words call the streams by the letters of the other finding.
+    added.text = "for another tensor" + call.text.substr(call.text.find(": "));
+    added.is_for_other_tensor = true;
+    kept.fix = format_fixes(kept.fixes);
+  }
 }
 
 bool fold(Finding& kept, Finding repeat) {

@@ -99,32 +99,25 @@ void FindingLog::found(const LuckyFree& hazard) {
 void FindingLog::found(const LuckyOrder& hazard) {
   const Race& race = hazard.race;
   add(hazard,
-      {Type::lucky_order,
-       race.certain,
-       place(race.earlier.actor.source),
-       place(race.actor.source),
-       {}},
+      {Type::lucky_order, race.certain, place(race.earlier.actor.source), place(race.actor.source)},
       race.actor.sequence);
 }
 
 void FindingLog::found(const EmptyWait& hazard) {
-  add(hazard, {Type::empty_wait, true, place(hazard.actor.source), {}, {}}, hazard.actor.sequence);
+  add(hazard, {Type::empty_wait, true, place(hazard.actor.source), {}}, hazard.actor.sequence);
 }
 
 void FindingLog::found(const BadAccess& access) {
   const Place fault{static_cast<NameId>(access.event.fault), {}, {}};
-  add(access, {Type::bad_access, true, place(access.event.source), fault, {}}, access.sequence);
+  add(access, {Type::bad_access, true, place(access.event.source), fault}, access.sequence);
 }
 
 void FindingLog::found(const StaleReplay& replay) {
   const bool reused = replay.new_owner != nullptr;
   const StackId other = reused ? replay.new_owner->allocated_at : replay.captured_owner.freed_at;
   add(replay,
-      {reused ? Type::reused_replay : Type::stale_replay,
-       is_certain(replay),
-       place(replay.actor.source),
-       place({.stack = other}),
-       {}},
+      {reused ? Type::reused_replay : Type::stale_replay, is_certain(replay),
+       place(replay.actor.source), place({.stack = other})},
       replay.actor.sequence);
 }
 

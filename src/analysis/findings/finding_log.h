@@ -59,8 +59,15 @@ class FindingLog final : public ConflictSink {
     bad_access,
   };
   using Place = std::tuple<NameId, StackId, StackId>;
-  // The last is where a freed tensor was allocated, as each such line needs a fix of its own.
-  using Identity = std::tuple<Type, bool, Place, Place, StackId>;
+  struct Identity {
+    Type type;
+    bool certain;
+    Place first;
+    Place second;
+    StackId allocated_at{};  // of a freed tensor, as each such line needs a fix of its own
+
+    auto operator<=>(const Identity&) const = default;
+  };
   static constexpr std::size_t kSuppressed = SIZE_MAX;
 
   static Place place(const Source& source) {

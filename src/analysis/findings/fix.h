@@ -63,8 +63,6 @@ inline bool goes_with(const Fix& fix, const Fix& chosen) {
   return &fix == &chosen || fix.is_for_reverse ||
          (fix.is_for_other_tensor && chosen.action == Fix::Action::record_stream);
 }
-// Adds the calls of record_stream that `others` has, if `fixes` has one too.
-void add_record_streams(std::vector<Fix>& fixes, const std::vector<Fix>& others);
 
 // The first wait or sync that has a place, or null.
 const Fix* placed_wait_in(const std::vector<Fix>& fixes);

@@ -65,11 +65,17 @@ bool may_hand_off(const Statement& statement) {
   return !contains(outside, "=") && !contains(outside, "_(");
 }
 
+// Empty unless both have a name.
+std::string record_stream_on(std::string_view tensor, std::string_view stream) {
+  return tensor.empty() || stream.empty() ? ""
+                                          : fmt::format("{}.record_stream({})", tensor, stream);
+}
+
 // For the value of an assignment. Empty unless that is a tensor, or a list or dict of them.
 std::string record_stream_code(std::string_view target, std::string_view value,
                                std::string_view stream) {
   if (target.empty() || stream.empty()) return {};
-  if (is_tensor(value)) return fmt::format("{}.record_stream({})", target, stream);
+  if (is_tensor(value)) return record_stream_on(target, stream);
   if (!is_tensor(element_of_comprehension(value))) return {};
   return fmt::format("for _tensor in {}{}:\n    _tensor.record_stream({})", target,
                      value.starts_with('{') ? ".values()" : "", stream);
@@ -255,20 +261,18 @@ Fix FixWriter::record_stream(const Stack& allocation, const Stack& free, bool ha
   has_alias |= early && contains(early->statement().text, "dlpack");
   // A line that calls others to allocate may get a list or a dict of tensors.
   const bool allocates_itself = site_of(allocation) <= first_external_frame(allocation);
+  std::string stream = early ? early->stream_of(earlier_, later_) : "";
   if (early && allocates_itself && !earlier_.is_collective) {
-    if (std::string code = record_stream_code(target, value, early->stream_of(earlier_, later_));
-        !code.empty())
+    if (std::string code = record_stream_code(target, value, stream); !code.empty())
       return early->fix(Action::record_stream, purpose, std::move(code));
   }
   if (late && !has_alias && !earlier_.is_collective) {
-    const std::string_view deleted = deleted_by(late->statement());
-    const std::string stream = late->stream_of(earlier_, later_);
-    if (!deleted.empty() && !stream.empty())
-      return late->fix(Action::record_stream, purpose,
-                       fmt::format("{}.record_stream({})", deleted, stream));
+    if (std::string code =
+            record_stream_on(deleted_by(late->statement()), late->stream_of(earlier_, later_));
+        !code.empty())
+      return late->fix(Action::record_stream, purpose, std::move(code));
   }
   // The stream may have a name only where it uses the tensor.
-  std::string stream = early ? early->stream_of(earlier_, later_) : "";
   std::string where = "while it is alive";
   if (const std::optional<FixPlace> use = before(earlier_.stack); stream.empty() && use) {
     stream = use->stream_of(earlier_, later_);

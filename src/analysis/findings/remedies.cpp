@@ -27,15 +27,13 @@ bool Remedies::line_began_after_earlier(const Race& race) const {
       SiteChooser(race.earlier.actor, race.actor, symbols_).marked(second.stack, race.actor.stream);
   const Frame* line = site_of(stack);
   if (line == nullptr) return false;
-  const auto is_within_line = [&](StackId id) {
-    return std::ranges::count(symbols_.stack(id), *line) > 0;
-  };
-  if (!is_within_line(first.stack)) return true;
-  // Another caller means another run of the line.
   const Stack other = symbols_.stack(first.stack);
+  const auto runs_in_other = std::ranges::count(other, *line);
+  if (runs_in_other == 0) return true;
+  // Another caller means another run of the line.
   const Frame* end = stack.data() + stack.size();
   const auto [own, others] = std::mismatch(line, end, std::ranges::find(other, *line), other.end());
-  if (own != end && others != other.end() && std::ranges::count(other, *line) == 1 &&
+  if (own != end && others != other.end() && runs_in_other == 1 &&
       race.earlier.actor.thread == race.actor.thread)
     return true;
   // The line makes the call itself, so it ran again to use another stream.
@@ -44,7 +42,7 @@ bool Remedies::line_began_after_earlier(const Race& race) const {
     return true;
   return std::ranges::any_of(recent_, [&](const auto& turn) {
     return turn.second > race.earlier.actor.sequence && is_set(turn.first) &&
-           !is_within_line(turn.first);
+           std::ranges::count(symbols_.stack(turn.first), *line) == 0;
   });
 }
 
