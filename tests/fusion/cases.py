@@ -91,10 +91,14 @@ def pointwise_step(choose):
 def run_steps(steps, outputs):
     def function(ops, *inputs):
         known = list(inputs)
+
+        def given(argument):
+            if isinstance(argument, list):
+                return [*map(given, argument)]
+            return known[argument[0]] if isinstance(argument, tuple) else argument
+
         for op, *arguments in steps:
-            known.append(
-                getattr(ops, op)(*(known[a[0]] if isinstance(a, tuple) else a for a in arguments))
-            )
+            known.append(getattr(ops, op)(*map(given, arguments)))
         return [known[index] for index in outputs]
 
     function.steps = steps

@@ -8,8 +8,9 @@ import pytest
 import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
 from digests import H100, digest_of
-from test_planning import POINTWISE_SEEDS, ROW_SEEDS, swiglu
-from tracing import eager, fused, group_of, type_of, ulps
+from index_cases import index_case, layer_case
+from test_planning import INDEX_SEEDS, LAYER_SEEDS, POINTWISE_SEEDS, ROW_SEEDS, swiglu
+from tracing import eager, fused, group_of, type_of, ulps, used_strides
 
 import streamsan.virtual
 from streamsan import fusion
@@ -58,7 +59,7 @@ def test_functions_are_within_their_bound(name):
 
 
 def assert_as_close_as_eager(function, *inputs):
-    exact = eager(function, *(x.double() for x in inputs))
+    exact = eager(function, *(x.double() if x.is_floating_point() else x for x in inputs))
     for got, theirs, truth in zip(
         fused(function, *inputs), eager(function, *inputs), exact, strict=True
     ):
@@ -71,12 +72,27 @@ def assert_as_close_as_eager(function, *inputs):
         ours, eagers, size = (
             each[got.isfinite()].double().norm() for each in (got - truth, theirs - truth, truth)
         )
-        assert ours <= 1.5 * eagers + torch.finfo(got.dtype).eps * size
+        assert ours <= 1.5 * eagers + torch.finfo(got.dtype).eps * size, getattr(function, "steps", "")
 
 
 @pytest.mark.parametrize("seed", ROW_SEEDS)
 def test_reductions_are_as_close_to_float64_as_eager(seed):
     function, inputs = row_case(seed, "cuda")
+    assert_as_close_as_eager(function, *inputs)
+
+
+@pytest.mark.parametrize("seed", INDEX_SEEDS)
+def test_views_gathers_and_reductions_of_whole_numbers_are_exact(seed):
+    function, inputs = index_case(seed, "cuda")
+    for got, expected in zip(fused(function, *inputs), eager(function, *inputs), strict=True):
+        assert got.dtype == expected.dtype and torch.equal(got, expected), function.steps
+        if not streamsan.virtual.is_active():  # the CPU chooses other strides
+            assert used_strides(got) == used_strides(expected), function.steps
+
+
+@pytest.mark.parametrize("seed", LAYER_SEEDS)
+def test_norms_and_losses_are_as_close_to_float64_as_eager(seed):
+    function, inputs = layer_case(seed, "cuda")
     assert_as_close_as_eager(function, *inputs)
 
 

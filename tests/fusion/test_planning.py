@@ -9,6 +9,7 @@ from streamsan import fusion
 from streamsan.fusion import _fusion
 
 POINTWISE_SEEDS, ROW_SEEDS = range(200), range(110)
+INDEX_SEEDS, LAYER_SEEDS = range(300), range(96)
 
 
 def mostly_in_sweep(seeds):

@@ -10,6 +10,7 @@ from streamsan import fusion
 KEYWORDS = dict.fromkeys(["add", "sub"], (2, "alpha")) | {
     "div": (2, "rounding_mode"),
     "_to_copy": (1, "dtype"),
+    "clone": (1, "memory_format"),
     "gelu": (1, "approximate"),
     "gelu_backward": (2, "approximate"),
 }
@@ -64,6 +65,10 @@ def fused(function, *inputs):
 
 def type_of(tensor):
     return tensor.dtype, tuple(tensor.shape), tensor.stride()
+
+
+def used_strides(tensor):
+    return [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
 
 
 def ulps(got, expected):

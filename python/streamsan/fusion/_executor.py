@@ -1,7 +1,6 @@
 """Replaces each stretch of an FX graph's ops and groups by one call of C++."""
 
 import itertools
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,48 +8,22 @@ import torch
 from torch.fx import Node
 
 from streamsan import _fusion
-from streamsan.fusion._fx import GROUP_KEY, replace_by_items
+from streamsan.fusion._fx import GROUP_KEY
+from streamsan.fusion._nodes import NUMBERS, is_item, replace_by_items
+from streamsan.fusion._rewrites import hoist_sizes_and_constants
 from streamsan.fusion._graph import ENUMERATIONS, native_constant
 
-_ENUMERATIONS = ENUMERATIONS | {
-    torch.uint8: 0,
-    torch.int8: 1,
-    torch.int16: 2,
-    torch.channels_last: 2,
-    torch.channels_last_3d: 3,
-}
-_NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
+_ENUMERATIONS = ENUMERATIONS | {torch.uint8: 0, torch.int8: 1, torch.int16: 2}
 
 
 def hand_to_executors(graph: torch.fx.Graph) -> None:
     """Nodes that only Python can run, such as a branch or a Triton kernel, stay between them."""
-    _hoist_sizes_and_constants(graph)
+    hoist_sizes_and_constants(graph)
     native = {node for node in graph.nodes if _is_native(node)}
-    nodes = [node for node in graph.nodes if not (_is_item(node) and node.args[0] in native)]
+    nodes = [node for node in graph.nodes if not (is_item(node) and node.args[0] in native)]
     for is_native, members in itertools.groupby(nodes, native.__contains__):
         if is_native:
             _replace(graph, list(members))
-
-
-def _hoist_sizes_and_constants(graph: torch.fx.Graph) -> None:
-    """Python computes them first, so that they split no stretch."""
-    early: set[Node] = set()
-    last = None
-    for node in list(graph.nodes):
-        is_size = (
-            node.op == "call_function"
-            and isinstance(node.meta.get("val"), _NUMBERS)
-            and not isinstance(node.target, torch._ops.OperatorBase)
-            and early.issuperset(node.all_input_nodes)
-        )
-        if node.op in ("placeholder", "get_attr") or is_size:
-            if last is not None:
-                last.append(node)
-            early.add(last := node)
-
-
-def _is_item(node: Node) -> bool:
-    return node.target is operator.getitem and isinstance(node.args[1], int) and node.args[1] >= 0
 
 
 def _has_items(node: Node) -> bool:
@@ -61,9 +34,9 @@ def _is_native(node: Node) -> bool:
     if GROUP_KEY not in node.meta and not isinstance(node.target, torch._ops.OpOverload):
         return False
     values = [each.meta.get("val") for each in node.all_input_nodes]
-    if not all(isinstance(value, (torch.Tensor, *_NUMBERS)) for value in values):
+    if not all(isinstance(value, (torch.Tensor, *NUMBERS)) for value in values):
         return False
-    if _has_items(node) and not all(map(_is_item, node.users)):
+    if _has_items(node) and not all(map(is_item, node.users)):
         return False
     if GROUP_KEY not in node.meta and "val" not in node.meta and node.users:
         return False

@@ -14,7 +14,13 @@ DTYPES = {
     torch.bool: 11,
     torch.bfloat16: 15,
 }
-ENUMERATIONS = DTYPES | {torch.strided: 0, torch.contiguous_format: 0, torch.preserve_format: 1}
+ENUMERATIONS = DTYPES | {
+    torch.strided: 0,
+    torch.contiguous_format: 0,
+    torch.preserve_format: 1,
+    torch.channels_last: 2,
+    torch.channels_last_3d: 3,
+}
 
 
 class TensorType(NamedTuple):
@@ -61,18 +67,20 @@ class Graph:
 
     def call(self, op: str, *arguments: Any) -> _fusion.Value:
         """Add an op, with its arguments in the order of its schema. Raises Unfusible."""
-        return self.native.call(op, [_native_argument(each) for each in arguments])
+        return self.native.call(op, [self._argument(each) for each in arguments])
+
+    def _argument(self, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            is_value = isinstance(value, _fusion.Value)
+            return value if is_value else native_constant(value, ENUMERATIONS)
+        if all(isinstance(item, int) for item in value):
+            return [int(native_constant(item, {})) for item in value]
+        return self.call("list", *value)
 
     def register(self, *outputs: _fusion.Value) -> Group:
         for output in outputs:
             self.native.output(output)
         return Group(_fusion.register_graph(self.native))
-
-
-def _native_argument(value: Any) -> Any:
-    if isinstance(value, list | tuple) and all(type(item) is int for item in value):
-        return list(value)
-    return value if isinstance(value, _fusion.Value) else native_constant(value, ENUMERATIONS)
 
 
 def native_constant(value: Any, enumerations: dict[Any, int]) -> Any:

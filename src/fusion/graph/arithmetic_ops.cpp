@@ -140,7 +140,7 @@ void power(Lowering& op) {
   if (!op.is_tensor(1)) return power_of_number(op, dtype, op.fixed_number(1));
   op.require(is_floating(dtype), "floats, or exponents from 0 to 3");
   const StepId result = op.compute(dtype, "pow($0, $1)", {op.as(0, dtype), op.as(1, dtype)});
-  op.is_number(0) ? op.give(result, contiguous_strides(op.sizes_of(result)))
+  op.is_number(0) ? op.give_contiguous(result)
                   : op.give(result, {0, 1});
 }
 
@@ -162,7 +162,7 @@ void masked_fill(Lowering& op) {
   const DType dtype = op.tensor(0).dtype;
   const StepId result = op.compute(dtype, "$1 ? $2 : $0",
                                    {op.as(0, dtype), op.as(1, DType::boolean), op.as(2, dtype)});
-  op.give(result, contiguous_strides(op.sizes_of(result)));
+  op.give_contiguous(result);
 }
 
 // A place past the arguments stands for a bound that the op lacks.
@@ -181,17 +181,31 @@ void clamp(Lowering& op) {
                                             : op.give(result, {0});
 }
 
-void copy_as(Lowering& op, DType dtype, std::size_t format_place) {
-  constexpr double kContiguous = 0;
-  constexpr double kPreserve = 1;
-  const double format = op.has(format_place) ? op.fixed_number(format_place) : kPreserve;
-  op.require(format == kContiguous || format == kPreserve, "the preserved or contiguous format");
+// As c10::MemoryFormat numbers them.
+enum Format : std::int64_t { kContiguous, kPreserve, kChannelsLast, kChannelsLast3d };
+
+Sizes strides_in_format(Lowering& op, std::size_t place) {
   const TensorType source = op.tensor(0);
-  op.give(op.compute(dtype, "$0", {op.as(0, source.dtype)}),
-          format == kPreserve ? preserved_strides(source) : contiguous_strides(source.sizes));
+  const std::int64_t format = op.has(place) ? op.fixed_integer(place) : kPreserve;
+  if (format == kPreserve) return preserved_strides(source);
+  if (format == kContiguous) return contiguous_strides(source.sizes);
+  op.require((format == kChannelsLast && source.sizes.size() == 4) ||
+                 (format == kChannelsLast3d && source.sizes.size() == 5),
+             "a memory format for its number of dimensions");
+  return channels_last_strides(source.sizes);
+}
+
+void copy_as(Lowering& op, DType dtype, std::size_t format_place) {
+  op.give_strided(op.compute(dtype, "$0", {op.step(0)}), strides_in_format(op, format_place));
 }
 
 void clone(Lowering& op) { copy_as(op, op.tensor(0).dtype, 1); }
+
+void contiguous(Lowering& op) {
+  op.default_to(1, std::int64_t{kContiguous});
+  op.require(op.fixed_integer(1) == kContiguous, "the contiguous format");
+  is_contiguous(op.tensor(0)) ? op.give_argument(0) : clone(op);
+}
 
 // A front end leaves out a device that is the tensor's own.
 void to_copy(Lowering& op) {
@@ -254,6 +268,7 @@ const OpRule kArithmeticRules[] = {
     {"clamp_min", "default Tensor", &clamp<1, 2>},
     {"clamp_max", "default Tensor", &clamp<2, 1>},
     {"clone", kOnly, &clone},
+    {"contiguous", kOnly, &contiguous},
     {"_to_copy", kOnly, &to_copy},
     {"to", "dtype", &to},
     {"type_as", kOnly, &to},

@@ -41,6 +41,9 @@ Value Graph::call(std::string_view op, std::vector<Argument> arguments) {
   for (const Argument& argument : arguments) {
     if (const auto* value = std::get_if<Value>(&argument)) require_own(*value);
   }
+  // These overloads have no dimensions before their dtype.
+  if ((rule->name == "sum" || rule->name == "mean") && op.ends_with(".default") && !arguments.empty())
+    arguments.insert(arguments.begin() + 1, {Constant{}, Constant{false}});
   nodes_.push_back({std::string(rule->name), std::move(arguments)});
   return {static_cast<std::uint32_t>(nodes_.size() - 1), 0};
 }
@@ -68,6 +71,10 @@ Graph Graph::canonical() const {
     }
     return copies[value.node][value.index];
   };
+  // Random ops stay, and keep their order, so that they draw what they do in eager.
+  for (std::uint32_t i = 0; i < nodes_.size(); ++i) {
+    if (find_op(nodes_[i].op)->kind == OpRule::Kind::random) copy({i, 0});
+  }
   for (const Value value : outputs_) result.output(copy(value));
   return result;
 }

@@ -15,8 +15,6 @@ Order last_first(std::size_t rank) {
   return order;
 }
 
-const Order kChannelsLast{1, 3, 2, 0};
-
 Sizes strides_in(const Order& order, const Sizes& sizes, std::int64_t smallest_size) {
   Sizes strides(sizes.size());
   std::int64_t stride = 1;
@@ -34,8 +32,10 @@ bool is_packed_in(const Order& order, const TensorType& tensor) {
       order, [&](std::size_t d) { return tensor.sizes[d] == 1 || tensor.strides[d] == packed[d]; });
 }
 
-bool is_contiguous(const TensorType& tensor) {
-  return element_count(tensor.sizes) == 0 || is_packed_in(last_first(tensor.sizes.size()), tensor);
+Order channels_fastest(std::size_t rank) {
+  Order order = last_first(rank);
+  std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+  return order;
 }
 
 bool is_dense(const TensorType& tensor) {
@@ -78,6 +78,47 @@ std::int64_t element_count(const Sizes& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies{});
 }
 
+std::int64_t element_count(const Sizes& sizes, const Dimensions& dimensions) {
+  std::int64_t count = 1;
+  for (const std::size_t d : dimensions) count *= sizes[d];
+  return count;
+}
+
+std::size_t dimension_at(std::int64_t index, std::size_t rank) {
+  const auto count = static_cast<std::int64_t>(rank);
+  if (index < -count || index >= count) throw Unfusible("a dimension is out of range");
+  return index < 0 ? index + count : index;
+}
+
+Dimensions memory_order(const TensorType& tensor) {
+  Dimensions order;
+  for (std::size_t d = 0; d < tensor.sizes.size(); ++d) {
+    if (tensor.sizes[d] != 1) order.push_back(d);
+  }
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t d) { return tensor.strides[d]; });
+  return order;
+}
+
+bool is_contiguous(const TensorType& tensor) {
+  return element_count(tensor.sizes) == 0 || is_packed_in(last_first(tensor.sizes.size()), tensor);
+}
+
+bool looks_channels_last(const TensorType& tensor) {
+  const auto& [dtype, sizes, strides] = tensor;
+  if ((sizes.size() != 4 && sizes.size() != 5) || strides[1] == 0) return false;
+  std::int64_t least = strides[1];
+  for (const std::size_t d : channels_fastest(sizes.size())) {
+    // With one element for each sample, both formats fit, and the contiguous one wins.
+    if (sizes[d] == 0 || strides[d] < least || (d == 0 && least == strides[1])) return false;
+    least = strides[d] * sizes[d];
+  }
+  return true;
+}
+
+Sizes channels_last_strides(const Sizes& sizes) {
+  return strides_in(channels_fastest(sizes.size()), sizes, 0);
+}
+
 Sizes broadcast(const Sizes& first, const Sizes& second) {
   if (first.size() < second.size()) return broadcast(second, first);
   Sizes sizes = first;
@@ -99,8 +140,8 @@ Sizes elementwise_strides(const Sizes& sizes, std::span<const TensorType> operan
         operands, [&](const TensorType& each) { return each.sizes == sizes && test(each); });
   };
   if (all(is_contiguous)) return contiguous_strides(sizes);
-  if (all([](const TensorType& each) { return is_packed_in(kChannelsLast, each); })) {
-    return strides_in(kChannelsLast, sizes, 0);
+  if (all([](const TensorType& each) { return is_packed_in(channels_fastest(4), each); })) {
+    return strides_in(channels_fastest(4), sizes, 0);
   }
   if (all([&](const TensorType& each) {
         return is_dense(each) && each.strides == operands[0].strides;

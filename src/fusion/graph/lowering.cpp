@@ -27,8 +27,8 @@ std::vector<Term> Lowering::apply(std::string_view op, std::vector<Term> argumen
   op_ = rule.name;
   code_ = rule.code;
   arguments_ = std::move(arguments);
-  require(std::ranges::any_of(arguments_, [](const Term& each) { return each.step.has_value(); }),
-          "a CUDA tensor");
+  const auto is_on_gpu = [](const Term& each) { return each.step || !each.elements.empty(); };
+  require(op_ == kListOp || std::ranges::any_of(arguments_, is_on_gpu), "a CUDA tensor");
   rule.lower(*this);
   return std::exchange(results_, {});
 }
@@ -47,14 +47,17 @@ bool Lowering::has(std::size_t place) const {
 }
 
 void Lowering::default_to(std::size_t place, Constant value) {
-  if (has(place)) return;
+  if (!has(place)) replace(place, std::move(value));
+}
+
+void Lowering::replace(std::size_t place, Constant value) {
   arguments_.resize(std::max(arguments_.size(), place + 1));
   arguments_[place] = {.value = std::move(value)};
 }
 
 const Constant& Lowering::fixed(std::size_t place) {
-  require(is_number(place), "a constant where it has a tensor");
-  if (term(place).input) program_.fixed_inputs.push_back(*term(place).input);
+  require(is_number(place) && term(place).elements.empty(), "a constant where it has a tensor");
+  if (term(place).input) program().fixed_inputs.push_back(*term(place).input);
   return term(place).value;
 }
 
@@ -68,6 +71,30 @@ double Lowering::fixed_number(std::size_t place) {
       fixed(place));
 }
 
+std::int64_t Lowering::fixed_integer(std::size_t place) {
+  const auto* number = std::get_if<std::int64_t>(&fixed(place));
+  require(number != nullptr, "an integer where it has none");
+  return *number;
+}
+
+Sizes Lowering::fixed_integers(std::size_t place) {
+  const auto* list = std::get_if<Sizes>(&fixed(place));
+  return list != nullptr ? *list : Sizes{fixed_integer(place)};
+}
+
+Lowering::Places Lowering::unpack(std::size_t place) {
+  constexpr std::size_t kMostParameters = 16;
+  const std::vector<Term> elements = term(place).elements;
+  require(!elements.empty(), "a list of CUDA tensors");
+  arguments_.resize(std::max(arguments_.size(), kMostParameters));
+  Places places;
+  for (const Term& element : elements) {
+    places.push_back(arguments_.size());
+    arguments_.push_back(element);
+  }
+  return places;
+}
+
 DType Lowering::fixed_dtype(std::size_t place) {
   if (!knows_sizes_ && term(place).input) return DType::float32;
   const auto* number = std::get_if<std::int64_t>(&fixed(place));
@@ -76,9 +103,16 @@ DType Lowering::fixed_dtype(std::size_t place) {
   return *dtype_numbered(*number);
 }
 
-TensorType Lowering::tensor(std::size_t place) const {
+StepId Lowering::step(std::size_t place) const {
   require(is_tensor(place), "a CUDA tensor where it has none");
-  return program_.steps[*term(place).step].type;
+  return *term(place).step;
+}
+
+TensorType Lowering::tensor(std::size_t place) const { return type_of(step(place)); }
+
+DType Lowering::floating(DType dtype) const {
+  require(is_floating(dtype), "floats");
+  return dtype;
 }
 
 DType Lowering::dtype_of_number(const Term& term) const {
@@ -90,7 +124,7 @@ DType Lowering::dtype_of_number(const Term& term) const {
 
 // Tensors with dimensions outrank those without, which outrank numbers, unless the lower rank is of
 // a higher category.
-DType Lowering::common(Places places) const {
+DType Lowering::common(const Places& places) const {
   std::array<std::optional<DType>, 3> by_rank;
   for (const std::size_t place : places) {
     if (!has(place)) continue;
@@ -111,14 +145,9 @@ DType Lowering::common(Places places) const {
   return *result;
 }
 
-DType Lowering::common_floating(Places places) const {
+DType Lowering::common_floating(const Places& places) const {
   const DType dtype = common(places);
   return is_floating(dtype) ? dtype : default_dtype_;
-}
-
-StepId Lowering::add(Step step) {
-  program_.steps.push_back(std::move(step));
-  return program_.steps.size() - 1;
 }
 
 StepId Lowering::scalar(std::size_t place, DType dtype, DType limit, Scalar::Change change) {
@@ -131,9 +160,9 @@ StepId Lowering::scalar(std::size_t place, DType dtype, DType limit, Scalar::Cha
 }
 
 StepId Lowering::as(std::size_t place, DType dtype) {
-  const StepId step = is_tensor(place) ? *term(place).step
-                                       : scalar(place, widened(dtype), dtype, Scalar::Change::none);
-  return program_.steps[step].type.dtype == dtype ? step : compute(dtype, "$0", {step});
+  return cast(
+      is_tensor(place) ? step(place) : scalar(place, widened(dtype), dtype, Scalar::Change::none),
+      dtype);
 }
 
 StepId Lowering::wide(std::size_t place, DType dtype, Scalar::Change change) {
@@ -141,43 +170,29 @@ StepId Lowering::wide(std::size_t place, DType dtype, Scalar::Change change) {
                           : scalar(place, widened(dtype), widened(dtype), change);
 }
 
-StepId Lowering::number(double value, DType dtype) {
-  return add({.kind = Step::Kind::scalar, .type = {dtype}, .scalar = {.value = value}});
-}
-
-StepId Lowering::compute(DType dtype, std::string_view code, std::vector<StepId> operands) {
-  Sizes sizes;
-  for (const StepId operand : operands) sizes = broadcast(sizes, sizes_of(operand));
-  return add({.type = {dtype, std::move(sizes)},
-              .code = std::string(code),
-              .operands = std::move(operands)});
-}
-
-StepId Lowering::reduce(DType dtype, std::string_view accumulator, StepId operand) {
-  Sizes sizes = sizes_of(operand);
-  sizes.back() = 1;
-  return add({Step::Kind::reduce, {dtype, std::move(sizes)}, std::string(accumulator), {operand}});
-}
-
-void Lowering::give(StepId step, Places layout_from) {
+void Lowering::give(StepId step, const Places& layout_from) {
   std::vector<TensorType> operands;
   for (const std::size_t place : layout_from) {
     if (has(place)) operands.push_back(is_tensor(place) ? tensor(place) : TensorType{});
   }
-  give(step, elementwise_strides(sizes_of(step), operands));
+  give_strided(step, elementwise_strides(sizes_of(step), operands));
 }
 
-void Lowering::give(StepId step, Sizes strides) {
-  program_.steps[step].type.strides = std::move(strides);
+void Lowering::give_strided(StepId step, Sizes strides) {
+  program().steps[step].type.strides = std::move(strides);
+  program().steps[step].op = op_;
   results_.push_back({.step = step});
 }
 
-void Lowering::give_row_result(StepId step, const Sizes& rows, bool drops_last_dimension) {
-  Step& result = program_.steps[step];
-  result.rows = rows;
-  result.drops_last_dimension = drops_last_dimension;
-  if (drops_last_dimension) result.type.sizes.pop_back();
-  give(step, contiguous_strides(result.type.sizes));
+void Lowering::give_arguments_as_list() {
+  if (std::ranges::any_of(arguments_, [](const Term& each) { return each.step.has_value(); })) {
+    results_.push_back({.elements = arguments_});
+    return;
+  }
+  Sizes integers;
+  for (std::size_t place = 0; place < arguments_.size(); ++place)
+    integers.push_back(fixed_integer(place));
+  results_.push_back({.value = std::move(integers)});
 }
 
 }  // namespace streamsan::fusion

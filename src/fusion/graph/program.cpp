@@ -13,7 +13,7 @@ Term term_of(const Operand& operand, std::uint32_t input, Program& program) {
     return {.input = input, .host_dtype = operand.type.dtype};
   if (operand.type.sizes.size() != operand.type.strides.size())
     throw Unfusible("a tensor needs a stride for each size");
-  program.steps.push_back({.kind = Step::Kind::load, .type = operand.type, .input = input});
+  program.steps.push_back({.kind = Step::Kind::load, .type = operand.type, .input = input, .alignment = operand.alignment});
   return {.step = program.steps.size() - 1};
 }
 
@@ -28,7 +28,9 @@ Program lower(const Graph& graph, const std::vector<Operand>& inputs, DType defa
   for (std::uint32_t i = 0; i < inputs.size(); ++i) given.push_back(term_of(inputs[i], i, program));
   std::vector<std::vector<Term>> results;
   const auto term = [&](Value value) {
-    return value.node == Value::kInput ? given[value.index] : results[value.node].at(value.index);
+    const std::vector<Term>& terms = value.node == Value::kInput ? given : results[value.node];
+    if (value.index >= terms.size()) throw Unfusible("an op has fewer results than are used");
+    return terms[value.index];
   };
   Lowering lowering(program, default_dtype, knows_sizes);
   for (const Graph::Node& node : graph.nodes()) {
@@ -53,8 +55,8 @@ Program lower(const Graph& graph, const std::vector<Operand>& inputs, DType defa
   return lower(graph, inputs, default_dtype, true);
 }
 
-bool looks_fusible(const Graph& graph, const std::vector<Operand>& inputs) try {
-  lower(graph, inputs, DType::float32, false);
+bool looks_fusible(const Graph& graph, const std::vector<Operand>& inputs, bool knows_sizes) try {
+  lower(graph, inputs, DType::float32, knows_sizes);
   return true;
 } catch (const Unfusible&) {
   return false;

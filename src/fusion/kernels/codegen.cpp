@@ -1,367 +1,318 @@
-// A thread has `vectors` vectors of `width` elements. The body runs in passes over them, with a
-// merge of accumulators after each pass but the last.
+// A thread has K vectors of N elements. The body runs in passes over them, with a merge of
+// accumulators after each pass but the last.
 
 #include "fusion/kernels/codegen.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <bit>
+#include <set>
 
 #include "fusion/graph/dtypes.h"
-#include "fusion/graph/layout.h"
+#include "fusion/kernels/access_text.h"
+#include "fusion/kernels/loop_order.h"
 
 namespace streamsan::fusion {
 namespace {
 
-using Kind = Step::Kind;
-
-bool takes_strides(const LayoutClass& layout, std::size_t port) {
-  const Reach reach = layout.ports[port].reach;
-  return layout.walk != Walk::flat || (reach != Reach::uniform && reach != Reach::dense);
-}
-
 class Generator {
  public:
-  Generator(const KernelBody& body, const LayoutClass& layout)
-      : steps_(body.steps), ports_(body.ports), layout_(layout), facts_(steps_.size()) {
-    for (StepId id = 0; id < steps_.size(); ++id) {
-      const Step& step = steps_[id];
-      Facts& facts = facts_[id];
-      facts.varies = step.kind == Kind::load && reach(step.input) != Reach::uniform;
-      for (const StepId operand : step.operands) {
-        facts.pass = std::max(facts.pass, facts_[operand].pass);
-        facts.varies |= facts_[operand].varies;
-      }
-      if (step.kind == Kind::reduce) facts = {facts.pass + 1, false};
-      last_pass_ = std::max(last_pass_, facts.pass);
-    }
-  }
+  Generator(const Program& program, const KernelBody& body, const Geometry& geometry, KernelText& text)
+      : body_(body),
+        nodes_(body.nodes),
+        geometry_(geometry),
+        layout_(geometry.layout),
+        text_(text),
+        vectorization_(body, layout_.vector),
+        indices_(body, layout_, vectorization_, text),
+        accesses_(program, body, layout_, vectorization_, indices_, text) {}
 
-  std::string kernel() {
-    write_head();
-    is_flat() ? write_flat_indices() : write_row_indices();
-    for (StepId id = 0; id < steps_.size(); ++id) declare(id);
-    for (unsigned pass = 0; pass <= last_pass_; ++pass) {
-      write_uniform_steps(pass);
-      write_pass(pass);
+  void write() {
+    write_top();
+    const bool has_columns = body_.split == KernelBody::Split::columns;
+    if (has_columns) {
+      for (const NodeId id : all(Kind::accumulate)) text_.line("Elements<{}, N> {}[K];", accumulator(id), indices_.variable(id));
+      const std::string tiles = text_.number(body_.parts, "tiles");
+      text_.line("for (Index top = tile * blockDim.y; top < rows; top += {} * blockDim.y) {{", tiles);
+    } else if (body_.has_rows) {
+      text_.line("const Index top = tile * blockDim.y;");
     }
-    // A block's shared memory must outlast the others' reads of it.
-    if (layout_.walk == Walk::cluster_rows) line("await_cluster();");
-    close();
-    return std::move(code_);
+    body_.has_rows ? indices_.write_row() : text_.line("const Index end = length;");
+    for (NodeId id = 0; id < nodes_.size(); ++id) declare(id);
+    for (unsigned pass = 0; pass <= std::ranges::max(nodes_, {}, &Node::pass).pass; ++pass) write_pass(pass);
+    if (!has_columns) return;
+    // The next row's merges use the same shared memory.
+    if (body_.has(Kind::reduce)) text_.line("__syncthreads();");
+    text_.line("}}");
+    write_column_stores();
   }
 
  private:
-  struct Facts {
-    unsigned pass = 0;    // the first in which it can be computed
-    bool varies = false;  // from element to element
-    bool is_computed = false;
-  };
+  using Kind = Node::Kind;
+  using At = IndexText::At;
+  using Nodes = std::set<NodeId>;
 
-  template <class... Arguments>
-  void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    code_.append(2 * depth_, ' ');
-    fmt::format_to(std::back_inserter(code_), format, std::forward<Arguments>(arguments)...);
-    if (code_.back() == '{') ++depth_;
-    code_ += '\n';
-  }
-  void close() {
-    --depth_;
-    line("}}");
+  [[nodiscard]] Level level(NodeId id) const { return vectorization_.level(id); }
+  [[nodiscard]] Reach reach(NodeId id) const { return vectorization_.reach(nodes_[id]); }
+  [[nodiscard]] std::string accumulator(NodeId id) const {
+    return fmt::format("{}<{}>", nodes_[id].code, register_type(nodes_[id].dtype));
   }
 
-  [[nodiscard]] bool is_flat() const { return layout_.walk == Walk::flat; }
-  [[nodiscard]] Reach reach(std::size_t port) const { return layout_.ports[port].reach; }
-  [[nodiscard]] const char* stored(std::size_t port) const {
-    return stored_type(steps_[ports_[port].step].type.dtype);
+  [[nodiscard]] Nodes where(auto&& test) const {
+    Nodes found;
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+      if (test(id, nodes_[id])) found.insert(id);
+    }
+    return found;
+  }
+  [[nodiscard]] Nodes all(Kind kind) const {
+    return where([&](NodeId, const Node& node) { return node.kind == kind; });
   }
 
-  [[nodiscard]] std::string name(StepId id) const {
-    return fmt::format("t{}{}", id, facts_[id].varies ? "[k][e]" : "");
+  void write_top() {
+    for (const NodeId id : all(Kind::scalar)) {
+      text_.parameter(register_type(nodes_[id].dtype), indices_.variable(id),
+                      {KernelArgument::Kind::scalar, nodes_[id].source});
+      written_.insert(id);
+    }
+    text_.number(body_.length(), "length");
+    if (body_.has_rows) text_.number(body_.rows(), "rows");
+    if (body_.has_rows && layout_.has_segments) {
+      text_.line("const Index segment = block % {0}, tile = block / {0};", text_.number(geometry_.segments, "segments"));
+    } else {
+      text_.line("const Index {} = block, {} = 0;", body_.has_rows ? "tile" : "segment", body_.has_rows ? "segment" : "tile");
+    }
+    text_.line("const Index step = blockDim.x * N, first = segment * (step * K) + threadIdx.x * N;");
+    if (!layout_.streams_rows) text_.line("const Index left = segment * (step * K);");
+    if (layout_.has_clusters) text_.line("arrive_in_cluster();");
+    if (layout_.vector.uses_tiles) {
+      text_.line("using Tile = Transposer<K, N, {}, {}>;", kTileThreads, kTileRows);
+      unsigned widest = 0;
+      for (NodeId id = 0; id < nodes_.size(); ++id) {
+        if (nodes_[id].accesses_memory() && reach(id) == Reach::transposed) widest = std::max(widest, bytes_of(nodes_[id].dtype));
+      }
+      text_.line("__shared__ Tile::Scratch<{}> scratch[1];", widest);
+    }
+    accesses_.write_generators();
+    indices_.write_coordinate_functions();
   }
 
-  [[nodiscard]] std::string expression(const Step& step) const {
-    const char* type = register_type(step.type.dtype);
+  void declare(NodeId id) {
+    const Node& node = nodes_[id];
+    if (node.is_position() || node.kind == Kind::accumulate || node.span == Span::column) return;
+    const std::string name = indices_.variable(id);
+    if (node.kind == Kind::reduce) text_.line("{} {};", accumulator(id), name);
+    if (level(id) == Level::vector) text_.line("{} {}[K];", register_type(node.dtype), name);
+    if (level(id) != Level::element) return;
+    if (!node.accesses_memory()) return text_.line("Elements<{}, N> {}[K];", register_type(node.dtype), name);
+    text_.line("Vector<{}, N> {}[K];", stored_type(node.dtype), name);
+    if (reach(id) == Reach::unaligned) text_.line("Unaligned<{}, N> {}_halves[K];", stored_type(node.dtype), name);
+  }
+
+  [[nodiscard]] std::string expression(NodeId id) const {
+    const Node& node = nodes_[id];
+    const At at = level(id) == Level::element ? At::element : At::first;
+    if (node.kind != Kind::compute) return fmt::format("widen({})", accesses_.single(id, at));
+    const char* type = register_type(node.dtype);
     std::string text;
-    for (std::size_t i = 0; i < step.code.size(); ++i) {
-      if (step.code[i] != '$') {
-        text += step.code[i];
+    for (std::size_t i = 0; i < node.code.size(); ++i) {
+      if (node.code[i] != '$') {
+        text += node.code[i];
       } else {
-        const char mark = step.code[++i];
-        text += mark == 'T' ? type : name(step.operands.at(mark - '0'));
+        const char mark = node.code[++i];
+        text += mark == 'T' ? type : indices_.value(node.operands.at(mark - '0'));
       }
     }
     text = fmt::format("{}({})", type, text);
-    return is_half(step.type.dtype)
-               ? fmt::format("round_{}({})", stored_type(step.type.dtype), text)
-               : text;
+    return node.rounds && is_half(node.dtype) ? fmt::format("round_{}({})", stored_type(node.dtype), text) : text;
   }
 
-  // Where the port's element `index` is: of the flat walk, or of the row.
-  [[nodiscard]] std::string address(std::size_t port, std::string_view index) const {
-    if (is_flat() && takes_strides(layout_, port))
-      return fmt::format("p{} + {}", port, offset(port, index));
-    if (reach(port) == Reach::uniform) return fmt::format("p{}", port);
-    if (is_flat() || reach(port) == Reach::vector) return fmt::format("p{} + ({})", port, index);
-    return fmt::format("p{0} + ({1}) * s{0}_{2}", port, index, layout_.rank);
+  // These, and all that they use and that is not at hand.
+  [[nodiscard]] Nodes needed_for(Nodes wanted) const {
+    Nodes needed;
+    while (!wanted.empty()) {
+      const NodeId id = wanted.extract(std::prev(wanted.end())).value();
+      if (written_.contains(id)) continue;
+      if (!nodes_[id].is_position()) needed.insert(id);
+      wanted.insert(nodes_[id].operands.begin(), nodes_[id].operands.end());
+      for (const Affine::Term& term : nodes_[id].index.terms) wanted.insert(term.node);
+    }
+    return needed;
   }
 
-  [[nodiscard]] std::string offset(std::size_t port, std::string_view index) const {
-    std::string text = fmt::format("offset({}", index);
-    for (unsigned d = 0; d < layout_.rank; ++d) text += fmt::format(", s{}_{}", port, d);
-    return text + ")";
-  }
-
-  void write_head() {
-    std::vector<std::string> parameters;
-    for (std::size_t p = 0; p < ports_.size(); ++p) {
-      parameters.push_back(fmt::format("{}{}* __restrict__ p{}",
-                                       ports_[p].is_written ? "" : "const ", stored(p), p));
-    }
-    for (StepId id = 0; id < steps_.size(); ++id) {
-      if (steps_[id].kind == Kind::scalar)
-        parameters.push_back(fmt::format("{} t{}", register_type(steps_[id].type.dtype), id));
-    }
-    parameters.emplace_back(is_flat() ? "Index count" : "Index rows, Index count");
-    for (unsigned d = 1; d < layout_.rank; ++d) {
-      parameters.push_back(fmt::format("Index size{0}, unsigned magic{0}, unsigned shift{0}", d));
-    }
-    for (std::size_t p = 0; p < ports_.size(); ++p) {
-      for (unsigned d = 0; takes_strides(layout_, p) && d < layout_.rank + (is_flat() ? 0 : 1);
-           ++d) {
-        parameters.push_back(fmt::format("Index s{}_{}", p, d));
+  void write_row_values(const Nodes& wanted) {
+    for (const NodeId id : needed_for(wanted)) {
+      if (level(id) != Level::row || nodes_[id].kind == Kind::reduce) continue;
+      written_.insert(id);
+      if (nodes_[id].kind == Kind::store) {
+        accesses_.store_single(id);
+      } else {
+        text_.line("const {} {} = {};", register_type(nodes_[id].dtype), indices_.variable(id), expression(id));
       }
     }
-    line("using Index = unsigned{};", layout_.has_wide_indices ? " long long" : "");
-    line("constexpr int K = {}, N = {};", layout_.vectors, layout_.width);
-    line("extern \"C\" __global__ void __launch_bounds__({}) {}(\n    {}) {{",
-         layout_.is_lean ? "512, 3" : "1024", kKernelName, fmt::join(parameters, ",\n    "));
-    write_offset_function();
-  }
-
-  void write_offset_function() {
-    std::string strides;
-    for (unsigned d = 0; d < layout_.rank; ++d) strides += fmt::format(", Index s{}", d);
-    line("const auto offset = [=](Index i{}) {{", strides);
-    line("Index sum = 0;");
-    for (unsigned d = layout_.rank - 1; d > 0; --d) {
-      line("const Index q{} = {};", d,
-           layout_.has_wide_indices ? fmt::format("i / size{}", d)
-                                    : fmt::format("(__umulhi(i, magic{0}) + i) >> shift{0}", d));
-      line("sum += (i - q{0} * size{0}) * s{0};", d);
-      line("i = q{};", d);
-    }
-    line("return sum + i * s0;");
-    --depth_;
-    line("}};");
-  }
-
-  void write_flat_indices() {
-    line("const Index step = blockDim.x * N, first = blockIdx.x * (step * K) + threadIdx.x * N;");
-  }
-
-  void write_row_indices() {
-    if (layout_.walk == Walk::cluster_rows) {
-      line(
-          "const Index row = blockIdx.x / cluster_size(), step = cluster_size() * blockDim.x * N;");
-      line("const Index first = (blockIdx.x % cluster_size() * blockDim.x + threadIdx.x) * N;");
-    } else {
-      line(
-          "const Index row = Index(blockIdx.x) * blockDim.y + threadIdx.y, step = blockDim.x * N;");
-      line("const Index first = threadIdx.x * N;");
-    }
-    const std::string_view row = "min(row, rows - 1)";
-    for (std::size_t p = 0; p < ports_.size(); ++p) line("p{} += {};", p, offset(p, row));
-    if (layout_.has_ragged_rows) {
-      // Indices then count from the start of the vector in which the row begins.
-      const auto leader =
-          std::ranges::find(layout_.ports, Reach::vector, &LayoutClass::Port::reach);
-      line("const Index head = {} % N;", offset(leader - layout_.ports.begin(), row));
-      line("count += head;");
-      for (std::size_t p = 0; p < ports_.size(); ++p) {
-        if (reach(p) != Reach::uniform) line("p{} = {};", p, address(p, "-int64(head)"));
-      }
-    }
-    line("if (row >= rows) count = 0;  // it still takes part in the shuffles");
-  }
-
-  void declare(StepId id) {
-    const Step& step = steps_[id];
-    if (step.kind == Kind::reduce)
-      line("{}<{}> t{};", step.code, register_type(step.type.dtype), id);
-    if (facts_[id].varies) line("{} t{}[K][N];", register_type(step.type.dtype), id);
-    if (facts_[id].varies && step.kind == Kind::load)
-      line("Vector<{}, N> in{}[K];", stored(step.input), id);
-  }
-
-  void write_uniform_steps(unsigned pass) {
-    for (StepId id = 0; id < steps_.size(); ++id) {
-      const Step& step = steps_[id];
-      if (facts_[id].varies || facts_[id].pass != pass) continue;
-      const char* type = register_type(step.type.dtype);
-      if (step.kind == Kind::load) line("const {} t{} = widen(*p{});", type, id, step.input);
-      if (step.kind == Kind::compute) line("const {} t{} = {};", type, id, expression(step));
-      if (step.kind == Kind::reduce) {
-        line("t{0} = across_{1}<{0}>(t{0});", id,
-             layout_.walk == Walk::cluster_rows ? "cluster" : "block");
-      }
-    }
-    for (std::size_t p = 0; p < ports_.size(); ++p) {
-      if (ports_[p].is_written && reach(p) == Reach::uniform &&
-          facts_[ports_[p].step].pass == pass) {
-        line("if (first == 0 && count != 0) narrow(*p{}, t{});", p, ports_[p].step);
-      }
-    }
-  }
-
-  // What a pass does, in the order of the steps.
-  struct Work {
-    std::vector<StepId> loads;
-    std::vector<StepId> steps;
-    std::vector<std::size_t> stores;
-  };
-
-  Work work_of(unsigned pass) {
-    Work work;
-    std::vector<bool> needed(steps_.size());
-    for (std::size_t p = 0; p < ports_.size(); ++p) {
-      if (!ports_[p].is_written || reach(p) == Reach::uniform ||
-          facts_[ports_[p].step].pass != pass)
-        continue;
-      work.stores.push_back(p);
-      needed[ports_[p].step] = true;
-    }
-    const bool keeps_row = layout_.walk != Walk::long_rows;
-    for (StepId id = steps_.size(); id-- > 0;) {
-      const bool accumulates = steps_[id].kind == Kind::reduce && facts_[id].pass == pass + 1;
-      if (!accumulates &&
-          (!needed[id] || !facts_[id].varies || (keeps_row && facts_[id].is_computed)))
-        continue;
-      facts_[id].is_computed = true;
-      work.steps.insert(work.steps.begin(), id);
-      for (const StepId operand : steps_[id].operands) needed[operand] = true;
-    }
-    for (StepId id = 0; id < steps_.size(); ++id) {
-      if (steps_[id].kind != Kind::load || !facts_[id].varies) continue;
-      // What comes from DRAM is asked for at once, and a weight only when it is used.
-      const bool is_early = keeps_row && layout_.ports[steps_[id].input].is_streamed;
-      if (is_early ? pass == 0 : std::ranges::count(work.steps, id) > 0) work.loads.push_back(id);
-    }
-    return work;
   }
 
   void open_vectors() {
-    line("#pragma unroll");
-    line("for (int k = 0; k < K; ++k) {{");
-    line("const Index i = {} + k * step;", layout_.walk == Walk::long_rows ? "start" : "first");
-    line("if (i >= count) continue;");
+    text_.line("#pragma unroll");
+    text_.line("for (int k = 0; k < K; ++k) {{");
+    text_.line("const Index i = left + threadIdx.x * N + k * step;");
+    text_.line("if (i >= end) continue;");
   }
 
-  void for_elements(const std::string& statement) {
-    line("#pragma unroll");
-    line("for (int e = 0; e < N; ++e) {}", statement);
+  void open_elements() {
+    text_.line("#pragma unroll");
+    text_.line("for (int e = 0; e < N; ++e) {{");
   }
 
-  // A vector can pass the end of a ragged row or a flat walk. Being aligned, it stays in its page.
-  void write_load(StepId id) {
-    const std::size_t port = steps_[id].input;
-    if (reach(port) == Reach::gathered || reach(port) == Reach::repeated) {
-      const char* index = reach(port) == Reach::repeated ? "i"
-                          : layout_.has_ragged_rows      ? "max(head, min(i + e, count - 1))"
-                          : is_flat()                    ? "min(i + e, count - 1)"
-                                                         : "i + e";
-      for_elements(fmt::format("in{}[k].at[e] = *({});", id, address(port, index)));
-    } else {
-      line("move(&in{}[k], reinterpret_cast<const Vector<{}, N>*>({}));", id, stored(port),
-           address(port, "i"));
+  // What comes from DRAM is asked for at once, and a weight only in the pass that uses it.
+  [[nodiscard]] Nodes loads_for(const Nodes& work) const {
+    return where([&](NodeId id, const Node& node) {
+      return node.kind == Kind::load && level(id) != Level::row && reach(id) != Reach::indirect &&
+             !written_.contains(id) && (work.contains(id) || (is_streamed(body_, node) && !layout_.streams_rows));
+    });
+  }
+
+  void write_loads(const Nodes& loads) {
+    const Nodes needed = needed_for(loads);
+    const auto is_tile = [&](NodeId id) { return loads.contains(id) && reach(id) == Reach::transposed; };
+    for (const NodeId id : loads) {
+      if (is_tile(id)) accesses_.start_tile_load(id);
+    }
+    if (!std::ranges::all_of(needed, is_tile)) {
+      open_vectors();
+      for (const NodeId id : needed) {
+        if (level(id) == Level::vector) text_.line("{} = {};", indices_.value(id), expression(id));
+        if (level(id) == Level::element && !is_tile(id)) accesses_.start_load(id);
+      }
+      text_.line("}}");
+    }
+    for (const NodeId id : loads) {
+      if (is_tile(id)) accesses_.finish_tile_load(id);
+    }
+    written_.insert(needed.begin(), needed.end());
+  }
+
+  void write_element(NodeId id) {
+    const Node& node = nodes_[id];
+    std::vector<std::string> operands;
+    for (const NodeId operand : node.operands) operands.push_back(indices_.value(operand));
+    if (node.kind == Kind::reduce || node.kind == Kind::accumulate) {
+      const bool knows_count = node.kind == Kind::reduce && !layout_.streams_rows && !layout_.vector.can_be_partial;
+      const std::string call = node.merges ? fmt::format("merge({{{}}})", fmt::join(operands, ", "))
+                                           : fmt::format("take({}, {})", operands[0], knows_count ? "k * N + e + 1" : "0");
+      text_.line("{}{}.{};", indices_.if_in_row(), indices_.value(id), call);
+    } else if (node.kind == Kind::store) {
+      text_.line("narrow({}, {}{});", indices_.value(id), operands[0], node.code);
+    } else if (node.kind == Kind::load) {
+      text_.line("{}[k].at[e] = {};", indices_.variable(id), accesses_.single(id, At::element));
+    } else if (node.kind != Kind::random || !accesses_.draws_vectors(id)) {
+      text_.line("{} = {};", indices_.value(id), expression(id));
     }
   }
 
-  [[nodiscard]] const char* element_test() const {
-    return layout_.has_ragged_rows ? "if (i + e >= head && i + e < count) "
-           : is_flat()             ? "if (i + e < count) "
-                                   : "";
-  }
-
-  void write_store(std::size_t port) {
-    const std::string one_by_one =
-        fmt::format("{}*({}) = out{}.at[e];", element_test(), address(port, "i + e"), port);
-    if (reach(port) == Reach::gathered) return for_elements(one_by_one);
-    const bool may_be_partial = reach(port) == Reach::dense || layout_.has_ragged_rows;
-    if (may_be_partial) {
-      line("if (i + N > count{}) {{", is_flat() ? "" : " || i < head");
-      for_elements(one_by_one);
-      --depth_;
-      line("}} else {{");
+  void write_vectors(const Nodes& work, const Nodes& loaded) {
+    open_vectors();
+    for (const NodeId id : work) {
+      if (level(id) == Level::vector) text_.line("{} = {};", indices_.value(id), expression(id));
+      if (nodes_[id].kind == Kind::random && accesses_.draws_vectors(id)) accesses_.draw_vector(id);
     }
-    line("move(reinterpret_cast<Vector<{}, N>*>({}), &out{});", stored(port), address(port, "i"),
-         port);
-    if (may_be_partial) close();
+    for (const NodeId id : loaded) accesses_.finish_load(id);
+    open_elements();
+    for (const NodeId id : work) {
+      if (level(id) != Level::vector) write_element(id);
+    }
+    text_.line("}}");
+    const Nodes stores = where([&](NodeId id, const Node& node) { return node.kind == Kind::store && work.contains(id); });
+    for (const NodeId id : stores) {
+      if (reach(id) != Reach::transposed) accesses_.store(id);
+    }
+    text_.line("}}");
+    for (const NodeId id : stores) {
+      if (reach(id) == Reach::transposed) accesses_.store_tile(id);
+    }
+    written_.insert(work.begin(), work.end());
   }
 
   void write_pass(unsigned pass) {
-    const Work work = work_of(pass);
-    if (work.steps.empty() && work.stores.empty()) return;
-    const bool loops = layout_.walk == Walk::long_rows;
-    if (loops) line("for (Index start = first; start < count; start += K * step) {{");
-    const char* ordinal = loops || layout_.has_ragged_rows ? "0" : "k * N + e + 1";
-    if (!work.loads.empty()) {
-      open_vectors();
-      for (const StepId id : work.loads) write_load(id);
-      close();
+    const Nodes reductions = where([&](NodeId, const Node& node) { return node.kind == Kind::reduce && node.pass == pass + 1; });
+    Nodes goals = where([&](NodeId, const Node& node) {
+      return node.pass == pass && (node.kind == Kind::accumulate || (node.kind == Kind::store && node.span == Span::element));
+    });
+    goals.insert(reductions.begin(), reductions.end());
+    const Nodes row_values = where([&](NodeId id, const Node& node) {
+      return level(id) == Level::row && node.pass == pass && node.kind != Kind::reduce;
+    });
+    write_row_values(where([&](NodeId id, const Node& node) { return row_values.contains(id) && node.kind == Kind::load; }));
+    if (goals.empty()) return write_row_values(row_values);
+    if (layout_.streams_rows) {
+      write_row_values(row_values);
+      text_.line("for (Index left = segment * (step * K); left < length{}; left += {}step * K) {{",
+                 layout_.vector.leader ? " + head" : "", layout_.has_segments ? "segments * " : "");
     }
-    open_vectors();
-    for (const std::size_t port : work.stores) line("Vector<{}, N> out{};", stored(port), port);
-    line("#pragma unroll");
-    line("for (int e = 0; e < N; ++e) {{");
-    for (const StepId id : work.steps) {
-      const Step& step = steps_[id];
-      if (step.kind == Kind::load) line("{} = widen(in{}[k].at[e]);", name(id), id);
-      if (step.kind == Kind::compute) line("{} = {};", name(id), expression(step));
-      if (step.kind == Kind::reduce)
-        line("{}t{}.take({}, {});", element_test(), id, name(step.operands[0]), ordinal);
+    const Nodes loads = loads_for(needed_for(goals));
+    write_row_values(loads);
+    write_loads(loads);
+    write_row_values(row_values);
+    write_vectors(needed_for(goals), loads);
+    if (layout_.streams_rows) {
+      text_.line("}}");
+      std::erase_if(written_, [&](NodeId id) { return level(id) != Level::row; });
     }
-    for (const std::size_t port : work.stores)
-      line("narrow(out{}.at[e], {});", port, name(ports_[port].step));
-    close();
-    for (const std::size_t port : work.stores) write_store(port);
-    close();
-    if (loops) close();
+    write_merge(reductions);
   }
 
-  const std::vector<Step>& steps_;
-  const std::vector<Port>& ports_;
+  // All in one, so that the threads wait for each other once.
+  void write_merge(const Nodes& reductions) {
+    if (reductions.empty()) return;
+    std::vector<std::string> names;
+    for (const NodeId id : reductions) names.push_back(indices_.variable(id));
+    const unsigned pass = nodes_[*reductions.begin()].pass;
+    text_.line("unpack(across_{}<{}>(pack({})), {});", layout_.has_clusters ? "cluster" : "block", pass,
+               fmt::join(names, ", "), fmt::join(names, ", "));
+  }
+
+  void write_column_stores() {
+    for (const NodeId id : all(Kind::accumulate)) text_.line("across_rows({});", indices_.variable(id));
+    const Nodes stores = where([](NodeId, const Node& node) { return node.span == Span::column; });
+    text_.line("const Index end = threadIdx.y == 0 ? length : 0;");
+    for (const NodeId id : stores) text_.line("Vector<{}, N> {}[K];", stored_type(nodes_[id].dtype), indices_.variable(id));
+    write_vectors(stores, {});
+  }
+
+  const KernelBody& body_;
+  const std::vector<Node>& nodes_;
+  const Geometry& geometry_;
   const LayoutClass& layout_;
-  std::vector<Facts> facts_;
-  unsigned last_pass_ = 0;
-  std::string code_;
-  std::size_t depth_ = 0;
+  KernelText& text_;
+  Vectorization vectorization_;
+  IndexText indices_;
+  AccessText accesses_;
+  Nodes written_;  // whose values are in variables
 };
 
 }  // namespace
 
-std::string generate(const KernelBody& body, const LayoutClass& layout) {
-  return Generator(body, layout).kernel();
+KernelSource generate(const Program& program, const KernelBody& body, const Geometry& geometry) {
+  KernelSource source{geometry.layout};
+  Generator(program, body, geometry, source.text).write();
+  return source;
 }
 
-std::vector<std::uint64_t> index_arguments(const Geometry& geometry) {
-  const LayoutClass& layout = geometry.layout;
-  const auto count = static_cast<std::uint64_t>(element_count(geometry.sizes));
-  const auto length = static_cast<std::uint64_t>(geometry.sizes.back());
-  std::vector<std::uint64_t> numbers =
-      layout.walk == Walk::flat ? std::vector{count} : std::vector{count / length, length};
-  for (unsigned d = 1; d < layout.rank; ++d) {
-    // Dividing 31 bits by a fixed number is a multiplication, an addition and a shift.
-    const auto size = static_cast<std::uint64_t>(geometry.sizes[d]);
-    const std::uint64_t shift = std::bit_width(size - 1);
-    numbers.insert(numbers.end(), {size, (((1ULL << shift) - size) << 32) / size + 1, shift});
+std::string KernelSource::code(bool is_batch) const {
+  std::vector<std::string> declarations;
+  for (const auto& [type, name, argument] : text.parameters()) {
+    declarations.push_back(is_batch ? fmt::format("  const auto {} = word_as<{}>(batch.words[place][{}]);\n", name, type, declarations.size())
+                                    : fmt::format("{} {}", type, name));
   }
-  for (std::size_t p = 0; p < geometry.strides.size(); ++p) {
-    if (takes_strides(layout, p))
-      numbers.insert(numbers.end(), geometry.strides[p].begin(), geometry.strides[p].end());
-  }
-  return numbers;
+  const std::string head =
+      is_batch ? fmt::format("const __grid_constant__ Batch<{}, {}> batch) {{\n"
+                             "  const unsigned place = batch.place(), block = blockIdx.x - batch.first_blocks[place];\n{}",
+                             kBatchPlaces, declarations.size(), fmt::join(declarations, ""))
+               : fmt::format("{}) {{\n  const unsigned block = blockIdx.x;\n", fmt::join(declarations, ",\n    "));
+  return fmt::format(
+      "using Index = unsigned{};\nconstexpr int K = {}, N = {};\n"
+      "extern \"C\" __global__ void __launch_bounds__({}{}) {}(\n    {}{}}}\n",
+      layout.has_wide_indices ? " long long" : "", layout.vectors, layout.vector.width, layout.most_threads,
+      layout.fewest_blocks > 1 ? fmt::format(", {}", layout.fewest_blocks) : "", kKernelName, head, text.lines());
 }
 
 }  // namespace streamsan::fusion

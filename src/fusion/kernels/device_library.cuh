@@ -44,7 +44,15 @@ inline __device__ float round_half(float x) {
   return widen(rounded);
 }
 
-//: Vector widen narrow
+//: Elements Coordinates
+template <class T, int N>
+struct Elements {
+  T at[N];
+};
+template <class T, int N>
+using Coordinates = Elements<T, N>;
+
+//: Vector widen narrow _vector
 template <class T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
   T at[N];
@@ -75,6 +83,160 @@ __device__ void move(V* to, const V* from) {
   using Type = typename Words<sizeof(V)>::Type;
   *reinterpret_cast<Type*>(to) = *reinterpret_cast<const Type*>(from);
 }
+template <int N, class T>
+__device__ Vector<T, N> load_vector(const T* from) {
+  Vector<T, N> vector;
+  move(&vector, reinterpret_cast<const Vector<T, N>*>(from));
+  return vector;
+}
+template <class T, int N>
+__device__ void store_vector(T* to, const Vector<T, N>& vector) {
+  move(reinterpret_cast<Vector<T, N>*>(to), &vector);
+}
+
+//: Unaligned
+// A vector that starts anywhere lies in two aligned ones: those of its first and last elements.
+template <class T, int N>
+struct Unaligned {
+  static constexpr int kBytes = sizeof(T) * N, kWords = kBytes / 4;
+  Vector<unsigned, kWords> low, high;
+
+  static __device__ Vector<unsigned, kWords> around(const T* element) {
+    const char* byte = reinterpret_cast<const char*>(element);
+    return load_vector<kWords>(reinterpret_cast<const unsigned*>(byte - ((int64)byte & (kBytes - 1))));
+  }
+  __device__ void load(const T* first, const T* last) {
+    low = around(first);
+    high = around(last);
+  }
+  __device__ Vector<T, N> from(const T* start) const {
+    const unsigned shift = (int64)start & (kBytes - 1);
+    unsigned words[2 * kWords];
+#pragma unroll
+    for (int w = 0; w < kWords; ++w) words[w] = low.at[w], words[kWords + w] = high.at[w];
+#pragma unroll
+    for (int distance = kWords / 2; distance > 0; distance /= 2) {
+#pragma unroll
+      for (int w = 0; w < kWords + distance; ++w)
+        words[w] = shift & (4 * distance) ? words[w + distance] : words[w];
+    }
+    Vector<unsigned, kWords> joined;
+#pragma unroll
+    for (int w = 0; w < kWords; ++w)
+      joined.at[w] = sizeof(T) < 4 ? __funnelshift_r(words[w], words[w + 1], 8 * shift) : words[w];
+    return load_vector<N>(reinterpret_cast<const T*>(&joined));
+  }
+};
+
+//: Transposer
+// A block of X by Y threads has a tile of Y rows. For memory, neighbouring threads take neighbouring
+// rows. For computing, each has K vectors of one row.
+template <int K, int N, int X, int Y>
+struct Transposer {
+  // The gap puts neighbouring rows in different banks.
+  template <int Bytes>
+  using Scratch = Vector<char, Y * (K * N * X * Bytes + 16)>;
+
+  static __device__ unsigned row() { return (threadIdx.y * X + threadIdx.x) % Y; }
+  static __device__ unsigned column(int n) { return (threadIdx.y * X + threadIdx.x) / Y + n * X; }
+  template <class T>
+  static __device__ T* at(void* scratch, unsigned row, unsigned column) {
+    return static_cast<T*>(scratch) + row * (K * N * X + 16 / sizeof(T)) + column;
+  }
+
+  template <class T>
+  static __device__ void to_rows(Vector<T, N> (&own)[K], void* scratch) {
+    __syncthreads();
+#pragma unroll
+    for (int n = 0; n < K * N; ++n) *at<T>(scratch, row(), column(n)) = own[n / N].at[n % N];
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < K; ++k)
+      own[k] = load_vector<N>(at<T>(scratch, threadIdx.y, (k * X + threadIdx.x) * N));
+  }
+  template <class T>
+  static __device__ void from_rows(Vector<T, N> (&own)[K], void* scratch) {
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < K; ++k)
+      store_vector(at<T>(scratch, threadIdx.y, (k * X + threadIdx.x) * N), own[k]);
+    __syncthreads();
+#pragma unroll
+    for (int n = 0; n < K * N; ++n) own[n / N].at[n % N] = *at<T>(scratch, row(), column(n));
+  }
+};
+
+//: Batch word_as
+template <int Places, int Parameters>
+struct Batch {
+  int64 first_blocks[Places];
+  int64 words[Places][Parameters];
+
+  __device__ unsigned place() const {
+    unsigned found = 0;
+#pragma unroll
+    for (int jump = Places / 2; jump > 0; jump /= 2)
+      found += blockIdx.x >= unsigned(first_blocks[found + jump]) ? jump : 0;
+    return found;
+  }
+};
+template <class T>
+__device__ T word_as(int64 word) {
+  return *reinterpret_cast<T*>(&word);
+}
+
+//: clamped
+// An index that is below zero has wrapped around.
+template <class I>
+__device__ I clamped(I index, I highest) {
+  return index >> (8 * sizeof(I) - 1) ? 0 : min(index, highest);
+}
+
+//: checked
+extern "C" __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
+inline __device__ int64 checked(int64 index, int64 extent) {
+  if (index >= 0 && index < extent) return index;
+  __assertfail("an index is out of range", "a fused kernel", 0, "streamsan", 1);
+  return 0;
+}
+
+//: Philox
+// Philox 4x32-10, from Salmon and others, "Parallel random numbers: as easy as 1, 2, 3". An element
+// gets the number that it would in eager's dropout: there, each of `threads` threads has a sequence
+// of its own, and takes turns of AtOnce elements.
+template <class I, int AtOnce>
+struct Philox {
+  unsigned long long seed, offset;
+  I threads;
+
+  // In a CUDA graph, the first two are addresses, which each replay has new values at.
+  __device__ Philox(int64 given_seed, int64 given_offset, int64 in_graph, int64 given_threads)
+      : seed(in_graph < 0 ? given_seed : *(const int64*)given_seed),
+        offset(in_graph < 0 ? given_offset : *(const int64*)given_offset + in_graph),
+        threads(given_threads) {}
+
+  // For the four elements from `index`, a multiple of four.
+  __device__ void four(float* numbers, I index) const {
+    const I turn = index / AtOnce / threads;
+    const unsigned long long counter = offset / 4 + turn * (AtOnce / 4) + index % AtOnce / 4;
+    unsigned bits[4] = {unsigned(counter), unsigned(counter >> 32), unsigned(index / AtOnce - turn * threads), 0};
+#pragma unroll
+    for (unsigned round = 0; round < 10; ++round) {
+      const unsigned long long even = 0xD2511F53ULL * bits[0], odd = 0xCD9E8D57ULL * bits[2];
+      bits[0] = unsigned(odd >> 32) ^ bits[1] ^ (unsigned(seed) + round * 0x9E3779B9U);
+      bits[1] = unsigned(odd);
+      bits[2] = unsigned(even >> 32) ^ bits[3] ^ (unsigned(seed >> 32) + round * 0xBB67AE85U);
+      bits[3] = unsigned(even);
+    }
+#pragma unroll
+    for (int n = 0; n < 4; ++n) numbers[n] = fma(float(bits[n]), 0x1p-32f, 0x1p-33f);
+  }
+  __device__ float one(I index) const {
+    float numbers[4];
+    four(numbers, index & ~I(3));
+    return index & 2 ? (index & 1 ? numbers[3] : numbers[2]) : (index & 1 ? numbers[1] : numbers[0]);
+  }
+};
 
 //: plus times
 // Unlike the operators, these are never contracted into a multiply-add, and integers wrap.
@@ -191,7 +353,7 @@ struct Sum {
   __device__ void merge(Sum other) { take(other.value, 0); }
 };
 
-//: Max Min
+//: Max Min highest
 template <class T>
 __device__ T highest() {
   return T(0.5) != 0 ? T(__int_as_float(0x7f800000)) : T(~0ULL >> (65 - 8 * sizeof(T)));
@@ -207,6 +369,24 @@ struct Min {
   T value = highest<T>();
   __device__ void take(T x, unsigned) { value = minimum(value, x); }
   __device__ void merge(Min other) { take(other.value, 0); }
+};
+
+//: SoftmaxSums
+// The largest element, and the sum of the exponentials of all less that one. An error of the quick
+// exponential grows only as its term shrinks.
+inline __device__ float quick_exp(float x) { return __expf(x); }
+inline __device__ double quick_exp(double x) { return exp(x); }
+template <class T>
+struct SoftmaxSums {
+  T value = -highest<T>(), sum = 0;
+  __device__ void take(T x, unsigned) { merge({x, 1}); }
+  __device__ void merge(SoftmaxSums other) {
+    // fmax drops the NaN that two infinities give.
+    const T scale = quick_exp(fmax(-abs(plus(other.value, -value)), -highest<T>()));
+    const bool rises = other.value > value;
+    sum = fma(rises ? sum : other.sum, scale, rises ? other.sum : sum);
+    value = maximum(value, other.value);
+  }
 };
 
 //: Moments
@@ -230,6 +410,62 @@ struct Moments {
     count += other.count;
   }
 };
+
+//: pack(
+// Several accumulators as one.
+template <class A, class B>
+struct Pair {
+  A first;
+  B rest;
+  __device__ void merge(Pair other) { first.merge(other.first), rest.merge(other.rest); }
+};
+template <class A>
+__device__ A pack(A only) {
+  return only;
+}
+template <class A, class B, class... Others>
+__device__ auto pack(A first, B second, Others... others) {
+  const auto rest = pack(second, others...);
+  return Pair<A, decltype(pack(second, others...))>{first, rest};
+}
+template <class A>
+__device__ void unpack(A packed, A& only) {
+  only = packed;
+}
+template <class A, class B, class... Others>
+__device__ void unpack(Pair<A, B> packed, A& first, Others&... others) {
+  first = packed.first;
+  unpack(packed.rest, others...);
+}
+
+//: across_rows
+inline __device__ void* column_scratch() {
+  __shared__ Vector<char, 512 * 32> memory;
+  return &memory;
+}
+// Merges each column into the threads of the block's first row, 32 bytes of each thread at a time.
+template <class A, int N, int K>
+__device__ void across_rows(Elements<A, N> (&own)[K]) {
+  constexpr int kAtOnce = 32 / sizeof(A);
+  A* slots = static_cast<A*>(column_scratch()) + threadIdx.y * blockDim.x + threadIdx.x;
+#pragma unroll
+  for (int n = 0; n < K * N; n += kAtOnce) {
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned apart = 1U << (32 - __clz(blockDim.y - 1)) >> 1; apart > 0; apart /= 2) {
+#pragma unroll
+      for (int m = n; m < n + kAtOnce && m < K * N; ++m) {
+        if (threadIdx.y - apart < apart) slots[(m - n) * 512] = own[m / N].at[m % N];
+      }
+      __syncthreads();
+#pragma unroll
+      for (int m = n; m < n + kAtOnce && m < K * N; ++m) {
+        if (threadIdx.y < apart && threadIdx.y + apart < blockDim.y)
+          own[m / N].at[m % N].merge(slots[(m - n) * 512 + apart * blockDim.x]);
+      }
+    }
+  }
+}
 
 //: across_lanes
 // Each group of `lanes` lanes, a power of two, merges in a fixed order.
@@ -267,25 +503,24 @@ __device__ A across_block(A own) {
   }
 }
 
-//: across_cluster cluster_size await_cluster
-inline __device__ unsigned cluster_size() {
-  unsigned size;
-  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(size));
-  return size;
-}
-inline __device__ void await_cluster() {
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
+//: across_cluster arrive_in_cluster
+// A block may write to another's shared memory once that one has started.
+inline __device__ void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;"); }
+// Each block sends its result to all, so none has to stay until the others have read. Calls count
+// from one. A block has at most 16 rows, and a cluster 8 blocks.
 template <int Call, class A>
 __device__ A across_cluster(A own) {
-  __shared__ Vector<unsigned long long, 4> memory;
+  __shared__ Vector<unsigned long long, 16 * sizeof(A)> memory;
   own = across_block<Call>(own);
-  A* part = reinterpret_cast<A*>(&memory);
-  if (threadIdx.x == 0) *part = own;
-  await_cluster();
-  asm volatile("mapa.u64 %0, %0, %1;"
-               : "+l"(part)
-               : "r"(threadIdx.x & (cluster_size() - 1))
-               : "memory");
-  return across_lanes(*part, cluster_size());
+  unsigned blocks, rank;
+  asm("mov.u32 %0, %%cluster_nctarank; mov.u32 %1, %%cluster_ctarank;" : "=r"(blocks), "=r"(rank));
+  A* parts = reinterpret_cast<A*>(&memory) + threadIdx.y * 8;
+  if (Call == 1) asm volatile("barrier.cluster.wait;" ::: "memory");
+  if (threadIdx.x < blocks) {
+    A* theirs = parts + rank;
+    asm volatile("mapa.u64 %0, %0, %1;" : "+l"(theirs) : "r"(threadIdx.x));
+    *theirs = own;
+  }
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  return across_lanes(parts[threadIdx.x & (blocks - 1)], blocks);
 }

@@ -1,12 +1,9 @@
 #include "fusion/kernels/geometry.h"
 
-#include <algorithm>
 #include <bit>
-#include <numeric>
-#include <span>
 
 #include "fusion/graph/dtypes.h"
-#include "fusion/graph/layout.h"
+#include "fusion/kernels/loop_order.h"
 
 namespace streamsan::fusion {
 namespace {
@@ -15,209 +12,239 @@ constexpr unsigned kVectorBytes = 16;
 constexpr std::int64_t kWarp = 32;
 // Measured on an H100. A block that fills its multiprocessor cannot overlap its loads with its
 // sums.
-constexpr unsigned kUsualThreads = 256;
+constexpr std::int64_t kUsualThreads = 256;
+constexpr std::int64_t kColumnThreads = 384;
 constexpr std::int64_t kRowThreads = 512;
 constexpr std::int64_t kMaxThreads = 1024;
 constexpr std::int64_t kMaxCluster = 8;
-// With fewer long rows than this, most of the GPU would idle.
-constexpr std::int64_t kFewestLongRows = 16;
+constexpr std::int64_t kRowsToFillGpu = 256;
 
-std::int64_t divided_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-
-// Drops dimensions of size one, and joins neighbours that are contiguous in every tensor.
-void merge_dimensions(const KernelBody& body, Geometry& geometry) {
-  std::vector<std::size_t> order(body.sizes.size() - (body.reduces ? 1 : 0));
-  std::iota(order.begin(), order.end(), 0);
-  const Sizes& leading = std::ranges::find(body.ports, true, &Port::is_written)->strides;
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t d) { return leading[d]; });
-  geometry.strides.resize(body.ports.size());
-  const auto append = [&](std::int64_t size, auto&& stride_of) {
-    geometry.sizes.push_back(size);
-    for (std::size_t p = 0; p < body.ports.size(); ++p)
-      geometry.strides[p].push_back(stride_of(body.ports[p]));
-  };
-  for (const std::size_t d : order) {
-    if (body.sizes[d] == 1) continue;
-    bool joins = !geometry.sizes.empty();
-    for (std::size_t p = 0; joins && p < body.ports.size(); ++p) {
-      joins = geometry.strides[p].back() == body.ports[p].strides[d] * body.sizes[d];
-    }
-    std::int64_t size = body.sizes[d];
-    if (joins) {
-      size *= geometry.sizes.back();
-      geometry.sizes.pop_back();
-      for (Sizes& strides : geometry.strides) strides.pop_back();
-    }
-    append(size, [&](const Port& port) { return port.strides[d]; });
-  }
-  if (geometry.sizes.empty()) append(1, [&](const Port&) { return body.reduces ? 0 : 1; });
-  geometry.layout.rank = geometry.sizes.size();
-  if (body.reduces) append(body.sizes.back(), [](const Port& port) { return port.strides.back(); });
+std::int64_t tunable(const char* name, std::int64_t usual) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::atoll(value) : usual;
 }
 
-bool needs_wide_indices(const Geometry& geometry) {
-  constexpr std::int64_t kLimit = INT32_MAX - (1 << 20);  // the last block counts past the end
-  const auto reaches_far = [&](const Sizes& strides) {
-    std::int64_t last = 0;
-    for (std::size_t d = 0; d < strides.size(); ++d) last += (geometry.sizes[d] - 1) * strides[d];
-    return last > kLimit;
-  };
-  return element_count(geometry.sizes) > kLimit ||
-         std::ranges::any_of(geometry.strides, reaches_far);
+// Threads that share a row merge by shuffles: within a power of two of lanes, or whole warps.
+std::int64_t in_lanes(std::int64_t threads) {
+  return threads < kWarp ? std::bit_ceil(static_cast<unsigned>(threads)) : divided_up(threads, kWarp) * kWarp;
 }
 
 class Layouter {
  public:
-  Layouter(const KernelBody& body, const std::vector<unsigned>& alignments)
-      : body_(body), alignments_(alignments) {
-    merge_dimensions(body, geometry_);
-    layout_.has_wide_indices = needs_wide_indices(geometry_);
+  Layouter(KernelBody& body, bool has_clusters) : body_(body), has_clusters_(has_clusters) {
+    merge_loops(body);
     unsigned widest = 2;
-    for (std::size_t p = 0; p < body.ports.size(); ++p) {
-      layout_.ports.push_back({.is_streamed = is_streamed(p)});
-      if (layout_.ports[p].is_streamed) widest = std::max(widest, bytes(p));
+    for (const Node& node : body.nodes) {
+      if (!is_streamed(body, node)) continue;
+      widest = std::max(widest, bytes_of(node.dtype));
+      streams_ += node.kind == Node::Kind::load ? 1 : 0;
+      streamed_bytes_ += node.kind == Node::Kind::load ? bytes_of(node.dtype) : 0;
     }
-    layout_.width = kVectorBytes / widest;
+    vector_.width = kVectorBytes / widest;
+    layout_.has_wide_indices = needs_wide_indices();
   }
 
-  Geometry flat() {
-    const Sizes dense = contiguous_strides(geometry_.sizes);
-    const bool vectors_stay_in_rows = geometry_.sizes.back() % layout_.width == 0;
-    for (std::size_t p = 0; p < body_.ports.size(); ++p) {
-      const Sizes& strides = geometry_.strides[p];
-      Reach& reach = layout_.ports[p].reach = Reach::gathered;
-      if (vectors_stay_in_rows && strides.back() == 0) reach = Reach::repeated;
-      if (vectors_stay_in_rows && has_aligned_rows(p)) reach = Reach::vector;
-      if (strides == dense && is_aligned(p)) reach = Reach::dense;
-      if (strides == Sizes(strides.size(), 0)) reach = Reach::uniform;
+  Geometry geometry() && {
+    for (const Node& node : body_.nodes) {
+      const std::optional<NodeId> loop = crossing_loop(body_, node);
+      if (!loop || body_.split == KernelBody::Split::columns) continue;
+      move_beside_row(body_, loop);
+      return tiles();
     }
-    return launched({blocks(element_count(geometry_.sizes), kUsualThreads * layout_.width),
-                     {kUsualThreads, 1}});
-  }
-
-  Geometry rows(bool has_clusters) {
-    choose_row_reaches();
-    const std::int64_t rows = element_count(geometry_.sizes) / geometry_.sizes.back();
-    const std::int64_t threads = divided_up(span(), layout_.vectors * layout_.width);
-    const auto in_warps = [](std::int64_t count) {
-      return static_cast<unsigned>(divided_up(count, kWarp) * kWarp);
-    };
-    if (threads <= (has_clusters ? kRowThreads : kMaxThreads)) {
-      layout_.walk = Walk::rows;
-      const unsigned across =
-          threads < kWarp ? std::bit_ceil(static_cast<unsigned>(threads)) : in_warps(threads);
-      const unsigned down = std::max(1U, kUsualThreads / 2 / across);
-      return launched({blocks(rows, down), {across, down}});
-    }
-    if (has_clusters && threads <= kMaxCluster * kMaxThreads) {
-      layout_.walk = Walk::cluster_rows;
-      const auto cluster = std::bit_ceil(
-          static_cast<unsigned>(std::min(kMaxCluster, divided_up(threads, kUsualThreads))));
-      return launched(
-          {blocks(rows * cluster, 1), {in_warps(divided_up(threads, cluster)), 1}, cluster});
-    }
-    if (rows < kFewestLongRows)
-      throw Unfusible("so few rows of this length would leave the GPU idle");
-    layout_.walk = Walk::long_rows;
-    layout_.vectors = std::max(1U, layout_.vectors / 2);
-    return launched({blocks(rows, 1), {kMaxThreads, 1}});
+    if (!body_.has_rows && !has_long_ragged_rows()) return flat();
+    move_beside_row(body_, std::nullopt);
+    choose_vectors_for_rows();
+    if (body_.split == KernelBody::Split::columns) return columns();
+    if (body_.split == KernelBody::Split::segments) return streamed(kUsualThreads, 1);
+    return body_.has(Node::Kind::reduce) ? reduced_rows() : plain_rows();
   }
 
  private:
-  [[nodiscard]] unsigned bytes(std::size_t p) const {
-    return bytes_of(body_.steps[body_.ports[p].step].type.dtype);
+  [[nodiscard]] bool needs_wide_indices() const {
+    constexpr std::int64_t kLimit = INT32_MAX - (1 << 26);  // the last block counts past the end
+    return body_.rows() * body_.length() > kLimit || std::ranges::any_of(body_.nodes, [&](const Node& node) {
+             return body_.highest(node.index) > kLimit || node.extent > kLimit || node.index.constant < -kLimit;
+           });
   }
 
-  // By the rank too, so that a weight does not change its class with a batch of one.
-  [[nodiscard]] bool is_streamed(std::size_t p) const {
-    const Port& port = body_.ports[p];
-    if (!port.is_written && body_.steps[port.step].type.sizes.size() != body_.sizes.size())
-      return false;
-    for (std::size_t d = 0; d < body_.sizes.size(); ++d) {
-      if (body_.sizes[d] != 1 && port.strides[d] == 0) return false;
+  // Vectors would then cross from row to row, and a tensor with gaps need a division for each element.
+  [[nodiscard]] bool has_long_ragged_rows() const {
+    const std::int64_t length = body_.nodes[body_.inner.back()].extent;
+    const Vectorization vectorization(body_, vector_);
+    return !vectorization.stays_in_loop() && length >= kUsualThreads &&
+           std::ranges::any_of(body_.nodes, [&](const Node& node) {
+             return node.has_index() && (is_streamed(body_, node) || !node.accesses_memory()) &&
+                    !vectorization.is_dense(node.index);
+           });
+  }
+
+  // What lies past the end of a row must not be taken for an index.
+  void allow_partial_vectors(bool are_needed) {
+    vector_.can_be_partial = are_needed;
+    if (!are_needed || !Vectorization(body_, vector_).has_indirect_accesses()) return;
+    vector_ = {.uses_tiles = vector_.uses_tiles};
+  }
+
+  [[nodiscard]] bool stores_one_by_one() const {
+    const Vectorization vectorization(body_, vector_);
+    return std::ranges::any_of(body_.nodes, [&](const Node& node) {
+      return node.kind == Node::Kind::store && node.span == Span::element &&
+             vectorization.reach(node) == Reach::gathered;
+    });
+  }
+
+  void choose_vectors_for_rows() {
+    const Vectorization plain(body_, vector_);
+    std::optional<NodeId> leader;
+    for (const Node::Kind kind : {Node::Kind::store, Node::Kind::load}) {
+      for (NodeId id = 0; id < body_.nodes.size() && !leader; ++id) {
+        const Node& node = body_.nodes[id];
+        const auto is_loop = [&](const Affine::Term& term) {
+          return body_.nodes[term.node].kind == Node::Kind::loop;
+        };
+        if (node.kind == kind && is_streamed(body_, node) && plain.is_dense(node.index) &&
+            node.alignment >= kVectorBytes && std::ranges::all_of(node.index.terms, is_loop))
+          leader = id;
+      }
     }
-    return true;
+    // A thread's accumulators must meet the same columns in every row.
+    if (leader && plain.reach(body_.nodes[*leader]) != Reach::vector && body_.split != KernelBody::Split::columns)
+      vector_.leader = leader;
+    allow_partial_vectors(vector_.leader || body_.length() % vector_.width != 0);
+    if (stores_one_by_one()) vector_ = {};
+    layout_.vectors = vector_.width == 1 ? 8 : 2;
   }
 
-  [[nodiscard]] bool is_aligned(std::size_t p) const {
-    return alignments_[p] >= std::min(kVectorBytes, bytes(p) * layout_.width);
+  [[nodiscard]] std::int64_t threads_for_row() const {
+    return divided_up(body_.length() + (vector_.leader ? vector_.width - 1 : 0),
+                      std::int64_t{layout_.vectors} * vector_.width);
   }
 
-  [[nodiscard]] bool has_aligned_rows(std::size_t p) const {
-    const Sizes& strides = geometry_.strides[p];
-    return strides.back() == 1 && is_aligned(p) &&
-           std::all_of(strides.begin(), strides.end() - 1,
-                       [&](std::int64_t each) { return each % layout_.width == 0; });
+  [[nodiscard]] bool passes_again() const {
+    const Vectorization vectorization(body_, vector_);
+    return std::ranges::any_of(body_.nodes, [&](const Node& node) {
+      return node.kind == Node::Kind::reduce ? node.pass > 1
+                                             : node.kind == Node::Kind::store && node.span != Span::row && node.pass > 0;
+    });
   }
 
-  [[nodiscard]] std::int64_t span() const {
-    return geometry_.sizes.back() + (layout_.has_ragged_rows ? layout_.width - 1 : 0);
+  Geometry flat() {
+    allow_partial_vectors(body_.inner.size() == 1 || !Vectorization(body_, vector_).stays_in_loop());
+    // Enough bytes must be on their way to keep DRAM busy.
+    layout_.vectors = std::clamp(tunable("FLAT_BYTES", 32) / std::max(1U, streamed_bytes_ * vector_.width), 1L, 4L);
+    return in_segments(kUsualThreads, 1, divided_up(threads_for_row(), kUsualThreads));
   }
 
-  // Whether its rows begin at the same places within vectors as those of port `leader`.
-  [[nodiscard]] bool is_in_step(std::size_t p, std::size_t leader) const {
-    const auto same_place = [&](std::int64_t a, std::int64_t b) {
-      return (a - b) % layout_.width == 0;
-    };
-    return geometry_.strides[p].back() == 1 && is_aligned(p) &&
-           std::ranges::equal(geometry_.strides[p], geometry_.strides[leader], same_place);
+  Geometry plain_rows() {
+    const std::int64_t segments = divided_up(threads_for_row(), kUsualThreads);
+    const std::int64_t across = in_lanes(divided_up(threads_for_row(), segments));
+    return in_segments(across, kUsualThreads / across, segments);
   }
 
-  void choose_row_reaches() {
-    std::vector<std::size_t> contiguous;
-    unsigned streams = 0;
-    for (std::size_t p = 0; p < body_.ports.size(); ++p) {
-      if (!layout_.ports[p].is_streamed) continue;
-      if (geometry_.strides[p].back() == 1) contiguous.push_back(p);
-      streams += body_.ports[p].is_written ? 0 : 1;
-    }
-    const auto all = [&](auto&& test) { return std::ranges::all_of(contiguous, test); };
-    const bool is_even = geometry_.sizes.back() % layout_.width == 0 &&
-                         all([&](std::size_t p) { return has_aligned_rows(p); });
-    layout_.has_ragged_rows = !is_even && !contiguous.empty() &&
-                              all([&](std::size_t p) { return is_in_step(p, contiguous[0]); });
-    const bool is_wide = is_even || layout_.has_ragged_rows;
-    layout_.vectors = is_wide ? 2 : 8;
-    if (!is_wide) layout_.width = 1;
+  Geometry reduced_rows() {
     // More for each thread takes longer to compile, so only long rows get it, if registers allow.
-    const bool is_long = span() > kRowThreads * layout_.vectors * layout_.width;
-    if (is_long && streams <= 2) layout_.vectors *= 2;
-    layout_.is_lean = is_even && !is_long && streams <= 2 && body_.steps.size() <= 20 &&
-                      std::ranges::none_of(body_.steps, [](const Step& step) {
-                        return bytes_of(step.type.dtype) == 8;
-                      });
-    for (std::size_t p = 0; p < body_.ports.size(); ++p) {
-      const bool has_vectors =
-          layout_.has_ragged_rows ? std::ranges::count(contiguous, p) > 0 : has_aligned_rows(p);
-      layout_.ports[p].reach = geometry_.strides[p].back() == 0 ? Reach::uniform
-                               : has_vectors                    ? Reach::vector
-                                                                : Reach::gathered;
+    const bool is_long = threads_for_row() > kRowThreads;
+    if (is_long && !passes_again() && body_.rows() >= kRowsToFillGpu) return streamed(kRowThreads, 1);
+    if (is_long && streams_ <= 2) layout_.vectors = layout_.vectors * tunable("LONG_K", 4) / 2;
+    const std::int64_t threads = threads_for_row();
+    const bool is_lean = !is_long && streams_ <= 2 && vector_.width > 1 && (!vector_.can_be_partial || tunable("LEAN_RAGGED", 0)) &&
+                         body_.nodes.size() <= 32 && std::ranges::none_of(body_.nodes, [](const Node& node) {
+                           return !node.is_position() && bytes_of(node.dtype) == 8;
+                         });
+    if (is_lean) bound(kRowThreads, 3);
+    if (threads <= (has_clusters_ ? tunable("BLOCK_ROW", kRowThreads) : kMaxThreads)) {
+      const std::int64_t across = in_lanes(threads);
+      return launched(across, std::max<std::int64_t>(1, kUsualThreads / 2 / across));
     }
+    if (has_clusters_ && threads <= kMaxCluster * kMaxThreads) {
+      const std::int64_t cluster = in_lanes(std::min(kMaxCluster, divided_up(threads, tunable("CLUSTER_THREADS", kUsualThreads))));
+      if (tunable("STREAM_CLUSTER", 0)) {
+        layout_.streams_rows = true;
+        layout_.vectors = tunable("STREAM_K", 2);
+        return in_cluster(tunable("STREAM_CLUSTER", 0), 1, cluster);
+      }
+      const std::int64_t across = in_lanes(divided_up(threads, cluster));
+      if (across <= tunable("BOUND_THREADS", 0)) bound(tunable("BOUND_THREADS", 0), tunable("BOUND_BLOCKS", 1));
+      return in_cluster(across, 1, cluster);
+    }
+    layout_.vectors = std::max(2U, layout_.vectors / 2);
+    return streamed(kMaxThreads, 1);
   }
 
-  static unsigned blocks(std::int64_t items, std::int64_t per_block) {
-    if (divided_up(items, per_block) > INT32_MAX)
-      throw Unfusible("the tensors are too large for one grid");
-    return divided_up(items, per_block);
+  Geometry columns() {
+    constexpr unsigned kColumnsOfThread = 8;
+    const bool reduces_rows = body_.has(Node::Kind::reduce);
+    layout_.vectors = std::max<unsigned>(1, tunable("COLUMNS", kColumnsOfThread) / vector_.width);
+    while (reduces_rows && threads_for_row() > kRowThreads) layout_.vectors *= 2;
+    const std::int64_t across = in_lanes(reduces_rows ? threads_for_row() : std::min(kWarp, threads_for_row()));
+    const std::int64_t segments = divided_up(threads_for_row(), across);
+    const std::int64_t column_threads = tunable("COLUMN_THREADS", kColumnThreads);
+    across <= column_threads ? bound(column_threads, tunable("COLUMN_BLOCKS", 2)) : bound(kRowThreads, 1);
+    const std::int64_t threads = segments > 1 ? kUsualThreads / 2 : column_threads;
+    return in_segments(across, std::max<std::int64_t>(1, threads / across), segments);
   }
 
-  Geometry launched(LaunchShape launch) {
-    geometry_.launch = launch;
-    return std::move(geometry_);
+  Geometry tiles() {
+    const unsigned kColumnsOfThread = tunable("TILE_COLUMNS", 16);
+    vector_.uses_tiles = true;
+    while (vector_.width > 1 && std::int64_t{kTileThreads} * vector_.width >= 2 * body_.length()) vector_.width /= 2;
+    allow_partial_vectors(body_.length() % vector_.width != 0);
+    while (threads_for_row() > kTileThreads && layout_.vectors * vector_.width < kColumnsOfThread &&
+           layout_.vectors < 4)
+      layout_.vectors *= 2;
+    bound(kTileThreads * kTileRows, tunable("TILE_BLOCKS", 2));
+    const std::int64_t segments = divided_up(threads_for_row(), kTileThreads);
+    if (!body_.has(Node::Kind::reduce) || (segments == 1 && body_.parts == 1))
+      return in_segments(kTileThreads, kTileRows, segments);
+    if (has_clusters_ && segments <= kMaxCluster && passes_again())
+      return in_cluster(kTileThreads, kTileRows, in_lanes(segments));
+    return streamed(kTileThreads, kTileRows);
   }
 
-  const KernelBody& body_;
-  const std::vector<unsigned>& alignments_;
+  void bound(std::int64_t threads, unsigned blocks) {
+    layout_.most_threads = threads;
+    layout_.fewest_blocks = blocks;
+  }
+
+  Geometry streamed(std::int64_t across, std::int64_t down) {
+    layout_.streams_rows = true;
+    return body_.parts > 1 ? in_segments(across, down, body_.parts) : launched(across, down);
+  }
+
+  Geometry in_cluster(std::int64_t across, std::int64_t down, std::int64_t blocks) {
+    layout_.has_clusters = true;
+    geometry_.launch.cluster = blocks;
+    return in_segments(across, down, blocks);
+  }
+
+  Geometry in_segments(std::int64_t across, std::int64_t down, std::int64_t segments) {
+    layout_.has_segments = true;
+    return launched(across, down, segments);
+  }
+
+  Geometry launched(std::int64_t across, std::int64_t down, std::int64_t segments = 1) {
+    const std::int64_t tiles =
+        body_.split == KernelBody::Split::columns ? body_.parts : divided_up(body_.rows(), down);
+    if (tiles * segments > INT32_MAX) throw Unfusible("the tensors are too large for one grid");
+    geometry_.segments = segments;
+    geometry_.launch.blocks = tiles * segments;
+    geometry_.launch.threads = {static_cast<unsigned>(across), static_cast<unsigned>(down)};
+    return geometry_;
+  }
+
+  KernelBody& body_;
+  bool has_clusters_;
+  unsigned streams_ = 0;
+  unsigned streamed_bytes_ = 0;  // that are loaded for each point
   Geometry geometry_;
   LayoutClass& layout_ = geometry_.layout;
+  VectorShape& vector_ = layout_.vector;
 };
 
 }  // namespace
 
-Geometry lay_out(const KernelBody& body, const std::vector<unsigned>& alignments,
-                 bool has_clusters) {
-  Layouter layouter(body, alignments);
-  return body.reduces ? layouter.rows(has_clusters) : layouter.flat();
+Geometry lay_out(KernelBody& body, bool has_clusters) {
+  return Layouter(body, has_clusters).geometry();
 }
 
 }  // namespace streamsan::fusion

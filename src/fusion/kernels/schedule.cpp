@@ -1,133 +1,242 @@
 #include "fusion/kernels/schedule.h"
 
-#include <algorithm>
 #include <map>
-#include <set>
+#include <span>
+
+#include "fusion/graph/program_builder.h"
+#include "fusion/kernels/inlining.h"
 
 namespace streamsan::fusion {
 namespace {
 
-// A step, and whether its dimensions line up with the kernel's without the last one.
-using Use = std::pair<StepId, bool>;
+// A launch takes as long as moving this many.
+constexpr std::int64_t kLaunchBytes = 4 << 20;
+// A row is reduced again for each repetition of it that a kernel visits.
+constexpr std::int64_t kMostRepetitions = 8;
 
-// Where a tensor that goes to memory is computed.
-struct Home {
-  unsigned level = 0;  // it needs only tensors of lower levels
-  Sizes sizes;
-  bool is_shifted = false;
+struct Kernel {
+  Draft draft;
+  KernelBody body;
 };
+
+std::int64_t count_of(std::span<const Axis> axes) {
+  std::int64_t count = 1;
+  for (const Axis& axis : axes) count *= axis.size;
+  return count;
+}
+
+Sizes extents_of(std::span<const Axis> axes) {
+  Sizes extents;
+  for (const Axis& axis : axes) extents.push_back(axis.size);
+  return extents;
+}
+
+Draft draft_with_rows(Root root, const std::vector<Axis>& outer, const std::vector<Axis>& inner) {
+  root.axes = outer;
+  root.axes.insert(root.axes.end(), inner.begin(), inner.end());
+  return {extents_of(outer), extents_of(inner), true, {std::move(root)}};
+}
+
+// Turns the draft of one root so that its rows are those of a reduction that it uses.
+std::optional<Draft> with_rows_of(const Misfit& reduction, const Draft& flat) {
+  const Sizes strides = contiguous_strides(flat.inner);
+  std::vector<Axis> outer;
+  std::vector<Axis> inner;
+  for (std::size_t loop = flat.inner.size(); loop-- > 0;) {
+    const bool is_inner = (reduction.loops >> loop & 1) == 0 && count_of(inner) < reduction.length;
+    std::vector<Axis>& axes = is_inner ? inner : outer;
+    axes.insert(axes.begin(), {flat.inner[loop], strides[loop]});
+  }
+  if (count_of(outer) > kMostRepetitions * reduction.rows) return std::nullopt;
+  Draft draft = draft_with_rows(flat.roots[0], outer, inner);
+  if (!inner.empty()) return count_of(inner) == reduction.length ? std::optional(draft) : std::nullopt;
+  draft.roots[0].span = Span::row;
+  if (reduction.length > 1) draft.inner = {reduction.length};
+  return draft;
+}
+
+std::set<StepId> sources_of(const KernelBody& body, Node::Kind kind) {
+  std::set<StepId> sources;
+  for (const Node& node : body.nodes) {
+    if (node.kind == kind) sources.insert(node.source);
+  }
+  return sources;
+}
 
 class Scheduler {
  public:
-  explicit Scheduler(const Program& program) : steps_(program.steps) {}
+  explicit Scheduler(const Program& program) : program_(program) {}
 
   void place(StepId root) {
-    if (steps_[root].kind == Step::Kind::load || homes_.contains(root)) return;
-    Home home = shape_for(root);
-    std::set<Use> seen;
-    place_needs({root, home.is_shifted}, home, seen);
-    homes_[root] = std::move(home);
-  }
-
-  std::vector<KernelBody> kernels() const {
-    // Ordered by the first root, and not by the sizes, which would change the order from call to
-    // call.
-    std::vector<std::pair<const Home*, std::vector<StepId>>> sets;
-    for (const auto& [root, home] : homes_) {
-      auto same = std::ranges::find_if(sets, [&, &home = home](const auto& set) {
-        return set.first->level == home.level && set.first->sizes == home.sizes;
-      });
-      (same != sets.end() ? *same : sets.emplace_back(&home, std::vector<StepId>{}))
-          .second.push_back(root);
-    }
-    std::ranges::stable_sort(sets, {}, [](const auto& set) { return set.first->level; });
-    std::vector<KernelBody> bodies;
-    for (const auto& [home, roots] : sets) {
-      KernelBody& body = bodies.emplace_back(KernelBody{home->sizes});
-      std::map<Use, StepId> copies;
-      for (const StepId root : roots) {
-        const Use use{root, homes_.at(root).is_shifted};
-        add_port(body, use, copy(use, body, copies), true);
+    const Step& step = program_.steps[root];
+    if (step.kind == Step::Kind::load || stored_.contains(root) || element_count(step.type.sizes) == 0) return;
+    Kernel alone = kernel_for(root);
+    std::size_t chosen = kernels_.size();
+    std::optional<Kernel> best;
+    std::int64_t best_saving = 0;
+    for (std::size_t i = 0; i < kernels_.size(); ++i) {
+      // The second stages of a kernel's reductions share no bytes, but can share a launch.
+      const bool are_short = alone.draft.has_rows && kernels_[i].draft.has_rows &&
+                             std::max(bytes_of(alone.body), bytes_of(kernels_[i].body)) < kLaunchBytes;
+      if (!are_short && !share_a_tensor(kernels_[i].body, alone.body)) continue;
+      for (const Draft& variant : {alone.draft, in_logical_order(alone.draft)}) {
+        std::optional<Kernel> both = merged(i, variant);
+        if (!both) continue;
+        const std::int64_t saving = bytes_of(kernels_[i].body) + bytes_of(alone.body) -
+                                    bytes_of(both->body) + (are_short ? 1 : 0);
+        if (saving <= best_saving) continue;
+        std::tie(chosen, best, best_saving) = std::tuple(i, std::move(both), saving);
       }
     }
-    return bodies;
+    best ? void(kernels_[chosen] = std::move(*best)) : kernels_.push_back(std::move(alone));
+    stored_.insert(root);
+    writers_[root] = chosen;
+  }
+
+  std::vector<Wave> waves() && {
+    std::vector<Wave> waves;
+    std::map<std::size_t, std::size_t> depths;
+    for (std::size_t i = 0; i < kernels_.size(); ++i) depth_of(i, depths);
+    for (const auto& [kernel, depth] : depths) {
+      waves.resize(std::max(waves.size(), depth + 1));
+      waves[depth].push_back(std::move(kernels_[kernel].body));
+    }
+    return waves;
   }
 
  private:
-  // The rows of the latest row op that the root can share a kernel with, else its own shape.
-  Home shape_for(StepId root) const {
-    const Sizes& own = steps_[root].type.sizes;
-    for (std::set<StepId> pending{root}; !pending.empty();) {
-      const Step& step = steps_[pending.extract(std::prev(pending.end())).value()];
-      if (!step.rows) {
-        pending.insert(step.operands.begin(), step.operands.end());
-        continue;
+  [[nodiscard]] Draft first_draft(StepId root) const {
+    const Step* partial = partial_behind(program_, root);
+    const TensorType& type = program_.steps[partial != nullptr ? partial->operands[0] : root].type;
+    std::vector<Axis> axes;
+    for (const std::size_t d : memory_order(type)) {
+      if (partial == nullptr || std::ranges::count(partial->dimensions, d) > 0)
+        axes.push_back({type.sizes[d], type.strides[d]});
+    }
+    if (partial == nullptr) return {.inner = extents_of(axes), .roots = {{root, Span::element, axes}}};
+    std::vector<Axis> kept;
+    for (const std::size_t d : memory_order(partial->type)) {
+      if (d > 0) kept.push_back({type.sizes[d - 1], type.strides[d - 1]});
+    }
+    return reduces_across_memory(type, partial->dimensions)
+               ? draft_with_rows({root, Span::column}, axes, kept)
+               : draft_with_rows({root, Span::row}, kept, axes);
+  }
+
+  Kernel kernel_for(StepId root) {
+    for (Draft draft = first_draft(root);;) {
+      try {
+        KernelBody body = inline_roots(program_, draft, stored_);
+        return {std::move(draft), std::move(body)};
+      } catch (const Misfit& misfit) {
+        const std::optional<Draft> turned = misfit.rows > 0 ? with_rows_of(misfit, draft) : std::nullopt;
+        if (!turned && misfit.step == root) throw Unfusible("an op needs too large a kernel");
+        if (!turned) place(misfit.step);
+        draft = turned ? *turned : first_draft(root);
       }
-      Sizes one_per_row = *step.rows;
-      step.drops_last_dimension ? one_per_row.pop_back() : void(one_per_row.back() = 1);
-      if (own == one_per_row || (own == *step.rows && !step.drops_last_dimension)) {
-        return {.sizes = *step.rows, .is_shifted = step.drops_last_dimension};
-      }
     }
-    return {.sizes = own};
   }
 
-  bool comes_from_memory(Use use, const Sizes& sizes) const {
-    const Step& step = steps_[use.first];
-    return step.kind == Step::Kind::load ||
-           (step.rows && (*step.rows != sizes || step.drops_last_dimension != use.second));
+  // Tensors of one shape can have different strides, and still be computed from the same elements.
+  [[nodiscard]] Draft in_logical_order(Draft draft) const {
+    Root& root = draft.roots[0];
+    const Step* partial = partial_behind(program_, root.tensor);
+    if (partial != nullptr && root.span == Span::row) return draft;
+    const TensorType& type = program_.steps[partial != nullptr ? partial->operands[0] : root.tensor].type;
+    const Dimensions order = memory_order(type);
+    const auto dimension_of = [&](const Axis& axis) {
+      return *std::ranges::find_if(order, [&](std::size_t d) { return type.strides[d] <= axis.stride; });
+    };
+    std::size_t movable = 0;
+    const std::int64_t count = element_count(draft.has_rows ? draft.outer : draft.inner);
+    while (count_of({root.axes.data(), movable}) < count) ++movable;
+    const std::span moving(root.axes.data(), movable);
+    std::ranges::stable_sort(moving, {}, dimension_of);
+    (draft.has_rows ? draft.outer : draft.inner) = extents_of(moving);
+    return draft;
   }
 
-  Use operand_use(Use use, StepId operand) const {
-    return {operand, use.second && !steps_[use.first].rows};
-  }
-
-  void place_needs(Use use, Home& home, std::set<Use>& seen) {
-    const Step& step = steps_[use.first];
-    if (step.kind == Step::Kind::load || !seen.insert(use).second) return;
-    if (comes_from_memory(use, home.sizes)) {
-      place(use.first);
-      home.level = std::max(home.level, homes_.at(use.first).level + 1);
-      return;
+  std::optional<Kernel> merged(std::size_t kernel, const Draft& added) {
+    const Draft& old = kernels_[kernel].draft;
+    const bool added_leads = added.has_rows && !old.has_rows;
+    Draft draft = added_leads ? added : old;
+    draft.roots.clear();
+    const std::int64_t rows = element_count(draft.outer);
+    const std::int64_t length = element_count(draft.inner);
+    for (const Draft* part : {&old, &added}) {
+      const std::int64_t count = element_count(part->outer) * element_count(part->inner);
+      const bool is_per_row = !part->has_rows && draft.has_rows && count == rows;
+      if (!is_per_row && (count != rows * length || (part->has_rows && element_count(part->outer) != rows)))
+        return std::nullopt;
+      for (const Root& root : part->roots)
+        draft.roots.push_back({root.tensor, is_per_row ? Span::row : root.span, root.axes});
     }
-    for (const StepId operand : step.operands) place_needs(operand_use(use, operand), home, seen);
-  }
-
-  void add_port(KernelBody& body, Use use, StepId step, bool is_written) const {
-    const TensorType& type = steps_[use.first].type;
-    Sizes strides(body.sizes.size(), 0);
-    const std::size_t first = body.sizes.size() - type.sizes.size() - (use.second ? 1 : 0);
-    for (std::size_t i = 0; i < type.sizes.size(); ++i) {
-      if (type.sizes[i] != 1) strides[first + i] = type.strides[i];
+    try {
+      KernelBody body = inline_roots(program_, draft, stored_);
+      std::set<std::size_t> seen;
+      if (needs(body, kernel, seen)) return std::nullopt;
+      return Kernel{std::move(draft), std::move(body)};
+    } catch (const Misfit&) {
+      return std::nullopt;
     }
-    body.ports.push_back({use.first, step, is_written, std::move(strides)});
   }
 
-  StepId copy(Use use, KernelBody& body, std::map<Use, StepId>& copies) const {
-    if (const auto known = copies.find(use); known != copies.end()) return known->second;
-    Step step = steps_[use.first];
-    if (comes_from_memory(use, body.sizes)) {
-      step = {.kind = Step::Kind::load,
-              .type = step.type,
-              .input = static_cast<std::uint32_t>(body.ports.size())};
-      add_port(body, use, body.steps.size(), false);
+  [[nodiscard]] std::set<std::size_t> writers_for(const KernelBody& body) const {
+    std::set<std::size_t> writers;
+    for (const StepId source : sources_of(body, Node::Kind::load)) {
+      if (writers_.contains(source)) writers.insert(writers_.at(source));
     }
-    for (StepId& operand : step.operands) operand = copy(operand_use(use, operand), body, copies);
-    body.reduces |= step.kind == Step::Kind::reduce;
-    body.steps.push_back(std::move(step));
-    return copies[use] = body.steps.size() - 1;
+    return writers;
   }
 
-  const std::vector<Step>& steps_;
-  std::map<StepId, Home> homes_;
+  bool needs(const KernelBody& body, std::size_t kernel, std::set<std::size_t>& seen) const {
+    return std::ranges::any_of(writers_for(body), [&](std::size_t writer) {
+      return writer == kernel || (seen.insert(writer).second && needs(kernels_[writer].body, kernel, seen));
+    });
+  }
+
+  std::size_t depth_of(std::size_t kernel, std::map<std::size_t, std::size_t>& depths) const {
+    if (depths.contains(kernel)) return depths[kernel];
+    std::size_t depth = 0;
+    for (const std::size_t writer : writers_for(kernels_[kernel].body))
+      depth = std::max(depth, depth_of(writer, depths) + 1);
+    return depths[kernel] = depth;
+  }
+
+  static bool share_a_tensor(const KernelBody& earlier, const KernelBody& later) {
+    const std::set<StepId> read = sources_of(later, Node::Kind::load);
+    return std::ranges::any_of(earlier.nodes, [&](const Node& node) {
+      return node.accesses_memory() && read.contains(node.source);
+    });
+  }
+
+  // The bytes that it loads; a random number counts as one. What is stored does not change.
+  static std::int64_t bytes_of(const KernelBody& body) {
+    std::int64_t bytes = 0;
+    for (const Node& node : body.nodes) {
+      if (node.kind != Node::Kind::load && node.kind != Node::Kind::random) continue;
+      std::int64_t own = fusion::bytes_of(node.dtype);
+      for (NodeId loop = 0; loop < body.outer.size() + body.inner.size(); ++loop)
+        own *= (node.loops >> loop & 1) != 0 ? body.nodes[loop].extent : 1;
+      bytes += own;
+    }
+    return bytes;
+  }
+
+  const Program& program_;
+  std::vector<Kernel> kernels_;
+  std::set<StepId> stored_;
+  std::map<StepId, std::size_t> writers_;
 };
 
 }  // namespace
 
-std::vector<KernelBody> schedule(const Program& program) {
+std::vector<Wave> schedule(const Program& program) {
+  std::set<StepId> roots;
+  for (const StepId output : program.outputs) roots.insert(program.base_of(output));
   Scheduler scheduler(program);
-  for (const StepId output : program.outputs) scheduler.place(output);
-  return scheduler.kernels();
+  for (const StepId root : roots) scheduler.place(root);
+  return std::move(scheduler).waves();
 }
 
 }  // namespace streamsan::fusion

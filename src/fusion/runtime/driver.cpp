@@ -10,8 +10,6 @@
 namespace streamsan::fusion {
 namespace {
 
-constexpr std::size_t kMaxArguments = 512;
-
 struct Driver {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY);
 #define STREAMSAN_FUNCTION(name) \
@@ -53,16 +51,22 @@ void ensure_context(int device) {
   check(driver().cuCtxSetCurrent(context), "open the device");
 }
 
+int attribute_of(int device, CUdevice_attribute attribute) {
+  int value = 0;
+  check(driver().cuDeviceGetAttribute(&value, attribute, device), "describe the device");
+  return value;
+}
+
 }  // namespace
 
 int architecture_of(int device) {
-  int major = 0;
-  int minor = 0;
-  check(driver().cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device),
-        "describe the device");
-  check(driver().cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device),
-        "describe the device");
-  return 10 * major + minor;
+  return 10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+std::int64_t resident_blocks(int device, std::int64_t threads) {
+  return attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / threads *
+         attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 }
 
 LoadedKernel load_kernel(const std::string& binary) {
@@ -77,8 +81,7 @@ LoadedKernel load_kernel(const std::string& binary) {
 
 void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments,
             int device, void* stream) {
-  if (arguments.size() > kMaxArguments) throw Unfusible("the kernel has too many arguments");
-  std::array<void*, kMaxArguments> addresses;
+  std::array<void*, kMostArguments> addresses;
   for (std::size_t i = 0; i < arguments.size(); ++i) addresses[i] = &arguments[i];
   CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
   cluster.value.clusterDim = {shape.cluster, 1, 1};

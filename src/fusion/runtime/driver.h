@@ -21,8 +21,10 @@ class PassingDriverError : public Unfusible {
 using LoadedKernel = CUkern_st*;
 
 int architecture_of(int device);
+// How many blocks of so many threads the device can run at once.
+std::int64_t resident_blocks(int device, std::int64_t threads);
 LoadedKernel load_kernel(const std::string& binary);
-// Each argument is in the low bytes of its word.
+// Each argument is in the low bytes of its word. A batch is one argument, of all the words.
 void launch(LoadedKernel kernel, const LaunchShape& shape, std::span<std::uint64_t> arguments,
             int device, void* stream);
 

@@ -1,5 +1,7 @@
 #include "fusion/runtime/kernel_cache.h"
 
+#include <deque>
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -14,7 +16,8 @@ namespace {
 constexpr std::size_t kMaxKernels = 1 << 14;
 
 struct Entry {
-  std::mutex mutex;
+  std::atomic<bool> is_compiled{false};
+  std::mutex mutex;  // for the rest
   std::string binary;
   std::string failure;
   LoadedKernel kernel = nullptr;
@@ -55,15 +58,29 @@ void fill(Entry& entry, const std::string& code, int architecture) {
     entry.failure = error.what();
   }
   if (!entry.failure.empty()) throw Unfusible(entry.failure);
+  entry.is_compiled = true;
 }
 
 }  // namespace
 
-const std::string& binary_for(const std::string& code, int architecture) {
-  Entry& entry = entry_for(code, architecture);
-  const std::lock_guard lock(entry.mutex);
-  fill(entry, code, architecture);
-  return entry.binary;
+void compile_kernels(const Plan& plan, int architecture) {
+  constexpr std::size_t kMostAtOnce = 8;
+  std::deque<std::future<void>> running;
+  for (const Plan::Kernel& kernel : plan.kernels) {
+    Entry& entry = entry_for(kernel.code, architecture);
+    if (entry.is_compiled) continue;
+    const auto compile = [&entry, &kernel, architecture] {
+      const std::lock_guard lock(entry.mutex);
+      fill(entry, kernel.code, architecture);
+    };
+    if (running.size() == kMostAtOnce) {
+      running.front().get();
+      running.pop_front();
+    }
+    // The calling thread takes the last, which is often the only one.
+    &kernel == &plan.kernels.back() ? compile() : running.push_back(std::async(compile));
+  }
+  for (std::future<void>& each : running) each.get();
 }
 
 LoadedKernel kernel_for(const std::string& code, int architecture) {

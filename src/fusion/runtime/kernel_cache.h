@@ -3,13 +3,14 @@
 #include <atomic>
 #include <string>
 
+#include "fusion/kernels/plan.h"
 #include "fusion/runtime/driver.h"
 
 namespace streamsan::fusion {
 
-// Both take generated code, and throw Unfusible. Each compiles a key once, however many threads
-// ask, with no lock held that another key needs. A failure is remembered too.
-const std::string& binary_for(const std::string& code, int architecture);
+// Both throw Unfusible. Each compiles a code once, however many threads ask, with no lock held that
+// another needs. A failure is remembered too. The first compiles several at the same time.
+void compile_kernels(const Plan& plan, int architecture);
 LoadedKernel kernel_for(const std::string& code, int architecture);
 
 struct KernelCounts {

@@ -5,6 +5,7 @@
 
 #include "fusion/graph/op_table.h"
 #include "fusion/torch/operands.h"
+#include "fusion/torch/parameters.h"
 
 namespace streamsan::fusion {
 namespace {
@@ -22,7 +23,8 @@ std::vector<c10::OperatorHandle> handles_of(const std::string& op) {
 }
 
 // The value as the parameter takes it, if it does. A number becomes a tensor only if `may_wrap`.
-std::optional<c10::IValue> fitted(const c10::IValue& value, c10::TypePtr type, bool may_wrap) {
+std::optional<c10::IValue> fitted(const c10::IValue& value, const c10::Argument& parameter, bool may_wrap) {
+  c10::TypePtr type = parameter.type();
   if (const auto optional = type->cast<c10::OptionalType>()) {
     if (value.isNone()) return value;
     type = optional->getElementType();
@@ -33,6 +35,11 @@ std::optional<c10::IValue> fitted(const c10::IValue& value, c10::TypePtr type, b
   }
   if (kind == c10::TypeKind::FloatType && value.isInt()) return static_cast<double>(value.toInt());
   if (kind == c10::TypeKind::ListType && value.isInt()) return Sizes{value.toInt()};
+  if (kind == c10::TypeKind::ListType && value.isList()) {
+    std::vector<const c10::IValue*> elements;
+    for (const c10::IValue& element : value.toListRef()) elements.push_back(&element);
+    return Parameter(parameter, true).from_list(elements);
+  }
   const bool fits = kind == c10::TypeKind::TensorType   ? value.isTensor()
                     : kind == c10::TypeKind::NumberType ? value.isScalar()
                                                         : value.type()->isSubtypeOf(*type);
@@ -44,7 +51,7 @@ std::optional<Stack> bind(const c10::FunctionSchema& schema, const Stack& given,
   Stack stack;
   for (const c10::Argument& parameter : schema.arguments()) {
     auto value = stack.size() < given.size()
-                     ? fitted(given[stack.size()], parameter.type(), may_wrap)
+                     ? fitted(given[stack.size()], parameter, may_wrap)
                      : parameter.default_value();
     if (!value) return std::nullopt;
     stack.push_back(std::move(*value));
@@ -53,12 +60,17 @@ std::optional<Stack> bind(const c10::FunctionSchema& schema, const Stack& given,
 }
 
 Stack call(const std::string& op, const Stack& arguments) {
+  if (op == kListOp) {
+    c10::impl::GenericList list(c10::AnyType::get());
+    for (const c10::IValue& element : arguments) list.push_back(element);
+    return {list};
+  }
   const std::vector<c10::OperatorHandle> handles = handles_of(op);
   for (const bool may_wrap : {false, true}) {
     for (const c10::OperatorHandle& handle : handles) {
       if (std::optional<Stack> stack = bind(handle.schema(), arguments, may_wrap)) {
         handle.callBoxed(*stack);
-        return std::move(*stack);
+        return stack->size() == 1 && stack->front().isList() ? stack->front().toListRef().vec() : std::move(*stack);
       }
     }
   }
@@ -107,8 +119,8 @@ std::vector<at::Tensor> run_eagerly(const Graph& graph, c10::ArrayRef<c10::IValu
 
 bool is_subject_to_autocast(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Graph::Node& node) {
-    // These two are made of an op that is.
-    return node.op == "square" || node.op == "rms_norm" ||
+    // These are made of an op that is.
+    return node.op == "square" || node.op == "rms_norm" || node.op == "cross_entropy_loss" ||
            std::ranges::any_of(handles_of(node.op), [](const c10::OperatorHandle& handle) {
              return handle.hasKernelForDispatchKey(c10::DispatchKey::AutocastCUDA);
            });

@@ -3,8 +3,10 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include <numeric>
 #include <ranges>
 
+#include "fusion/graph/op_table.h"
 #include "fusion/torch/call_values.h"
 #include "fusion/torch/group.h"
 #include "fusion/torch/parameters.h"
@@ -38,15 +40,34 @@ struct Instruction {
   // Autograd's records of views and versions cost more than a view itself, and matter only for a
   // tensor that leaves the graph.
   bool skips_autograd = false;
+  const ViewOp* view = nullptr;
+  std::vector<char> spare;  // see Group
+
+  // Without the dispatcher. Returns false for what only that gets right, such as errors.
+  bool make_views(std::vector<c10::IValue>& stack) const try {
+    if (!stack[0].isTensor() || !is_plain(stack[0].toTensor()) || is_mode_active()) return false;
+    c10::SmallVector<Constant, 4> constants;
+    for (std::size_t i = 1; i < stack.size(); ++i) constants.push_back(constant_of(stack[i]));
+    const at::Tensor base = stack[0].toTensor();
+    const std::vector<View> views =
+        view->apply({base.sizes().vec(), base.strides().vec()}, {constants.data(), constants.size()});
+    stack.clear();
+    for (const View& each : views) stack.emplace_back(alias_of(base, each, base.dtype()));
+    return true;
+  } catch (const Unfusible&) {
+    return false;
+  }
 
   void call(std::vector<c10::IValue>& stack) const {
+    const bool is_below_autograd = skips_autograd && !c10::GradMode::is_enabled();
+    if (view != nullptr && is_below_autograd && make_views(stack)) return;
     if (group != nullptr) {
-      std::vector<at::Tensor> outputs = group->run_in_compiled_graph(stack);
+      std::vector<at::Tensor> outputs = group->run_in_compiled_graph(stack, spare);
       stack.assign(std::make_move_iterator(outputs.begin()),
                    std::make_move_iterator(outputs.end()));
     } else if (op) {
       std::optional<at::AutoDispatchBelowADInplaceOrView> below_autograd;
-      if (skips_autograd && !c10::GradMode::is_enabled()) below_autograd.emplace();
+      if (is_below_autograd) below_autograd.emplace();
       op->callBoxed(stack);
     }
     if (stack.size() == 1 && stack[0].isList()) stack = stack[0].toListRef().vec();
@@ -62,6 +83,34 @@ bool can_return(const c10::FunctionSchema& schema) {
            type.isSubtypeOf(*c10::NumberType::get()) || type.kind() == c10::TypeKind::BoolType ||
            (schema.returns().size() == 1 && type == *c10::ListType::ofTensors());
   });
+}
+
+// Memory is spare after its last use if this run made it, and only ATen's ops and groups saw it.
+// Any other op may still be using it on another stream, or may change the stream.
+void mark_spare_inputs(std::vector<Instruction>& instructions, std::size_t slots) {
+  const auto is_foreign = [](const Instruction& each) {
+    return each.group == nullptr && !each.op->schema().name().starts_with("aten::");
+  };
+  std::vector<ValueSlot> owners(slots);
+  std::iota(owners.begin(), owners.end(), 0);
+  std::vector<bool> is_private(slots);
+  for (const Instruction& instruction : instructions) {
+    if (is_foreign(instruction) && instruction.op->schema().returns().empty()) return;
+    for (const BoundArgument& argument : instruction.arguments) {
+      for (const ValueSlot slot : argument.slots) is_private[owners[slot]] = is_private[owners[slot]] && !is_foreign(instruction);
+    }
+    for (const std::optional<ValueSlot>& result : instruction.results) {
+      if (!result || is_foreign(instruction)) continue;
+      const bool is_alias = instruction.makes_view || instruction.view != nullptr;
+      if (is_alias && !instruction.arguments[0].slots.empty()) owners[*result] = owners[instruction.arguments[0].slots[0]];
+      is_private[*result] = !is_alias;
+    }
+  }
+  for (Instruction& instruction : instructions) {
+    if (instruction.group == nullptr) continue;
+    for (const BoundArgument& argument : instruction.arguments)
+      instruction.spare.push_back(is_private[owners[argument.slots[0]]] ? 1 : 0);
+  }
 }
 
 }  // namespace
@@ -122,6 +171,10 @@ void Executor::add_op(const std::string& name, const std::string& overload,
   instruction.makes_view = std::ranges::any_of(
       schema.returns(), [](const c10::Argument& result) { return result.alias_info() != nullptr; });
   instruction.skips_autograd = name.starts_with("aten::") && !schema.is_mutable();
+  if (const OpRule* rule = find_op(name + "." + (overload.empty() ? "default" : overload))) {
+    const auto view = std::ranges::find(view_table(), rule->name, &ViewOp::name);
+    if (view != view_table().end()) instruction.view = &*view;
+  }
   program_->instructions.push_back(std::move(instruction));
 }
 
@@ -148,6 +201,7 @@ void Executor::finish(std::vector<Slot> outputs) {
       }
     }
   }
+  mark_spare_inputs(program_->instructions, leaves.size());
   program_->outputs = std::move(outputs);
 }
 
@@ -161,13 +215,13 @@ void Executor::run(Call& call) const {
   for (const Instruction& instruction : program_->instructions) {
     for (const BoundArgument& argument : instruction.arguments)
       stack.push_back(argument.read(values));
+    for (const Slot slot : instruction.last_uses) values[slot] = {};
     instruction.call(stack);
     for (std::size_t i = 0; i < instruction.results.size(); ++i) {
       if (const std::optional<Slot> result = instruction.results[i])
         values[*result] = std::move(stack.at(i));
     }
     stack.clear();
-    for (const Slot slot : instruction.last_uses) values[slot] = {};
   }
   for (const Slot slot : program_->outputs) given.outputs.push_back(values[slot]);
 }

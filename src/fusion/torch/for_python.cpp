@@ -39,7 +39,7 @@ std::vector<Operand> Call::operands() const {
 
 void Call::run(Group& group, bool is_in_compiled_graph) {
   const auto run = is_in_compiled_graph ? &Group::run_in_compiled_graph : &Group::run;
-  for (at::Tensor& output : (group.*run)(values_->inputs))
+  for (at::Tensor& output : (group.*run)(values_->inputs, {}))
     values_->outputs.emplace_back(std::move(output));
 }
 

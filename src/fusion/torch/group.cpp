@@ -1,14 +1,9 @@
 #include "fusion/torch/group.h"
 
-#include <ATen/EmptyTensor.h>
-#include <ATen/core/Tensor.h>
-#include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAGuard.h>
-
+#include "fusion/graph/op_table.h"
 #include "fusion/kernels/device_library.h"
 #include "fusion/runtime/kernel_cache.h"
 #include "fusion/torch/eager.h"
-#include "streamsan/streamsan.h"
 
 namespace streamsan::fusion {
 namespace {
@@ -23,67 +18,26 @@ bool is_on(const char* variable) {
   return value != nullptr && *value != '\0' && std::string_view(value) != "0";
 }
 
-class Tensors {
- public:
-  Tensors(const Plan& plan, Inputs inputs) : inputs_(inputs) {
-    for (const TensorType& type : plan.allocations) {
-      made_.emplace_back(at::detail::empty_strided_generic(
-          type.sizes, type.strides, c10::cuda::CUDACachingAllocator::get(),
-          c10::DispatchKeySet(c10::DispatchKey::CUDA), static_cast<c10::ScalarType>(type.dtype)));
-    }
-  }
-
-  const at::Tensor& operator[](Plan::Slot slot) const {
-    return slot < inputs_.size() ? inputs_[slot].toTensor() : made_[slot - inputs_.size()];
-  }
-
- private:
-  Inputs inputs_;
-  c10::SmallVector<at::Tensor, 4> made_;
-};
-
-std::vector<StridedBuffer> buffers_of(const Plan::Kernel& kernel, const Tensors& tensors) {
-  std::vector<StridedBuffer> buffers;
-  for (const auto& [slot, is_written] : kernel.tensors) {
-    const at::Tensor& tensor = tensors[slot];
-    buffers.push_back(
-        {tensor.const_data_ptr(), tensor.itemsize(), tensor.sizes(), tensor.strides(), is_written});
-  }
-  return buffers;
-}
-
-c10::SmallVector<std::uint64_t, 64> arguments_of(const Plan::Kernel& kernel, const Tensors& tensors,
-                                                 Inputs inputs) {
-  c10::SmallVector<std::uint64_t, 64> arguments;
-  for (const Plan::Kernel::Tensor& tensor : kernel.tensors) {
-    arguments.push_back(reinterpret_cast<std::uintptr_t>(tensors[tensor.slot].const_data_ptr()));
-  }
-  for (const auto& [scalar, dtype] : kernel.scalars) {
-    arguments.push_back(scalar_argument(
-        scalar, scalar.input ? constant_of(inputs[*scalar.input]) : scalar.value, dtype));
-  }
-  arguments.append(kernel.indices.begin(), kernel.indices.end());
-  return arguments;
-}
-
 }  // namespace
 
 Group::Group(Graph graph)
     : graph_(std::move(graph)), is_subject_to_autocast_(is_subject_to_autocast(graph_)) {
-  for (std::size_t i = 0; i < std::min(graph_.nodes().size(), kOpsNamed); ++i)
-    name_ += "_" + graph_.nodes()[i].op;
+  std::size_t named = 0;
+  for (const Graph::Node& node : graph_.nodes()) {
+    if (node.op != kListOp && find_op(node.op)->kind != OpRule::Kind::view && named++ < kOpsNamed) name_ += "_" + node.op;
+  }
 }
 
 std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signature, Inputs inputs,
                                                         int device) {
   {
     const std::lock_guard lock(mutex_);
-    const auto known = plans_.find(signature);
     const auto holds = [&](const auto& fixed) {
       return constant_of(inputs[fixed.first]) == fixed.second;
     };
-    if (known != plans_.end() && std::ranges::all_of(known->second->fixed_inputs, holds))
-      return known->second;
+    for (auto [known, end] = plans_.equal_range(signature); known != end; ++known) {
+      if (std::ranges::all_of(known->second->fixed_inputs, holds)) return known->second;
+    }
   }
   std::vector<Operand> operands;
   for (const c10::IValue& input : inputs) operands.push_back(operand_of(input));
@@ -92,6 +46,7 @@ std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signatu
     const int architecture = architecture_of(device);
     static_cast<Plan&>(*plan) =
         make_plan(graph_, operands, dtype_of(c10::get_default_dtype_as_scalartype()), architecture);
+    compile_kernels(*plan, architecture);
     for (const Plan::Kernel& kernel : plan->kernels)
       plan->loaded.push_back(kernel_for(kernel.code, architecture));
   } catch (const PassingDriverError&) {
@@ -114,10 +69,10 @@ std::shared_ptr<const Group::ReadyPlan> Group::plan_for(const Signature& signatu
   }
   if (plans_.size() >= kMaxPlans) plans_.clear();
   ++plans_made_;
-  return plans_[signature] = std::move(plan);
+  return plans_.emplace(signature, std::move(plan))->second;
 }
 
-std::vector<at::Tensor> Group::run_fused(Inputs inputs) {
+std::vector<at::Tensor> Group::run_fused(Inputs inputs, Spare spare) {
   Signature signature;
   const c10::DeviceIndex device = read_signature(inputs, signature);
   if (is_subject_to_autocast_ &&
@@ -126,31 +81,18 @@ std::vector<at::Tensor> Group::run_fused(Inputs inputs) {
   }
   const std::shared_ptr<const ReadyPlan> plan = plan_for(signature, inputs, device);
   if (!plan->failure.empty()) throw Unfusible(plan->failure);
-
-  const c10::cuda::CUDAGuard on_device(device);
-  void* stream = c10::cuda::getCurrentCUDAStream(device).stream();
-  // Only new tensors are written, so a failure half way leaves nothing to undo.
-  const Tensors tensors(*plan, inputs);
-  for (std::size_t i = 0; i < plan->kernels.size(); ++i) {
-    const Plan::Kernel& kernel = plan->kernels[i];
-    auto arguments = arguments_of(kernel, tensors, inputs);
-    std::optional<Declaration> declaration;
-    if (is_checking()) declaration.emplace(name_, buffers_of(kernel, tensors));
-    launch(plan->loaded[i], kernel.launch, {arguments.data(), arguments.size()}, device, stream);
-  }
+  std::vector<at::Tensor> outputs = launch_all(*plan, inputs, spare, device, name_);
   ++fused_calls_;
   launches_ += plan->kernels.size();
-  std::vector<at::Tensor> outputs;
-  for (const Plan::Slot slot : plan->outputs) outputs.push_back(tensors[slot]);
   return outputs;
 }
 
-std::vector<at::Tensor> Group::run(Inputs inputs) {
+std::vector<at::Tensor> Group::run(Inputs inputs, Spare spare) {
   TORCH_CHECK_TYPE(inputs.size() == graph_.input_count(), "streamsan: ", name_, " takes ",
                    graph_.input_count(), " inputs, not ", inputs.size());
   std::string reason;
   try {
-    return run_fused(inputs);
+    return run_fused(inputs, spare);
   } catch (const Unfusible& error) {
     reason = error.what();
   }
@@ -161,9 +103,9 @@ std::vector<at::Tensor> Group::run(Inputs inputs) {
   return outputs;
 }
 
-std::vector<at::Tensor> Group::run_in_compiled_graph(Inputs inputs) {
+std::vector<at::Tensor> Group::run_in_compiled_graph(Inputs inputs, Spare spare) {
   const c10::impl::ExcludeDispatchKeyGuard no_modes(c10::python_ks);
-  return run(inputs);
+  return run(inputs, spare);
 }
 
 void Group::note_fallback(const std::string& reason) {

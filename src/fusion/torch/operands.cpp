@@ -26,7 +26,7 @@ unsigned alignment_of(const at::Tensor& tensor) {
 }
 
 void require_plain(const at::Tensor& tensor) {
-  if (!kPlainTensor.isSupersetOf(tensor.key_set())) {
+  if (!is_plain(tensor)) {
     throw Unfusible(
         "an input is a subclass, a sparse, nested or negated tensor, or on another kind of device");
   }
@@ -40,6 +40,13 @@ void require_plain(const at::Tensor& tensor) {
 
 }  // namespace
 
+bool is_plain(const at::Tensor& tensor) { return kPlainTensor.isSupersetOf(tensor.key_set()); }
+
+bool is_mode_active() {
+  const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
+  return (keys.included_ - keys.excluded_).has_any(kModes);
+}
+
 DType dtype_of(c10::ScalarType type) {
   const std::optional<DType> dtype = dtype_numbered(static_cast<std::int64_t>(type));
   if (!dtype) throw Unfusible(std::string("the fuser has no dtype ") + c10::toString(type));
@@ -52,6 +59,10 @@ Constant constant_of(const c10::IValue& value) {
   if (value.isBool()) return value.toBool();
   if (value.isString()) return value.toStringRef();
   if (value.isIntList()) return value.toIntVector();
+  if (value.isBoolList()) {
+    const std::vector<bool> flags = value.toBoolList().vec();
+    return Sizes(flags.begin(), flags.end());
+  }
   if (value.isNone() || (value.isTensor() && !is_tensor(value))) return {};
   if (value.isTensor() && value.toTensor().is_cpu() && value.toTensor().dim() == 0)
     return constant_of(value.toTensor().item());
@@ -80,8 +91,7 @@ Operand operand_of(const c10::IValue& value) {
 }
 
 c10::DeviceIndex read_signature(c10::ArrayRef<c10::IValue> inputs, Signature& signature) {
-  const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
-  if ((keys.included_ - keys.excluded_).has_any(kModes))
+  if (is_mode_active())
     throw Unfusible("a dispatch mode, transform or tracer is active");
   c10::DeviceIndex device = -1;
   for (const c10::IValue& input : inputs) {

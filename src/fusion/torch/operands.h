@@ -8,6 +8,11 @@
 
 namespace streamsan::fusion {
 
+// Strided, on the CPU or a GPU, and with no lazy negation or subclass.
+bool is_plain(const at::Tensor& tensor);
+// A dispatch mode, transform or tracer, which expects to see each op.
+bool is_mode_active();
+
 DType dtype_of(c10::ScalarType type);
 // Also reads a CPU tensor without dimensions.
 Constant constant_of(const c10::IValue& value);

@@ -12,6 +12,7 @@
 
 #include <span>
 
+#include "fusion/graph/op_table.h"
 #include "fusion/graph/partition.h"
 #include "fusion/kernels/device_library.h"
 #include "fusion/runtime/kernel_cache.h"
@@ -134,33 +135,50 @@ auto explain(std::uint32_t id, const Objects& inputs, int architecture, bool com
   const std::vector<Operand> operands = call_with(inputs).operands();
   const Plan plan = plan_for(GroupId{id}, operands, architecture);
   std::vector<std::tuple<int, Sizes, Sizes>> outputs;
-  for (const Plan::Slot slot : plan.outputs) {
+  for (const auto& [slot, view] : plan.outputs) {
     const TensorType type =
-        slot < inputs.size() ? operands[slot].type : plan.allocations[slot - inputs.size()];
-    outputs.emplace_back(static_cast<int>(type.dtype), type.sizes, type.strides);
+        slot < inputs.size() ? operands[slot].type : plan.allocations[slot - inputs.size()].type;
+    outputs.emplace_back(static_cast<int>(type.dtype), view ? view->sizes : type.sizes, view ? view->strides : type.strides);
   }
   std::vector<std::string> sources;
-  for (const Plan::Kernel& kernel : plan.kernels) {
-    const nb::gil_scoped_release others_run;
-    if (compiles) binary_for(kernel.code, architecture);
-    sources.push_back(with_device_library(kernel.code));
-  }
+  for (const Plan::Kernel& kernel : plan.kernels) sources.push_back(with_device_library(kernel.code));
+  const nb::gil_scoped_release others_run;
+  if (compiles) compile_kernels(plan, architecture);
   return std::pair(outputs, sources);
 }
 
-// A tensor is (dtype, rank, whether it is on the GPU).
-bool looks_fusible_with(const Graph& graph, const Objects& inputs) {
+// A tensor is (dtype, sizes, strides, alignment, whether it is on the GPU).
+std::vector<Operand> operands_like(const Objects& sketches) {
   std::vector<Operand> operands;
-  for (const nb::object& input : inputs) {
-    if (!nb::isinstance<nb::tuple>(input)) {
-      operands.push_back({.kind = Operand::Kind::constant, .value = constant_of(input)});
+  for (const nb::object& sketch : sketches) {
+    if (!nb::isinstance<nb::tuple>(sketch)) {
+      operands.push_back({.kind = Operand::Kind::constant, .value = constant_of(sketch)});
       continue;
     }
-    const auto [dtype, rank, is_on_gpu] = nb::cast<std::tuple<int, std::size_t, bool>>(input);
+    auto [dtype, sizes, strides, alignment, is_on_gpu] = nb::cast<std::tuple<int, Sizes, Sizes, unsigned, bool>>(sketch);
     operands.push_back({is_on_gpu ? Operand::Kind::device_tensor : Operand::Kind::host_scalar,
-                        {dtype_numbered(dtype), Sizes(rank, 1), Sizes(rank, 1)}});
+                        {dtype_numbered(dtype), std::move(sizes), std::move(strides)}, alignment});
   }
-  return looks_fusible(graph, operands);
+  return operands;
+}
+
+bool looks_fusible_with(const Graph& graph, const Objects& sketches) {
+  return looks_fusible(graph, operands_like(sketches), true);
+}
+
+// What goes wrong here is reported by the call that needs the kernels.
+void compile_ahead(std::uint32_t id, const Objects& sketches, int device) try {
+  const std::vector<Operand> operands = operands_like(sketches);
+  const nb::gil_scoped_release others_run;
+  const int architecture = architecture_of(device);
+  compile_kernels(plan_for(GroupId{id}, operands, architecture), architecture);
+} catch (const Unfusible&) {
+  return;
+}
+
+bool is_view(const std::string& op) {
+  const OpRule* rule = find_op(op);
+  return rule != nullptr && rule->kind == OpRule::Kind::view;
 }
 
 Value add_call(Graph& graph, const std::string& op, const Objects& given) {
@@ -172,12 +190,14 @@ Value add_call(Graph& graph, const std::string& op, const Objects& given) {
   return graph.call(op, std::move(arguments));
 }
 
-// A node is (role, operands).
-auto partition_nodes(const std::vector<std::pair<int, std::vector<std::size_t>>>& nodes) {
+// A node is (role, operands, bytes, whether it is random), and a stage (nodes, whether it is a group).
+auto partition_nodes(const std::vector<std::tuple<int, std::vector<std::size_t>, std::int64_t, bool>>& nodes) {
   std::vector<Candidate> candidates;
-  for (const auto& [role, operands] : nodes)
-    candidates.push_back({static_cast<Candidate::Role>(role), operands});
-  return partition(candidates);
+  for (const auto& [role, operands, bytes, is_random] : nodes)
+    candidates.push_back({static_cast<Candidate::Role>(role), operands, bytes, is_random});
+  std::vector<std::pair<std::vector<std::size_t>, bool>> stages;
+  for (const Stage& stage : partition(candidates)) stages.emplace_back(stage.nodes, stage.is_group);
+  return stages;
 }
 
 void bind_graphs(nb::module_& module) {
@@ -189,7 +209,8 @@ void bind_graphs(nb::module_& module) {
       .def("input", &Graph::input)
       .def("output", &Graph::output, "value"_a)
       .def("call", with_torch_errors(&add_call), "op"_a, "arguments"_a);
-  module.def("looks_fusible", with_torch_errors(&looks_fusible_with), "graph"_a, "inputs"_a);
+  module.def("looks_fusible", with_torch_errors(&looks_fusible_with), "graph"_a, "sketches"_a);
+  module.def("is_view", &is_view, "op"_a);
   module.def("partition", &partition_nodes, "nodes"_a);
 }
 
@@ -224,6 +245,7 @@ void bind_groups(nb::module_& module) {
   module.def("caller_for_compiled_graph", with_torch_errors(&caller_of<true>), "group"_a);
   module.def("explain", with_torch_errors(&explain), "group"_a, "inputs"_a, "architecture"_a,
              "compiles"_a);
+  module.def("compile_ahead", &compile_ahead, "group"_a, "sketches"_a, "device"_a);
   module.def("groups", &describe_groups);
   module.def("counters", &describe_counters);
 }

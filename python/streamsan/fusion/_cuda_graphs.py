@@ -1,0 +1,75 @@
+"""mode="reduce-overhead". PyTorch's CUDA graph trees record and replay, as they do for Inductor."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._dynamo.backends import cudagraphs
+from torch._inductor import cudagraph_trees, cudagraph_utils
+from torch._inductor.utils import count_tangents
+
+Compiled = Callable[[list[Any]], Any]
+Compiler = Callable[[torch.fx.GraphModule, Sequence[Any]], Compiled]
+
+
+class Recorder:
+    """Wraps the compilers of one region's graphs. Its backward graph follows its forward one."""
+
+    def __init__(self) -> None:
+        self.device: int | None = None  # once a forward graph is recorded
+
+    def forward(self, compiler: Compiler, is_inference: bool) -> Compiler:
+        return functools.partial(self._compile, compiler, False, is_inference)
+
+    def backward(self, compiler: Compiler) -> Compiler:
+        return functools.partial(self._compile, compiler, True, False)
+
+    def _compile(
+        self,
+        compiler: Compiler,
+        is_backward: bool,
+        is_inference: bool,
+        module: torch.fx.GraphModule,
+        inputs: Sequence[Any],
+    ) -> Compiled:
+        if is_backward and self.device is None:
+            return compiler(module, inputs)
+        # Parameters and saved tensors stay at their addresses. Other inputs are copied.
+        static = (
+            list(range(count_tangents(module)))
+            if is_backward
+            else torch._guards.TracingContext.get().fw_metadata.static_input_indices
+        )
+        if reason := cudagraphs.check_for_skip(module, 0):
+            cudagraph_utils.log_cudagraph_skip_and_bump_counter(reason)
+            compiled = compiler(module, inputs)
+            return self._ending_the_step(compiled) if is_backward else compiled
+        self.device = cudagraphs.get_device_index(module)
+        facts = {
+            "stack_traces": cudagraphs.get_stack_traces(module),
+            "placeholders": tuple(cudagraph_utils.get_placeholder_info(module.graph)),
+            "mutated_input_idxs": tuple(cudagraphs.find_input_mutations(module.graph)),
+        }
+        replay: Any = cudagraph_trees.cudagraphify_impl(
+            compiler(module, inputs),
+            list(inputs),
+            static,
+            device_index=self.device,
+            is_backward=is_backward,
+            is_inference=is_inference,
+            **facts,
+        )
+        replay._boxed_call = True
+        return replay  # type: ignore[no-any-return]
+
+    def _ending_the_step(self, compiled: Compiled) -> Compiled:
+        """The trees must learn that the forward graph's outputs are no longer needed."""
+
+        def run(inputs: list[Any]) -> Any:
+            if manager := cudagraph_trees.get_manager(self.device, create_if_none_exists=False):
+                manager.set_to_running_backward()
+            return compiled(inputs)
+
+        run._boxed_call = True  # type: ignore[attr-defined]
+        return run
