@@ -1,82 +1,141 @@
-"""First-step and step times of GPT-2 and a small Llama: eager, Inductor and the fuser. Needs a GPU.
+"""Training and decoding with eager PyTorch, Inductor and the fuser. Needs a GPU.
 
-Each runs in a process of its own with empty caches. They start together, and then take turns.
+For each workload, each contender runs in a process of its own, with empty caches. They take their
+first steps together, and the others in turns.
 """
 
+import argparse
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from typing import Any
 
-BACKENDS = ["eager", "inductor", "streamsan"]
+WORKLOADS = ["gpt2", "llama", "bert", "vit", "qwen", "resnet", "decode"]
+COMPARED = WORKLOADS[:5]
+# A back end and its mode.
+CONTENDERS = {
+    "eager": ("eager", "default"),
+    "inductor": ("inductor", "default"),
+    "streamsan": ("streamsan", "default"),
+    "inductor+graphs": ("inductor", "reduce-overhead"),
+    "streamsan+graphs": ("streamsan", "reduce-overhead"),
+    "released": ("streamsan", "default"),
+}
+TURNS, STEPS_IN_TURN = 5, 10
 
 
-def serve(family: str, backend: str) -> None:
+def serve(workload: str, contender: str) -> None:
+    """Prints a line of JSON for each line that it reads: the number of steps to take."""
+    import fuser_models
     import torch
-    import transformers
 
-    torch.manual_seed(0)
-    config = transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
-    if family == "llama":
-        config = transformers.LlamaConfig(
-            hidden_size=1024, intermediate_size=2816, num_hidden_layers=8, num_attention_heads=16
-        )
-    with torch.device("cuda"):
-        model = transformers.AutoModelForCausalLM.from_config(config)
-        tokens = torch.randint(config.vocab_size, (8, 512))
-    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    call = model if backend == "eager" else torch.compile(model, backend=backend)
-    while True:
-        start = time.perf_counter()
-        with torch.autocast("cuda", torch.bfloat16):
-            loss = call(tokens, labels=tokens, use_cache=False).loss
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        print(loss.item(), time.perf_counter() - start, flush=True)
-        if not sys.stdin.readline():
-            return
-
-
-def start(family: str, backend: str, caches: str) -> subprocess.Popen[str]:
-    folders = ["STREAMSAN_FUSER_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
-    variables = os.environ | {name: f"{caches}/{family}-{backend}/{name}" for name in folders}
-    return subprocess.Popen(
-        [sys.executable, __file__, family, backend],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=variables,
-        text=True,
+    backend, mode = CONTENDERS[contender]
+    step = fuser_models.make_step(
+        workload, lambda model: model if backend == "eager" else torch.compile(model, backend=backend, mode=mode)
     )
+    torch.cuda.synchronize()
+    for line in sys.stdin:
+        torch.cuda.reset_peak_memory_stats()
+        losses, seconds = [], []
+        for _ in range(int(line)):
+            start = time.perf_counter()
+            losses.append(step())
+            seconds.append(time.perf_counter() - start)
+        peak = torch.cuda.max_memory_allocated()
+        torch.cuda.empty_cache()  # the others need the room
+        print(json.dumps({"losses": losses, "seconds": seconds, "peak": peak}), flush=True)
 
 
-def read(worker: subprocess.Popen[str]) -> list[float]:
-    assert worker.stdout is not None
-    return [float(word) for word in worker.stdout.readline().split()]
+class Worker:
+    def __init__(self, workload: str, contender: str, caches: str, released: str | None) -> None:
+        folders = ["STREAMSAN_FUSER_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
+        variables = os.environ | {name: f"{caches}/{contender}/{name}" for name in folders}
+        if contender == "released":
+            variables["PYTHONPATH"] = str(released)
+        self.process = subprocess.Popen(
+            [sys.executable, __file__, "--serve", workload, contender],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=variables,
+            text=True,
+        )
+        self.turns: list[dict[str, Any]] = []
+
+    def ask(self, steps: int) -> None:
+        print(steps, file=self.process.stdin, flush=True)
+
+    def wait(self) -> None:
+        assert self.process.stdout is not None
+        self.turns.append(json.loads(self.process.stdout.readline()))
+
+    def all(self, key: str) -> list[float]:
+        return [value for turn in self.turns for value in turn[key]]
+
+
+def measure(workload: str, contenders: list[str], released: str | None) -> dict[str, dict[str, float]]:
+    with tempfile.TemporaryDirectory() as caches:
+        workers = {name: Worker(workload, name, caches, released) for name in contenders}
+        for worker in workers.values():
+            worker.ask(1)
+        for worker in workers.values():
+            worker.wait()
+        for _ in range(TURNS):
+            for worker in workers.values():
+                worker.ask(STEPS_IN_TURN)
+                worker.wait()
+        for worker in workers.values():
+            worker.process.communicate()
+    reference = workers[contenders[0]].all("losses")
+    return {
+        name: {
+            "first": worker.all("seconds")[0],
+            "step": statistics.median(worker.all("seconds")),
+            "peak": worker.turns[-1]["peak"],
+            "loss": worker.all("losses")[-1],
+            "drift": max(abs(a - b) for a, b in zip(worker.all("losses"), reference, strict=True)),
+        }
+        for name, worker in workers.items()
+    }
+
+
+def print_ratios(results: dict[str, dict[str, dict[str, float]]]) -> None:
+    compared = [workload for workload in results if workload in COMPARED]
+    for key, suffix in ("step", ""), ("step", "+graphs"), ("first", ""), ("peak", ""):
+        ours, theirs = "streamsan" + suffix, "inductor" + suffix
+        if compared and {ours, theirs} <= results[compared[0]].keys():
+            ratios = [results[each][ours][key] / results[each][theirs][key] for each in compared]
+            each_ratio = (f"{name} {ratio:.2f}" for name, ratio in zip(compared, ratios, strict=True))
+            mean = statistics.geometric_mean(ratios)
+            print(f"{key}{suffix} over Inductor:", *each_ratio, f"geometric mean {mean:.2f}", sep="  ")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--contenders", nargs="+", choices=list(CONTENDERS)[:-1], default=list(CONTENDERS)[:-1])
+    parser.add_argument("--released", metavar="FOLDER", help="of another build, to measure too")
+    parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.serve:
+        return serve(*options.serve)
     os.environ["STREAMSAN_FUSER_DISABLE_FALLBACK"] = "1"
-    with tempfile.TemporaryDirectory() as caches:
-        workers = {(f, b): start(f, b, caches) for f in ("gpt2", "llama") for b in BACKENDS}
-        firsts = {key: read(worker) for key, worker in workers.items()}
-        for (family, backend), worker in workers.items():
-            steps = []
-            for _ in range(20):
-                print(file=worker.stdin, flush=True)
-                steps.append(read(worker))
-            worker.communicate()
-            (first_loss, first), step = (
-                firsts[family, backend],
-                statistics.median(s for _, s in steps),
-            )
+    contenders = options.contenders + ["released"] * bool(options.released)
+    results = {}
+    for workload in options.workloads:
+        results[workload] = measure(workload, contenders, options.released)
+        for name, result in results[workload].items():
             print(
-                f"{family:<6} {backend:<10} first step {first:5.1f} s  "
-                f"step {1e3 * step:5.1f} ms  loss {first_loss:.4f} to {steps[-1][0]:.4f}"
+                f"{workload:<7} {name:<17} first step {result['first']:5.1f} s  "
+                f"step {1e3 * result['step']:6.2f} ms  peak {result['peak'] / 2**30:5.2f} GiB  "
+                f"last loss {result['loss']:.4f}, at most {result['drift']:.4f} from {contenders[0]}'s",
+                flush=True,
             )
+    print_ratios(results)
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:]) if sys.argv[1:] else main()
+    main()

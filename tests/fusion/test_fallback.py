@@ -3,6 +3,7 @@ import warnings
 import pytest
 import torch
 from cases import FUNCTIONS, function_case, pointwise_case, row_case
+from index_cases import index_case, layer_case
 from tracing import eager, group_of, ulps
 
 from streamsan import fusion
@@ -12,6 +13,8 @@ from streamsan import fusion
 def test_the_fallback_gives_eagers_results():
     cases = [pointwise_case(seed, "cpu") for seed in range(100)]
     cases += [row_case(seed, "cpu") for seed in range(11)]
+    cases += [index_case(seed, "cpu") for seed in range(40)]
+    cases += [layer_case(seed, "cpu") for seed in range(12)]
     cases += [function_case(name, torch.float32, "cpu") for name in FUNCTIONS]
     for function, inputs in cases:
         results = zip(

@@ -48,7 +48,7 @@ def inputs_on(device, rows=6):
 @pytest.mark.filterwarnings("ignore:streamsan")
 def test_the_script_pass():
     graph, inputs = fused_script(block), inputs_on("cpu")
-    assert [len(group) for group in groups_in(graph)] == [2, 9]
+    assert [len(group) for group in groups_in(graph)] == [3, 9]
     fused = torch._C._create_function_from_graph("fused", graph)
     torch.testing.assert_close(fused(*inputs), block(*inputs))
     assert groups_in(fused_script(mutating)) == [
@@ -136,6 +136,29 @@ def test_any_size_runs_fused(front_end):
         results, launches = launches_of(lambda inputs=inputs: function(*inputs))
         torch.testing.assert_close(results, block(*inputs))
         assert launches == 2
+
+
+def embed(table, tokens, classes, rate: float):
+    hidden = torch.dropout(F.embedding(tokens, table), rate, True)
+    left, right = hidden.transpose(0, 1).chunk(2, -1)
+    rotated = torch.cat([-right, left], -1).reshape(-1, 64)
+    if rate > 0.5:
+        rotated = rotated.t().t() * 2
+    return F.cross_entropy(rotated, classes), F.pad(rotated.sum(0), [1, 2])
+
+
+@pytest.mark.kernels
+@pytest.mark.usefixtures("no_fallback")
+def test_script_fuses_views_gathers_and_losses():
+    inputs = torch.randn(50, 64), torch.randint(50, (5, 20)), torch.randint(64, (100,))
+    inputs = *(each.cuda() for each in inputs), 0.0
+    with fusion.script_fusion():
+        scripted = torch.jit.script(fresh_copy(embed))
+        for _ in range(3):
+            results = scripted(*inputs)
+    torch.testing.assert_close(results, embed(*inputs))
+    fused = {kind for group in groups_in(torch.jit.last_executed_optimized_graph()) for kind in group}
+    assert fused >= {"aten::embedding", "aten::dropout", "aten::transpose", "aten::cat", "aten::sum"}
 
 
 def activation(x, y):

@@ -3,10 +3,10 @@
 import pytest
 import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
+from index_cases import LAYER_OPS, index_case
 from tracing import eager, group_of, type_of
 
 from streamsan import fusion
-from streamsan.fusion import _fusion
 
 POINTWISE_SEEDS, ROW_SEEDS = range(200), range(110)
 INDEX_SEEDS, LAYER_SEEDS = range(300), range(96)
@@ -25,11 +25,7 @@ def check(function, inputs):
     explanation = explain(function, *inputs, compile=True)
     for got, expected in zip(explanation.outputs, eager(function, *inputs), strict=True):
         assert got[:2] == type_of(expected)[:2], function.steps
-    return [kernel for kernel in explanation.kernels if not transposes(kernel)]
-
-
-def transposes(kernel):
-    return "tile[" in kernel
+    return explanation.kernels
 
 
 @pytest.mark.parametrize("seed", mostly_in_sweep(POINTWISE_SEEDS))
@@ -40,7 +36,41 @@ def test_pointwise_graphs(seed):
 @pytest.mark.parametrize("seed", mostly_in_sweep(ROW_SEEDS))
 def test_row_graphs(seed):
     function, inputs = row_case(seed, "cpu")
-    assert len(check(function, inputs)) == (2 if function.steps == "twice" else 1)
+    kernels = len(check(function, inputs))
+    # A few long rows, or transposed ones, may be shared among blocks, whose results are merged.
+    if inputs[0].is_contiguous() and inputs[0].shape[-1] <= 20000:
+        assert kernels == (2 if function.steps == "twice" else 1)
+    assert kernels <= 3
+
+
+@pytest.mark.parametrize("seed", mostly_in_sweep(INDEX_SEEDS))
+def test_graphs_of_views_and_gathers(seed):
+    function, inputs = index_case(seed, "cpu")
+    assert len(check(function, inputs)) <= len(function.steps)
+
+
+def rotary(ops, x, w):
+    heads = ops.transpose(ops.rms_norm(ops.view(x, [4, 24, -1, 64]), [64], w), 1, 2)
+    halves = ops.chunk(heads, 2, -1)
+    return ops.add(heads, ops.cat([ops.neg(ops.result(halves, 1)), ops.result(halves, 0)], -1))
+
+
+def test_what_shares_a_pass_over_memory_shares_a_kernel():
+    x, w, classes = torch.ones(4096, 768), torch.ones(768), torch.ones(4096).long()
+
+    def count(name):
+        return len(explain(lambda ops, *given: LAYER_OPS[name](ops, *given, 768), x, x, w, classes).kernels)
+
+    assert len(explain(rotary, x[:96], w[:64]).kernels) == 1
+    assert count("layer norm backward") == 2  # the second adds up the blocks' sums of columns
+    assert count("softmax by hand") == 1
+    assert count("cross-entropy") == 2
+
+
+def test_unrelated_casts_share_a_launch():
+    weights = [torch.ones(size, 8) for size in range(1, 41)]
+    casts = explain(lambda ops, *given: [ops._to_copy(x, torch.half) for x in given], *weights)
+    assert len(casts.kernels) == 2 and len(set(casts.kernels)) == 1
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -59,15 +89,16 @@ def test_other_gpus(architecture):
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
-def test_tensors_that_lie_across_the_walk_are_transposed(dtype):
-    def steps(function, *inputs):
-        return [transposes(each) for each in explain(function, *inputs, compile=True).kernels]
+def test_tensors_that_lie_across_the_rows_are_transposed_in_the_kernel(dtype):
+    def transposes(function, *inputs):
+        (kernel,) = explain(function, *inputs, compile=True).kernels
+        return "Tile::" in kernel
 
     x = torch.ones(64, 64, dtype=dtype)
-    assert steps(lambda ops, x, y: ops.mul(x, y), x, x.t()) == [True, False]
-    assert steps(lambda ops, x, y: ops.mul(x, y), x.t(), x.t()) == [False]
-    assert steps(lambda ops, x, y: ops.mul(x, y), x[:3], x.t()[:3]) == [False]
-    assert steps(lambda ops, x: ops.mul(x, ops.sum(x, [-1], True)), x.t()) == [True, False, True]
+    assert transposes(lambda ops, x, y: ops.mul(x, y), x, x.t())
+    assert not transposes(lambda ops, x, y: ops.mul(x, y), x.t(), x.t())
+    assert not transposes(lambda ops, x, y: ops.mul(x, y), x[:3], x.t()[:3])
+    assert transposes(lambda ops, x: ops.mul(x, ops.sum(x, [-1], True)), x.t())
 
 
 def test_strides_follow_eager():
@@ -121,12 +152,13 @@ def test_sizes_and_numbers_are_no_part_of_a_kernel():
 @pytest.mark.parametrize(
     ("reason", "function", "x"),
     [
-        ("the last dimension", lambda ops, x: ops.sum(x, [0]), torch.ones(2, 2)),
+        ("out of range", lambda ops, x: ops.sum(x, [2]), torch.ones(2, 2)),
         ("rows that are not empty", lambda ops, x: ops.amax(x, [-1]), torch.ones(2, 0)),
         ("no dtype Char", lambda ops, x: ops.neg(x), torch.ones(2, dtype=torch.int8)),
         ("other dtypes than bool", lambda ops, x: ops.neg(x), torch.ones(2, dtype=torch.bool)),
         ("a CUDA tensor", lambda ops, x: ops.neg(x), torch.ones(())),
-        ("leave the GPU idle", lambda ops, x: ops.sum(x, [-1]), torch.empty(1 << 24)),
+        ("do not fit", lambda ops, x: ops.view(ops.t(x), [6]), torch.ones(2, 3)),
+        ("at most 8", lambda ops, x: ops.cat([x] * 9), torch.ones(2)),
         ("no op mm", lambda ops, x: ops.mm(x, x), torch.ones(2, 2)),
         ("not a value of this graph", lambda ops, x: ops.neg(x).result(1), torch.ones(2)),
     ],
@@ -136,19 +168,3 @@ def test_what_cannot_be_fused_says_why(reason, function, x):
         explain(function, x)
 
 
-def test_partitioning():
-    fusible, opaque, barrier = range(3)
-
-    def groups(*nodes):
-        return _fusion.partition([(role, list(operands)) for role, *operands in nodes])
-
-    assert groups((fusible,), (fusible,), (opaque,), (fusible, 0, 1, 2)) == [[0, 1, 3]]
-    assert groups((fusible,), (fusible, 0), (opaque, 1), (fusible, 1, 2), (fusible, 3)) == [
-        [0, 1],
-        [3, 4],
-    ]
-    assert groups((fusible,), (barrier,), (fusible, 0)) == []
-    assert [len(group) for group in groups((fusible,), *((fusible, i) for i in range(39)))] == [
-        32,
-        8,
-    ]

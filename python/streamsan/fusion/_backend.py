@@ -62,12 +62,7 @@ def _partition(joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int
     _rewrites.share_equal_nodes(graph)
     pad_products(graph)
     results = torch.utils._pytree.tree_leaves(graph.output_node().args)[:num_fwd_outputs]
-    facts = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
-    recompute_in_backward(
-        graph,
-        [each for each in results if isinstance(each, torch.fx.Node)],
-        inputs_change=facts is None or bool(facts.mutated_inp_runtime_indices),
-    )
+    recompute_in_backward(graph, [each for each in results if isinstance(each, torch.fx.Node)])
     graph.eliminate_dead_code()
     return partitioners.default_partition(joint, inputs, num_fwd_outputs=num_fwd_outputs, **others)
 

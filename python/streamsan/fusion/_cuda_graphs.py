@@ -41,7 +41,8 @@ class Recorder:
             if is_backward
             else torch._guards.TracingContext.get().fw_metadata.static_input_indices
         )
-        if reason := cudagraphs.check_for_skip(module, 0):
+        # The trees decide at each call whether an input that is written stays at its address.
+        if reason := cudagraphs.check_for_skip(module, len(inputs)):
             cudagraph_utils.log_cudagraph_skip_and_bump_counter(reason)
             compiled = compiler(module, inputs)
             return self._ending_the_step(compiled) if is_backward else compiled

@@ -18,7 +18,7 @@ _ALSO_CHEAP = (aten._to_copy.default, aten._softmax.default, aten._log_softmax.d
 _COST_OF_STORING = 1.01
 
 
-def recompute_in_backward(joint: torch.fx.Graph, results: list[Node], inputs_change: bool) -> None:
+def recompute_in_backward(joint: torch.fx.Graph, results: list[Node]) -> None:
     """Copies forward nodes to their users in the backward pass. `results` are the forward pass's."""
     nodes = list(joint.nodes)
     forward = list(itertools.takewhile(_is_forward, nodes))
@@ -28,7 +28,7 @@ def recompute_in_backward(joint: torch.fx.Graph, results: list[Node], inputs_cha
         if not isinstance(node.meta.get("val"), NUMBERS)
         and node.meta.get("partitioner_tag") != "must_be_in_forward"
     ]
-    choice = _Choice(forward, results, inputs_change)
+    choice = _Choice(forward, results)
     choice.choose(backward)
     copies: dict[Node, Node] = {}
 
@@ -48,7 +48,8 @@ def recompute_in_backward(joint: torch.fx.Graph, results: list[Node], inputs_cha
 
 
 def _is_forward(node: Node) -> bool:
-    return node.op != "output" and node.meta.get("partitioner_tag") != "is_backward"
+    is_backward = node.op == "call_function" and node.meta.get("partitioner_tag") == "is_backward"
+    return node.op != "output" and not is_backward
 
 
 def _is_view(node: Node) -> bool:
@@ -63,8 +64,17 @@ def _maker(node: Node) -> Node:
     return node.args[0] if is_item(node) else node
 
 
+def _is_written(node: Node) -> bool:
+    """An input that needs a gradient is written after the graph, which works on a clone of it."""
+    return any(
+        user.args[:1] == (node,)
+        and (role_of(user) == Role.BARRIER or (node.op == "placeholder" and user.target is aten.clone.default))
+        for user in node.users
+    )
+
+
 class _Choice:
-    def __init__(self, forward: list[Node], results: list[Node], inputs_change: bool) -> None:
+    def __init__(self, forward: list[Node], results: list[Node]) -> None:
         self.forward = forward
         self.recomputed = set(filter(_is_view, forward))
         self.saved: set[Node] = set()
@@ -75,13 +85,7 @@ class _Choice:
             self.stored |= {_base(each) for each in operands if _maker(_base(each)) not in inside}
             if not is_group and not is_item(members[0]):
                 self.stored |= inside
-        # By the time of the backward pass, these may hold other values.
-        self.changing = {
-            node
-            for node in forward
-            if (inputs_change and node.op == "placeholder")
-            or any(role_of(user) == Role.BARRIER and user.args[:1] == (node,) for user in node.users)
-        }
+        self.changing = set(filter(_is_written, forward))
 
     def choose(self, backward: list[Node]) -> None:
         wanted: set[Node] = set()

@@ -50,7 +50,13 @@ def add_stand_in(op: Any, function: Callable[..., Any]) -> None:
         arguments += f", {'' if '*' in arguments else '*, '}Generator? generator=None"
     name = f"op{next(_numbers)}"
     _library.define(f"{name}{arguments}) -> {results}")
-    _library.impl(name, function, "CompositeExplicitAutograd")
+
+    def kernel(*given: Any, **named: Any) -> Any:
+        # Under `with torch.device("cuda")`, its own tensors would else not be on the CPU.
+        with torch._C.DisableTorchFunction():
+            return function(*given, **named)
+
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
     _virtual.redirect_to_stand_in(overload.name(), f"{_library.ns}::{name}")
 
 

@@ -65,7 +65,7 @@ Operand likely_operand(const jit::Value* value) {
     if (kind == c10::TypeKind::OptionalType) return {.kind = Operand::Kind::constant};
     return {.kind = Operand::Kind::constant,
             .value = kind == c10::TypeKind::ListType    ? Constant(Sizes{-1})
-                     : kind == c10::TypeKind::FloatType ? Constant(2.0)
+                     : kind == c10::TypeKind::FloatType ? Constant(0.5)
                                                         : Constant(std::int64_t{-1})};
   }
   if (type->requiresGrad().value_or(false) && c10::GradMode::is_enabled())
