@@ -35,7 +35,10 @@ def serve(workload: str, contender: str) -> None:
 
     backend, mode = CONTENDERS[contender]
     step = fuser_models.make_step(
-        workload, lambda model: model if backend == "eager" else torch.compile(model, backend=backend, mode=mode)
+        workload,
+        lambda model: (
+            model if backend == "eager" else torch.compile(model, backend=backend, mode=mode)
+        ),
     )
     torch.cuda.synchronize()
     for line in sys.stdin:
@@ -76,7 +79,9 @@ class Worker:
         return [value for turn in self.turns for value in turn[key]]
 
 
-def measure(workload: str, contenders: list[str], released: str | None) -> dict[str, dict[str, float]]:
+def measure(
+    workload: str, contenders: list[str], released: str | None
+) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as caches:
         workers = {name: Worker(workload, name, caches, released) for name in contenders}
         for worker in workers.values():
@@ -108,15 +113,21 @@ def print_ratios(results: dict[str, dict[str, dict[str, float]]]) -> None:
         ours, theirs = "streamsan" + suffix, "inductor" + suffix
         if compared and {ours, theirs} <= results[compared[0]].keys():
             ratios = [results[each][ours][key] / results[each][theirs][key] for each in compared]
-            each_ratio = (f"{name} {ratio:.2f}" for name, ratio in zip(compared, ratios, strict=True))
+            each_ratio = (
+                f"{name} {ratio:.2f}" for name, ratio in zip(compared, ratios, strict=True)
+            )
             mean = statistics.geometric_mean(ratios)
-            print(f"{key}{suffix} over Inductor:", *each_ratio, f"geometric mean {mean:.2f}", sep="  ")
+            print(
+                f"{key}{suffix} over Inductor:", *each_ratio, f"geometric mean {mean:.2f}", sep="  "
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--contenders", nargs="+", choices=list(CONTENDERS)[:-1], default=list(CONTENDERS)[:-1])
+    parser.add_argument(
+        "--contenders", nargs="+", choices=list(CONTENDERS)[:-1], default=list(CONTENDERS)[:-1]
+    )
     parser.add_argument("--released", metavar="FOLDER", help="of another build, to measure too")
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()

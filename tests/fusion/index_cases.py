@@ -34,7 +34,11 @@ class Maker:
     def like(self, sizes):
         """An earlier value of this shape, or a new input."""
         fitting = [("step", i) for i, x in enumerate(self.known) if list(x.shape) == list(sizes)]
-        return self.choose.choice(fitting) if fitting and self.choose.random() < 0.6 else self.input(sizes)
+        return (
+            self.choose.choice(fitting)
+            if fitting and self.choose.random() < 0.6
+            else self.input(sizes)
+        )
 
     def factors(self, count):
         sizes = []
@@ -51,7 +55,14 @@ class Maker:
                 ("reshape", x, self.factors(math.prod(shape))),
                 ("permute", x, choose.sample(range(len(shape)), len(shape))),
                 ("transpose", x, d, -1),
-                ("slice", x, d, start, choose.choice([n, start + (n + 1) // 2]), choose.choice([1, 1, 2])),
+                (
+                    "slice",
+                    x,
+                    d,
+                    start,
+                    choose.choice([n, start + (n + 1) // 2]),
+                    choose.choice([1, 1, 2]),
+                ),
                 ("select", x, d, start - n),
                 ("unsqueeze", x, d),
                 ("squeeze", x),
@@ -67,31 +78,60 @@ class Maker:
         longer = [*shape[:d], n + other, *shape[d + 1 :]]
         return choose.choice(
             [
-                lambda: ("cat", choose.sample([x, x, self.like(changed)], choose.choice([2, 3])), d),
+                lambda: (
+                    "cat",
+                    choose.sample([x, x, self.like(changed)], choose.choice([2, 3])),
+                    d,
+                ),
                 lambda: ("stack", [x, self.like(shape)], d),
-                lambda: ("constant_pad_nd", x, [choose.choice([0, 1, 8]) for _ in range(2 * (d + 1))], 2),
+                lambda: (
+                    "constant_pad_nd",
+                    x,
+                    [choose.choice([0, 1, 8]) for _ in range(2 * (d + 1))],
+                    2,
+                ),
                 lambda: ("slice_backward", x, longer, d, other, n + other, 1),
                 lambda: ("select_backward", x, [*shape[:d], other, *shape[d:]], d, -1),
                 lambda: ("slice_scatter", self.like(longer), x, d, 0, n, 1),
                 lambda: ("index_select", x, d, self.indices([other], n)),
                 lambda: ("gather", x, d, self.indices(changed, n)),
                 lambda: ("index", x, [*[None] * d, self.indices([2, other], n, -n)]),
-                lambda: ("index", x, [self.indices([other], size) if i in (0, d) else None for i, size in enumerate(shape)]),
+                lambda: (
+                    "index",
+                    x,
+                    [
+                        self.indices([other], size) if i in (0, d) else None
+                        for i, size in enumerate(shape)
+                    ],
+                ),
                 lambda: ("embedding", x, self.indices([3, other], shape[0])),
             ]
         )()
 
     def step(self, x, shape):
         choose = self.choose
-        kind = choose.choice(["view"] * 3 + ["indexing", "indexing", "pointwise", "pointwise", "reduction"])
+        kind = choose.choice(
+            ["view"] * 3 + ["indexing", "indexing", "pointwise", "pointwise", "reduction"]
+        )
         if not shape or kind == "pointwise":
             earlier = ("step", choose.randrange(len(self.known))) if self.known else x
-            other = choose.choice([earlier, None]) or self.like(shape[choose.randint(0, len(shape)) :])
-            return choose.choice([("add", x, other), ("maximum", other, x), ("neg", x), ("clone", x, torch.contiguous_format)])
+            other = choose.choice([earlier, None]) or self.like(
+                shape[choose.randint(0, len(shape)) :]
+            )
+            return choose.choice(
+                [
+                    ("add", x, other),
+                    ("maximum", other, x),
+                    ("neg", x),
+                    ("clone", x, torch.contiguous_format),
+                ]
+            )
         if kind == "reduction":
             dims = choose.sample(range(len(shape)), choose.randint(1, len(shape)))
             return choose.choice(["sum", "sum", "amax", "amin"]), x, dims, choose.random() < 0.6
-        return (self.view_step if kind == "view" else self.indexing_step)(x, shape, choose.randrange(len(shape)))
+        return (self.view_step if kind == "view" else self.indexing_step)(
+            x, shape, choose.randrange(len(shape))
+        )
 
     def function(self, steps, outputs):
         def placed(argument):
@@ -180,10 +220,23 @@ LAYER_OPS = {
     "cross-entropy": lambda ops, x, y, w, classes, n: ops.cross_entropy_loss(x, classes),
     "softmax by hand": softmax_by_hand,
     "softmax of columns": lambda ops, x, y, w, classes, n: ops.softmax(ops.add(x, y), 0),
-    "variance of columns": lambda ops, x, y, w, classes, n: ops.var(ops.mul(x, y), [0], True, False),
-    "standardising all": lambda ops, x, y, w, classes, n: ops.div(x, ops.std(y, [0, 1], True, True)),
+    "variance of columns": lambda ops, x, y, w, classes, n: ops.var(
+        ops.mul(x, y), [0], True, False
+    ),
+    "standardising all": lambda ops, x, y, w, classes, n: ops.div(
+        x, ops.std(y, [0, 1], True, True)
+    ),
 }
-LAYER_SHAPES = [(5, 7), (33, 64), (200, 768), (70, 1001), (4200, 24), (66, 4096), (9, 50257), (65, 9000)]
+LAYER_SHAPES = [
+    (5, 7),
+    (33, 64),
+    (200, 768),
+    (70, 1001),
+    (4200, 24),
+    (66, 4096),
+    (9, 50257),
+    (65, 9000),
+]
 
 
 def layer_case(seed, device):
@@ -193,7 +246,9 @@ def layer_case(seed, device):
     # With halves, the statistics of batch norm and the roundings of a hand-written softmax differ.
     has_halves = "batch" not in name and "hand" not in name
     dtype = choose.choice([torch.float32, torch.float64, *[torch.bfloat16] * has_halves])
-    x, y, w = (values(sizes, dtype, generator, special=False) for sizes in ([rows, n], [rows, n], [n]))
+    x, y, w = (
+        values(sizes, dtype, generator, special=False) for sizes in ([rows, n], [rows, n], [n])
+    )
     classes = torch.randint(n, [rows], generator=generator)
     classes[::3] = -100
 

@@ -63,7 +63,9 @@ def test_a_chain_is_computed_again_from_its_smallest_source():
         return (hidden * torch.tanh(hidden + hidden**3)).half() @ w
 
     inputs = leaf(16, 32, dtype=torch.half), leaf(32, 32, dtype=torch.half)
-    assert saved_bytes(compiled(function), *inputs) == 2 * inputs[0].nbytes  # the products' operands
+    assert (
+        saved_bytes(compiled(function), *inputs) == 2 * inputs[0].nbytes
+    )  # the products' operands
 
 
 @pytest.mark.parametrize("needs_gradient", [False, True])
@@ -74,7 +76,10 @@ def test_nothing_is_computed_again_from_an_input_that_was_written(needs_gradient
         return result
 
     def run(function):
-        x, start = torch.ones(64, device="cuda", requires_grad=True), torch.arange(64.0, device="cuda")
+        x, start = (
+            torch.ones(64, device="cuda", requires_grad=True),
+            torch.arange(64.0, device="cuda"),
+        )
         state = start.requires_grad_(needs_gradient).clone()
         return *outcome(lambda x, _: function(x, state), x, start), state
 
@@ -138,7 +143,10 @@ def test_a_cache_is_updated_without_a_copy():
         return cache.sum()
 
     cache, place = torch.zeros(4096, 64, device="cuda"), torch.tensor([5], device="cuda")
-    assert peak_bytes(compiled(update), cache, place, torch.ones(1, 64, device="cuda")) < cache.nbytes / 8
+    assert (
+        peak_bytes(compiled(update), cache, place, torch.ones(1, 64, device="cuda"))
+        < cache.nbytes / 8
+    )
     assert cache[5].sum() == cache.sum() == 128
 
 
@@ -157,7 +165,9 @@ import torch
 look_up = torch.compile(lambda table, rows: table[rows] * 2, backend="streamsan")
 print(look_up(torch.ones(4, 8).cuda(), torch.tensor([-4, 4]).cuda()).sum().item())
 """
-    run = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=False)
+    run = subprocess.run(
+        [sys.executable, "-c", source], capture_output=True, text=True, check=False
+    )
     assert "device-side assert" in run.stderr and not run.stdout
 
 
@@ -171,7 +181,9 @@ def network():
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_training_follows_eager(mode, layout):
     model = network().double().to(memory_format=layout)
-    batches = [torch.randn(6, 3, 8, 8, device="cuda").double().to(memory_format=layout) for _ in range(5)]
+    batches = [
+        torch.randn(6, 3, 8, 8, device="cuda").double().to(memory_format=layout) for _ in range(5)
+    ]
 
     def train(model, call):
         optimizer = torch.optim.SGD(model.parameters(), 0.01)

@@ -33,7 +33,11 @@ def test_masks_are_fair_independent_and_follow_the_seed(sizes):
 def test_an_element_gets_one_number_wherever_it_is_computed():
     def function(ops, x):
         kept = ops.dropout(x, 0.5, True)
-        return ops.sum(kept, [0]), ops.clone(ops.t(kept), torch.contiguous_format), ops.sum(kept, [1])
+        return (
+            ops.sum(kept, [0]),
+            ops.clone(ops.t(kept), torch.contiguous_format),
+            ops.sum(kept, [1]),
+        )
 
     columns, transposed, rows = fused(function, torch.ones(100, 72, device="cuda"))
     assert torch.equal(columns, transposed.sum(1)) and torch.equal(rows, transposed.sum(0))
@@ -60,7 +64,11 @@ def test_masks_and_the_generators_state_are_eagers(sizes, dtype):
 
 
 def test_each_replay_of_a_graph_draws_what_a_call_would():
-    x, group, graph = torch.ones(4096, device="cuda"), group_of(two_dropouts, 1), torch.cuda.CUDAGraph()
+    x, group, graph = (
+        torch.ones(4096, device="cuda"),
+        group_of(two_dropouts, 1),
+        torch.cuda.CUDAGraph(),
+    )
     with torch.cuda.graph(graph):
         mask = group(x)[0]
 

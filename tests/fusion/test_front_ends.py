@@ -157,8 +157,16 @@ def test_script_fuses_views_gathers_and_losses():
         for _ in range(3):
             results = scripted(*inputs)
     torch.testing.assert_close(results, embed(*inputs))
-    fused = {kind for group in groups_in(torch.jit.last_executed_optimized_graph()) for kind in group}
-    assert fused >= {"aten::embedding", "aten::dropout", "aten::transpose", "aten::cat", "aten::sum"}
+    fused = {
+        kind for group in groups_in(torch.jit.last_executed_optimized_graph()) for kind in group
+    }
+    assert fused >= {
+        "aten::embedding",
+        "aten::dropout",
+        "aten::transpose",
+        "aten::cat",
+        "aten::sum",
+    }
 
 
 def activation(x, y):

@@ -72,7 +72,9 @@ def assert_as_close_as_eager(function, *inputs):
         ours, eagers, size = (
             each[got.isfinite()].double().norm() for each in (got - truth, theirs - truth, truth)
         )
-        assert ours <= 1.5 * eagers + torch.finfo(got.dtype).eps * size, getattr(function, "steps", "")
+        assert ours <= 1.5 * eagers + torch.finfo(got.dtype).eps * size, getattr(
+            function, "steps", ""
+        )
 
 
 @pytest.mark.parametrize("seed", ROW_SEEDS)

@@ -33,7 +33,11 @@ def test_an_op_joins_the_side_where_it_saves_more_bytes():
 
 
 def test_views_are_repeated_and_end_no_group():
-    assert stages(node(FUSIBLE), node(VIEW, 0), node(FUSIBLE, 1), node(OPAQUE, 1, 2)) == [[0, 1, 2], 1, 3]
+    assert stages(node(FUSIBLE), node(VIEW, 0), node(FUSIBLE, 1), node(OPAQUE, 1, 2)) == [
+        [0, 1, 2],
+        1,
+        3,
+    ]
 
 
 def test_copies_are_batched_while_they_fit_the_cache():
@@ -51,7 +55,10 @@ def test_any_run_keeps_its_dependencies_barriers_and_random_order(seed):
     choose, nodes = random.Random(seed), [node(OPAQUE)]
     for place in range(1, choose.choice([10, 60, 400])):
         role = choose.choices(range(6), [choose.choice([6, 200]), 3, 0.3, 2, 0.5, 1])[0]
-        operands = {max(0, place - int(choose.expovariate(0.2)) - 1) for _ in range(1 if role == VIEW else choose.randint(1, 3))}
+        operands = {
+            max(0, place - int(choose.expovariate(0.2)) - 1)
+            for _ in range(1 if role == VIEW else choose.randint(1, 3))
+        }
         draws = role in (FUSIBLE, OPAQUE) and choose.random() < 0.1
         nodes.append(node(role, *operands, size=choose.choice([0, 1, 8, 64]), is_random=draws))
     order, available = [], set()

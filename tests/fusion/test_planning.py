@@ -59,7 +59,9 @@ def test_what_shares_a_pass_over_memory_shares_a_kernel():
     x, w, classes = torch.ones(4096, 768), torch.ones(768), torch.ones(4096).long()
 
     def count(name):
-        return len(explain(lambda ops, *given: LAYER_OPS[name](ops, *given, 768), x, x, w, classes).kernels)
+        return len(
+            explain(lambda ops, *given: LAYER_OPS[name](ops, *given, 768), x, x, w, classes).kernels
+        )
 
     assert len(explain(rotary, x[:96], w[:64]).kernels) == 1
     assert count("layer norm backward") == 2  # the second adds up the blocks' sums of columns
@@ -166,5 +168,3 @@ def test_sizes_and_numbers_are_no_part_of_a_kernel():
 def test_what_cannot_be_fused_says_why(reason, function, x):
     with pytest.raises(fusion.Unfusible, match=reason):
         explain(function, x)
-
-

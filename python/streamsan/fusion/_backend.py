@@ -35,7 +35,10 @@ def backend(
         forward, backward = recorder.forward(forward, False), recorder.backward(backward)
         inference = recorder.forward(inference, True)
     elif mode != "default":
-        warnings.warn(f'streamsan has the modes "default" and "reduce-overhead", and ignores {mode!r}', stacklevel=1)
+        warnings.warn(
+            f'streamsan has the modes "default" and "reduce-overhead", and ignores {mode!r}',
+            stacklevel=1,
+        )
     compile_with_gradients = aot_autograd(
         fw_compiler=forward,
         bw_compiler=backward,
@@ -46,7 +49,9 @@ def backend(
     return compile_with_gradients(module, inputs, **options)
 
 
-def _partition(joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **others: Any) -> Any:
+def _partition(
+    joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **others: Any
+) -> Any:
     graph = joint.graph
     graph.eliminate_dead_code()
     _rewrites.skip_aliases(graph)

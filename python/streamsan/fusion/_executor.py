@@ -9,9 +9,9 @@ from torch.fx import Node
 
 from streamsan import _fusion
 from streamsan.fusion._fx import GROUP_KEY
+from streamsan.fusion._graph import ENUMERATIONS, native_constant
 from streamsan.fusion._nodes import NUMBERS, is_item, replace_by_items
 from streamsan.fusion._rewrites import hoist_sizes_and_constants
-from streamsan.fusion._graph import ENUMERATIONS, native_constant
 
 _ENUMERATIONS = ENUMERATIONS | {torch.uint8: 0, torch.int8: 1, torch.int16: 2}
 

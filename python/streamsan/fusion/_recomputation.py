@@ -68,7 +68,10 @@ def _is_written(node: Node) -> bool:
     """An input that needs a gradient is written after the graph, which works on a clone of it."""
     return any(
         user.args[:1] == (node,)
-        and (role_of(user) == Role.BARRIER or (node.op == "placeholder" and user.target is aten.clone.default))
+        and (
+            role_of(user) == Role.BARRIER
+            or (node.op == "placeholder" and user.target is aten.clone.default)
+        )
         for user in node.users
     )
 
@@ -81,7 +84,9 @@ class _Choice:
         self.stored = {_base(node) for node in results}
         for members, is_group in stages_of(forward):
             inside = set(members)
-            operands = {each for node in members if not _is_view(node) for each in node.all_input_nodes}
+            operands = {
+                each for node in members if not _is_view(node) for each in node.all_input_nodes
+            }
             self.stored |= {_base(each) for each in operands if _maker(_base(each)) not in inside}
             if not is_group and not is_item(members[0]):
                 self.stored |= inside
@@ -108,7 +113,9 @@ class _Choice:
         )
 
     def _can_recompute(self, node: Node) -> bool:
-        is_cheap = node.target in _ALSO_CHEAP or torch.Tag.pointwise in getattr(node.target, "tags", ())
+        is_cheap = node.target in _ALSO_CHEAP or torch.Tag.pointwise in getattr(
+            node.target, "tags", ()
+        )
         is_free = node not in self.stored and "recompute" not in node.meta and not is_random(node)
         return is_cheap and is_free and role_of(node) in FUSIBLE_ROLES
 

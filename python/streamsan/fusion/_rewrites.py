@@ -7,7 +7,15 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from streamsan.fusion._nodes import NUMBERS, hint, insert, is_random, leaving_nodes, may_alias, replace
+from streamsan.fusion._nodes import (
+    NUMBERS,
+    hint,
+    insert,
+    is_random,
+    leaving_nodes,
+    may_alias,
+    replace,
+)
 from streamsan.fusion._translation import Role, role_of
 
 aten = torch.ops.aten
@@ -58,7 +66,10 @@ def share_equal_nodes(graph: torch.fx.Graph) -> None:
     """Autocast, for one, casts an activation again for each op that takes it."""
     leaving = leaving_nodes(graph)
     written = {
-        each for node in graph.nodes if role_of(node) == Role.BARRIER for each in node.all_input_nodes
+        each
+        for node in graph.nodes
+        if role_of(node) == Role.BARRIER
+        for each in node.all_input_nodes
     }
     seen: dict[Any, Node] = {}
     for node in list(graph.nodes):
@@ -79,13 +90,17 @@ def expose_softmax_statistics(graph: torch.fx.Graph) -> None:
     for node in graph.find_nodes(op="call_function", target=aten._log_softmax.default):
         x, dim, _ = node.args
         given, dtype = x.meta["val"], node.meta["val"].dtype
-        is_long = role_of(node) == Role.FUSIBLE and hint(given.shape[dim]) > _LONGEST_PLAIN_LOG_SOFTMAX
+        is_long = (
+            role_of(node) == Role.FUSIBLE and hint(given.shape[dim]) > _LONGEST_PLAIN_LOG_SOFTMAX
+        )
         if not is_long or not given.is_contiguous():
             continue
         if given.dtype.itemsize < 4:
             x = insert(node, aten._to_copy.default, x, dtype=torch.float32)
         shifted = insert(node, aten.sub.Tensor, x, insert(node, aten.amax.default, x, [dim], True))
-        total = insert(node, aten.sum.dim_IntList, insert(node, aten.exp.default, shifted), [dim], True)
+        total = insert(
+            node, aten.sum.dim_IntList, insert(node, aten.exp.default, shifted), [dim], True
+        )
         result = insert(node, aten.sub.Tensor, shifted, insert(node, aten.log.default, total))
         if dtype.itemsize < 4:
             result = insert(node, aten._to_copy.default, result, dtype=dtype)
@@ -101,9 +116,16 @@ def write_inputs_in_place(graph: torch.fx.Graph) -> None:
         if not isinstance(update, Node) or update.target not in _IN_PLACE or update in leaving:
             continue
         others = [user for user in target.users if user not in (copy, update)]
-        is_last_reader = all(places[each] < places[update] and not may_alias(each) for each in others)
+        is_last_reader = all(
+            places[each] < places[update] and not may_alias(each) for each in others
+        )
         read = torch.utils._pytree.tree_leaves(update.args[1:])
-        if target.op == "placeholder" and update.args[0] is target and target not in read and is_last_reader:
+        if (
+            target.op == "placeholder"
+            and update.args[0] is target
+            and target not in read
+            and is_last_reader
+        ):
             with graph.inserting_before(update):
                 in_place = graph.call_function(_IN_PLACE[update.target], update.args, update.kwargs)
             in_place.meta["val"] = update.meta["val"]
@@ -119,13 +141,19 @@ def batch_copies_to_inputs(graph: torch.fx.Graph) -> None:
             return False
         target, source = node.args
         # A source that is new shares no memory with another copy's target.
-        is_new = isinstance(source, Node) and role_of(source) != Role.OPAQUE and not _aliases_input(source)
+        is_new = (
+            isinstance(source, Node)
+            and role_of(source) != Role.OPAQUE
+            and not _aliases_input(source)
+        )
         return is_new and target.op == "placeholder"
 
     for is_run, run in itertools.groupby(list(graph.nodes), is_final_copy):
         by_type = collections.defaultdict(list)
         for node in run if is_run else []:
-            by_type[tuple((each.meta["val"].dtype, each.meta["val"].device) for each in node.args)].append(node)
+            by_type[
+                tuple((each.meta["val"].dtype, each.meta["val"].device) for each in node.args)
+            ].append(node)
         for copies in by_type.values():
             if len(copies) == 1:
                 continue

@@ -51,7 +51,9 @@ def role_of(node: Node) -> Role:
     if is_item(node):
         maker = node.args[0]
         is_free = isinstance(maker.target, torch._ops.OpOverload)
-        return Role.VIEW if is_free and role_of(maker) in (*FUSIBLE_ROLES, Role.VIEW) else Role.OPAQUE
+        return (
+            Role.VIEW if is_free and role_of(maker) in (*FUSIBLE_ROLES, Role.VIEW) else Role.OPAQUE
+        )
     if not isinstance(node.target, torch._ops.OpOverload):
         module = getattr(node.target, "__module__", "")
         is_plain = node.op != "call_function" or module in ("_operator", "torch")
@@ -138,6 +140,10 @@ def _arguments_of(node: Node) -> list[Any]:
     parameters = node.target._schema.arguments[len(node.args) :]
     named = dict(node.kwargs)
     first = node.args[0].meta.get("val") if node.args and isinstance(node.args[0], Node) else None
-    if "device" in named and isinstance(first, torch.Tensor) and named["device"] == device_of(first):
+    if (
+        "device" in named
+        and isinstance(first, torch.Tensor)
+        and named["device"] == device_of(first)
+    ):
         del named["device"]
     return [*node.args, *(named.get(each.name, each.default_value) for each in parameters)]

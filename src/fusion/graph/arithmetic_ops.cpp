@@ -140,8 +140,7 @@ void power(Lowering& op) {
   if (!op.is_tensor(1)) return power_of_number(op, dtype, op.fixed_number(1));
   op.require(is_floating(dtype), "floats, or exponents from 0 to 3");
   const StepId result = op.compute(dtype, "pow($0, $1)", {op.as(0, dtype), op.as(1, dtype)});
-  op.is_number(0) ? op.give_contiguous(result)
-                  : op.give(result, {0, 1});
+  op.is_number(0) ? op.give_contiguous(result) : op.give(result, {0, 1});
 }
 
 void square(Lowering& op) {

@@ -42,7 +42,8 @@ Value Graph::call(std::string_view op, std::vector<Argument> arguments) {
     if (const auto* value = std::get_if<Value>(&argument)) require_own(*value);
   }
   // These overloads have no dimensions before their dtype.
-  if ((rule->name == "sum" || rule->name == "mean") && op.ends_with(".default") && !arguments.empty())
+  if ((rule->name == "sum" || rule->name == "mean") && op.ends_with(".default") &&
+      !arguments.empty())
     arguments.insert(arguments.begin() + 1, {Constant{}, Constant{false}});
   nodes_.push_back({std::string(rule->name), std::move(arguments)});
   return {static_cast<std::uint32_t>(nodes_.size() - 1), 0};

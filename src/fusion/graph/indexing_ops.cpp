@@ -49,7 +49,8 @@ void concatenate(Lowering& op) {
   for (const std::size_t place : places) {
     StepId piece = op.step(place);
     const std::size_t rank = op.sizes_of(piece).size();
-    if (kStacks) piece = op.view(piece, unsqueezed(op.view_of(piece), dimension_of(op, 1, rank + 1)));
+    if (kStacks)
+      piece = op.view(piece, unsqueezed(op.view_of(piece), dimension_of(op, 1, rank + 1)));
     is_channels_last &= looks_channels_last(op.type_of(piece));
     // An empty vector may stand for nothing, whatever the shape of the others.
     if (op.sizes_of(piece) != Sizes{0}) pieces.push_back(op.cast(piece, dtype));
@@ -94,9 +95,12 @@ StepId scattered(Lowering& op, StepId piece, StepId elsewhere, const Sizes& size
     return op.has(place) ? op.fixed_integer(place) : absent;
   };
   const std::int64_t start = integer_or(3, 0);
-  const std::int64_t end = !kSelects ? integer_or(4, INT64_MAX) : start == -1 ? INT64_MAX : start + 1;
-  op.require(kSelects ? start >= -sizes[d] && d <= op.sizes_of(piece).size() : integer_or(5, 1) == 1,
-             "a step of 1, within the tensor");
+  const std::int64_t end = !kSelects     ? integer_or(4, INT64_MAX)
+                           : start == -1 ? INT64_MAX
+                                         : start + 1;
+  op.require(
+      kSelects ? start >= -sizes[d] && d <= op.sizes_of(piece).size() : integer_or(5, 1) == 1,
+      "a step of 1, within the tensor");
   if (kSelects) piece = op.view(piece, unsqueezed(op.view_of(piece), d));
   const View place = sliced({sizes, Sizes(sizes.size(), 1)}, d, start, end);
   op.require(place.sizes == op.sizes_of(piece), "a source of its slice's shape");
@@ -141,8 +145,9 @@ StepId indexed(Lowering& op, const Dimensions& dimensions, const std::vector<Ste
     Sizes lined_up = op.sizes_of(indices[i]);
     lined_up.insert(lined_up.end(), after, 1);
     const std::size_t d = dimensions[i];
-    lookups.push_back(
-        {op.reshape(indices[i], lined_up), {source.sizes[d], source.strides[d]}, may_count_from_end});
+    lookups.push_back({op.reshape(indices[i], lined_up),
+                       {source.sizes[d], source.strides[d]},
+                       may_count_from_end});
   }
   return op.gather(op.view(op.step(0), std::move(start)), lookups);
 }
@@ -187,8 +192,9 @@ void gather_along(Lowering& op) {
   for (std::size_t d = 0; d < start.sizes.size(); ++d)
     op.require(d == along || start.sizes[d] <= source.sizes[d], "indices no larger than its input");
   start.strides[along] = 0;
-  op.give_contiguous(op.gather(op.view(op.step(0), std::move(start)),
-                               {{indices_at(op, 2), {source.sizes[along], source.strides[along]}}}));
+  op.give_contiguous(
+      op.gather(op.view(op.step(0), std::move(start)),
+                {{indices_at(op, 2), {source.sizes[along], source.strides[along]}}}));
 }
 
 const OpRule kIndexingRules[] = {

@@ -81,8 +81,8 @@ void likelihood_backward(Lowering& op) {
   StepId gradient = op.reshape(op.step(0), {count, 1});
   if (targets.reduction == kMean)
     gradient = op.compute(scores.dtype, "$0 / $1", {gradient, op.reshape(op.step(6), {})});
-  const StepId values =
-      op.compute(scores.dtype, "$0 ? -times($1, $2) : 0", {targets.counts, gradient, targets.weights});
+  const StepId values = op.compute(scores.dtype, "$0 ? -times($1, $2) : 0",
+                                   {targets.counts, gradient, targets.weights});
   const StepId result = op.compute(scores.dtype, "$0 == $1 ? $2 : 0",
                                    {op.coordinate(scores.sizes, 1), targets.classes, values});
   op.note_one_hot(result, values);

@@ -71,7 +71,8 @@ StepId channel_parameter_or(Lowering& op, const Norm& norm, std::size_t place, d
   return op.has(place) ? statistic(op, norm, place) : op.number(neutral, norm.wide());
 }
 
-StepId inverse_deviation(Lowering& op, const Norm& norm, StepId squares, std::size_t epsilon_place) {
+StepId inverse_deviation(Lowering& op, const Norm& norm, StepId squares,
+                         std::size_t epsilon_place) {
   return op.compute(norm.wide(), "rsqrt($0 * $1 + $2)",
                     {squares, op.number(1 / norm.count(), norm.wide()),
                      op.wide(epsilon_place, norm.input.dtype)});
@@ -128,7 +129,9 @@ Sizes output_mask(Lowering& op, std::size_t place, std::size_t results) {
 StepId input_gradient(Lowering& op, const Norm& norm, StepId gradient, StepId unit, StepId sum,
                       StepId product_sum, StepId scale) {
   const StepId share = op.number(1 / norm.count(), norm.wide());
-  const auto mean = [&](StepId total) { return op.compute(norm.wide(), "$0 * $1", {total, share}); };
+  const auto mean = [&](StepId total) {
+    return op.compute(norm.wide(), "$0 * $1", {total, share});
+  };
   return op.compute(norm.input.dtype, "times($0 - $2 - $1 * $3, $4)",
                     {gradient, unit, mean(sum), mean(product_sum), scale});
 }
@@ -167,11 +170,11 @@ void give_like_input(Lowering& op, const Norm& norm, StepId step) {
 }
 
 void give_batch_normalised(Lowering& op, const Norm& norm, StepId mean, StepId scale) {
-  give_like_input(op, norm,
-                  op.compute(norm.input.dtype, "fma($1, $0, $2)",
-                             {normalised(op, norm, op.step(0), mean, scale),
-                              channel_parameter_or(op, norm, 1, 1),
-                              channel_parameter_or(op, norm, 2, -0.0)}));
+  give_like_input(
+      op, norm,
+      op.compute(norm.input.dtype, "fma($1, $0, $2)",
+                 {normalised(op, norm, op.step(0), mean, scale),
+                  channel_parameter_or(op, norm, 1, 1), channel_parameter_or(op, norm, 2, -0.0)}));
 }
 
 StepId running_scale(Lowering& op, const Norm& norm, std::size_t place, std::size_t epsilon_place) {
@@ -220,7 +223,8 @@ void batch_norm_backward(Lowering& op) {
   const StepId result = trains ? input_gradient(op, norm, given, unit, sum, product_sum, factor)
                                : op.compute(norm.input.dtype, "times($0, $1)", {given, factor});
   mask[0] != 0 ? give_like_input(op, norm, result) : op.give_nothing();
-  for (const auto& [is_wanted, total] : {std::pair(mask[1], product_sum), std::pair(mask[2], sum)}) {
+  for (const auto& [is_wanted, total] :
+       {std::pair(mask[1], product_sum), std::pair(mask[2], sum)}) {
     is_wanted != 0 && op.has(2) ? give_copy(op, total, op.tensor(2).dtype, norm.reduced)
                                 : op.give_nothing();
   }

@@ -16,7 +16,8 @@ std::vector<std::string_view> overloads_of(const OpRule& rule) {
 const OpRule* find_op(std::string_view name) {
   static const auto* const kRules = [] {
     auto* rules = new std::map<std::string, const OpRule*, std::less<>>;
-    for (const auto table : {arithmetic_ops(), function_ops(), reduction_ops(), normalization_ops(), loss_ops(), dropout_ops(), view_ops(), indexing_ops()}) {
+    for (const auto table : {arithmetic_ops(), function_ops(), reduction_ops(), normalization_ops(),
+                             loss_ops(), dropout_ops(), view_ops(), indexing_ops()}) {
       for (const OpRule& rule : table) {
         rules->emplace(rule.name, &rule);
         for (const std::string_view overload : overloads_of(rule)) {

@@ -25,7 +25,8 @@ class Stager {
     std::size_t unseen = 0;
     for (std::size_t i = 0; i <= nodes_.size(); ++i) {
       for (; next != clusters.end() && next->before == i; ++next) add_cluster(next->nodes);
-      if (i == nodes_.size() || is_fusible(nodes_[i].role) || is_repeatable(nodes_[i].role)) continue;
+      if (i == nodes_.size() || is_fusible(nodes_[i].role) || is_repeatable(nodes_[i].role))
+        continue;
       if (nodes_[i].role == Role::barrier) add_views_used_after(std::exchange(unseen, i), i);
       add_alone(i);
     }

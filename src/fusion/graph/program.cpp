@@ -13,7 +13,10 @@ Term term_of(const Operand& operand, std::uint32_t input, Program& program) {
     return {.input = input, .host_dtype = operand.type.dtype};
   if (operand.type.sizes.size() != operand.type.strides.size())
     throw Unfusible("a tensor needs a stride for each size");
-  program.steps.push_back({.kind = Step::Kind::load, .type = operand.type, .input = input, .alignment = operand.alignment});
+  program.steps.push_back({.kind = Step::Kind::load,
+                           .type = operand.type,
+                           .input = input,
+                           .alignment = operand.alignment});
   return {.step = program.steps.size() - 1};
 }
 

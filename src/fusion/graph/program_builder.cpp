@@ -62,7 +62,8 @@ StepId ProgramBuilder::view(StepId source, View view) {
 }
 
 StepId ProgramBuilder::reshape(StepId source, const Sizes& sizes) {
-  if (!reshaped(view_of(source), sizes)) source = copy(source, contiguous_strides(sizes_of(source)));
+  if (!reshaped(view_of(source), sizes))
+    source = copy(source, contiguous_strides(sizes_of(source)));
   return view(source, *reshaped(view_of(source), sizes));
 }
 
@@ -82,10 +83,9 @@ StepId ProgramBuilder::gather(StepId source, const std::vector<Index>& indices) 
   step.type.strides = contiguous_strides(step.type.sizes);
   for (const auto& [values, lookup, may_count_from_end] : indices) {
     if (lookup.extent == 0) throw Unfusible("an index is for an empty dimension");
-    step.operands.push_back(
-        compute(DType::int64,
-                may_count_from_end ? "checked($0 < 0 ? $0 + $1 : $0, $1)" : "checked($0, $1)",
-                {values, number(lookup.extent, DType::int64)}));
+    step.operands.push_back(compute(
+        DType::int64, may_count_from_end ? "checked($0 < 0 ? $0 + $1 : $0, $1)" : "checked($0, $1)",
+        {values, number(lookup.extent, DType::int64)}));
     step.lookups.push_back(lookup);
   }
   return add(std::move(step));
@@ -119,9 +119,8 @@ StepId ProgramBuilder::accumulate(std::string_view accumulator, DType dtype, Ste
 }
 
 StepId ProgramBuilder::field(StepId accumulator, std::string_view name) {
-  return add({.type = type_of(accumulator),
-              .code = "$0." + std::string(name),
-              .operands = {accumulator}});
+  return add(
+      {.type = type_of(accumulator), .code = "$0." + std::string(name), .operands = {accumulator}});
 }
 
 StepId ProgramBuilder::reduce(std::string_view accumulator, DType dtype, StepId operand,
@@ -159,11 +158,14 @@ StepId ProgramBuilder::unrolled(std::string_view accumulator, DType dtype, StepI
   std::vector<View> pieces{view_of(operand)};
   for (const std::size_t d : dimensions) {
     for (const View& whole : std::exchange(pieces, {})) {
-      for (std::int64_t i = 0; i < whole.sizes[d]; ++i) pieces.push_back(sliced(whole, d, i, i + 1));
+      for (std::int64_t i = 0; i < whole.sizes[d]; ++i)
+        pieces.push_back(sliced(whole, d, i, i + 1));
     }
   }
   const bool adds = accumulator == "Sum";
-  const char* code = adds ? "plus($0, $1)" : accumulator == "Max" ? "maximum($0, $1)" : "minimum($0, $1)";
+  const char* code = adds                   ? "plus($0, $1)"
+                     : accumulator == "Max" ? "maximum($0, $1)"
+                                            : "minimum($0, $1)";
   const auto value = [&](const View& piece) { return cast(view(operand, piece), dtype); };
   StepId result = adds ? number(0.0, dtype) : value(pieces[0]);
   for (std::size_t i = adds ? 0 : 1; i < pieces.size(); ++i)

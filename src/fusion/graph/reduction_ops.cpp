@@ -100,7 +100,8 @@ StepId softmax_of(Lowering& op, StepId x, const Dimensions& dimensions) {
     total = op.reduce("Sum", wide, weight, dimensions);
   }
   if (!is_half(type.dtype)) return op.compute(type.dtype, "$0 / $1", {weight, total});
-  return op.compute(type.dtype, "$0 * $1", {weight, op.compute(wide, "__fdividef(1, $0)", {total})});
+  return op.compute(type.dtype, "$0 * $1",
+                    {weight, op.compute(wide, "__fdividef(1, $0)", {total})});
 }
 
 template <auto kFunction, bool kTakesDType>

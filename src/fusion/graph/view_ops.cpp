@@ -31,7 +31,7 @@ void flatten(Lowering& op) {
   if (first == last) return op.give_argument(0);
   Sizes sizes;
   for (std::size_t d = 0; d < own.size(); ++d)
-    d > first && d <= last ? void(sizes.back() *= own[d]) : sizes.push_back(own[d]);
+    d > first&& d <= last ? void(sizes.back() *= own[d]) : sizes.push_back(own[d]);
   op.give_view(op.reshape(op.step(0), sizes));
 }
 
@@ -40,12 +40,13 @@ void flatten(Lowering& op) {
 std::span<const OpRule> view_ops() {
   static const auto* const kRules = [] {
     constexpr OpRule::Kind kView = OpRule::Kind::view;
-    auto* rules = new std::vector<OpRule>{
-        {kListOp, {}, [](Lowering& op) { op.give_arguments_as_list(); }},
-        {"reshape", kOnly, &reshape, {}, 1, kView},
-        {"flatten", "using_ints", &flatten, {}, 1, kView}};
+    auto* rules =
+        new std::vector<OpRule>{{kListOp, {}, [](Lowering& op) { op.give_arguments_as_list(); }},
+                                {"reshape", kOnly, &reshape, {}, 1, kView},
+                                {"flatten", "using_ints", &flatten, {}, 1, kView}};
     for (const ViewOp& op : view_table())
-      rules->push_back({op.name, op.overloads, &strided_view, {}, op.returns_list ? kAnyNumber : 1, kView});
+      rules->push_back(
+          {op.name, op.overloads, &strided_view, {}, op.returns_list ? kAnyNumber : 1, kView});
     return rules;
   }();
   return *kRules;

@@ -5,8 +5,14 @@
 namespace streamsan::fusion {
 
 AccessText::AccessText(const Program& program, const KernelBody& body, const LayoutClass& layout,
-                       const Vectorization& vectorization, const IndexText& indices, KernelText& text)
-    : program_(program), body_(body), layout_(layout), vectorization_(vectorization), indices_(indices), text_(text) {
+                       const Vectorization& vectorization, const IndexText& indices,
+                       KernelText& text)
+    : program_(program),
+      body_(body),
+      layout_(layout),
+      vectorization_(vectorization),
+      indices_(indices),
+      text_(text) {
   // No pointer is __restrict__, since an output can take the place of an input.
   for (const Node& node : body.nodes) {
     if (!node.accesses_memory() || names_.contains(node.source)) continue;
@@ -24,11 +30,12 @@ void AccessText::write_generators() {
     if (node.kind != Node::Kind::random || names_.contains(node.source)) continue;
     const std::string name = fmt::format("random{}", names_.size());
     const std::uint32_t draw = program_.steps[node.source].input;
-    for (const auto& [part, suffix] : {std::pair(Part::seed, "_seed"), std::pair(Part::offset, "_offset"),
-                                       std::pair(Part::graph_offset, "_in_graph"), std::pair(Part::threads, "_threads")})
+    for (const auto& [part, suffix] :
+         {std::pair(Part::seed, "_seed"), std::pair(Part::offset, "_offset"),
+          std::pair(Part::graph_offset, "_in_graph"), std::pair(Part::threads, "_threads")})
       text_.parameter("int64", name + suffix, {part, draw});
-    text_.line("const Philox<Index, {1}> {0}({0}_seed, {0}_offset, {0}_in_graph, {0}_threads);", name,
-               program_.draws[draw].at_once);
+    text_.line("const Philox<Index, {1}> {0}({0}_seed, {0}_offset, {0}_in_graph, {0}_threads);",
+               name, program_.draws[draw].at_once);
     names_[node.source] = name;
   }
 }
@@ -63,7 +70,8 @@ void AccessText::start_load(NodeId node) {
 
 void AccessText::finish_load(NodeId node) {
   if (vectorization_.reach(body_.nodes[node]) != Reach::unaligned) return;
-  text_.line("{0}[k] = {0}_halves[k].from({1});", indices_.variable(node), address(node, IndexText::At::start));
+  text_.line("{0}[k] = {0}_halves[k].from({1});", indices_.variable(node),
+             address(node, IndexText::At::start));
 }
 
 bool AccessText::draws_vectors(NodeId node) const {
@@ -72,14 +80,15 @@ bool AccessText::draws_vectors(NodeId node) const {
 
 void AccessText::draw_vector(NodeId node) {
   text_.line("#pragma unroll");
-  text_.line("for (int e = 0; e < N; e += 4) {}.four({}[k].at + e, {} + e);", names_.at(body_.nodes[node].source),
-             indices_.variable(node), indices_.index(node, IndexText::At::start));
+  text_.line("for (int e = 0; e < N; e += 4) {}.four({}[k].at + e, {} + e);",
+             names_.at(body_.nodes[node].source), indices_.variable(node),
+             indices_.index(node, IndexText::At::start));
 }
 
 void AccessText::store(NodeId node) {
   const std::string name = indices_.variable(node);
-  const std::string one_by_one =
-      fmt::format("{}*({}) = {}[k].at[e];", indices_.if_in_row(), address(node, IndexText::At::element), name);
+  const std::string one_by_one = fmt::format("{}*({}) = {}[k].at[e];", indices_.if_in_row(),
+                                             address(node, IndexText::At::element), name);
   if (vectorization_.reach(body_.nodes[node]) != Reach::vector) return for_elements(one_by_one);
   if (layout_.vector.can_be_partial) {
     text_.line("if (i + N > end{}) {{", layout_.vector.leader ? " || i < head" : "");
@@ -106,7 +115,8 @@ void AccessText::for_tile(const std::string& statement) {
 }
 
 void AccessText::start_tile_load(NodeId node) {
-  for_tile(fmt::format("{}[n / N].at[n % N] = {};", indices_.variable(node), single(node, IndexText::At::tile)));
+  for_tile(fmt::format("{}[n / N].at[n % N] = {};", indices_.variable(node),
+                       single(node, IndexText::At::tile)));
 }
 
 void AccessText::finish_tile_load(NodeId node) {
@@ -115,8 +125,9 @@ void AccessText::finish_tile_load(NodeId node) {
 
 void AccessText::store_tile(NodeId node) {
   text_.line("Tile::from_rows({}, scratch);", indices_.variable(node));
-  for_tile(fmt::format("if (wanted < length && top + Tile::row() < rows) *({}) = {}[n / N].at[n % N];",
-                       address(node, IndexText::At::tile), indices_.variable(node)));
+  for_tile(
+      fmt::format("if (wanted < length && top + Tile::row() < rows) *({}) = {}[n / N].at[n % N];",
+                  address(node, IndexText::At::tile), indices_.variable(node)));
 }
 
 }  // namespace streamsan::fusion

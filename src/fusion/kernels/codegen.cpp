@@ -16,7 +16,8 @@ namespace {
 
 class Generator {
  public:
-  Generator(const Program& program, const KernelBody& body, const Geometry& geometry, KernelText& text)
+  Generator(const Program& program, const KernelBody& body, const Geometry& geometry,
+            KernelText& text)
       : body_(body),
         nodes_(body.nodes),
         geometry_(geometry),
@@ -30,15 +31,18 @@ class Generator {
     write_top();
     const bool has_columns = body_.split == KernelBody::Split::columns;
     if (has_columns) {
-      for (const NodeId id : all(Kind::accumulate)) text_.line("Elements<{}, N> {}[K];", accumulator(id), indices_.variable(id));
+      for (const NodeId id : all(Kind::accumulate))
+        text_.line("Elements<{}, N> {}[K];", accumulator(id), indices_.variable(id));
       const std::string tiles = text_.number(body_.parts, "tiles");
-      text_.line("for (Index top = tile * blockDim.y; top < rows; top += {} * blockDim.y) {{", tiles);
+      text_.line("for (Index top = tile * blockDim.y; top < rows; top += {} * blockDim.y) {{",
+                 tiles);
     } else if (body_.has_rows) {
       text_.line("const Index top = tile * blockDim.y;");
     }
     body_.has_rows ? indices_.write_row() : text_.line("const Index end = length;");
     for (NodeId id = 0; id < nodes_.size(); ++id) declare(id);
-    for (unsigned pass = 0; pass <= std::ranges::max(nodes_, {}, &Node::pass).pass; ++pass) write_pass(pass);
+    for (unsigned pass = 0; pass <= std::ranges::max(nodes_, {}, &Node::pass).pass; ++pass)
+      write_pass(pass);
     if (!has_columns) return;
     // The next row's merges use the same shared memory.
     if (body_.has(Kind::reduce)) text_.line("__syncthreads();");
@@ -77,18 +81,22 @@ class Generator {
     text_.number(body_.length(), "length");
     if (body_.has_rows) text_.number(body_.rows(), "rows");
     if (body_.has_rows && layout_.has_segments) {
-      text_.line("const Index segment = block % {0}, tile = block / {0};", text_.number(geometry_.segments, "segments"));
+      text_.line("const Index segment = block % {0}, tile = block / {0};",
+                 text_.number(geometry_.segments, "segments"));
     } else {
-      text_.line("const Index {} = block, {} = 0;", body_.has_rows ? "tile" : "segment", body_.has_rows ? "segment" : "tile");
+      text_.line("const Index {} = block, {} = 0;", body_.has_rows ? "tile" : "segment",
+                 body_.has_rows ? "segment" : "tile");
     }
-    text_.line("const Index step = blockDim.x * N, first = segment * (step * K) + threadIdx.x * N;");
+    text_.line(
+        "const Index step = blockDim.x * N, first = segment * (step * K) + threadIdx.x * N;");
     if (!layout_.streams_rows) text_.line("const Index left = segment * (step * K);");
     if (layout_.has_clusters) text_.line("arrive_in_cluster();");
     if (layout_.vector.uses_tiles) {
       text_.line("using Tile = Transposer<K, N, {}, {}>;", kTileThreads, kTileRows);
       unsigned widest = 0;
       for (NodeId id = 0; id < nodes_.size(); ++id) {
-        if (nodes_[id].accesses_memory() && reach(id) == Reach::transposed) widest = std::max(widest, bytes_of(nodes_[id].dtype));
+        if (nodes_[id].accesses_memory() && reach(id) == Reach::transposed)
+          widest = std::max(widest, bytes_of(nodes_[id].dtype));
       }
       text_.line("__shared__ Tile::Scratch<{}> scratch[1];", widest);
     }
@@ -103,9 +111,11 @@ class Generator {
     if (node.kind == Kind::reduce) text_.line("{} {};", accumulator(id), name);
     if (level(id) == Level::vector) text_.line("{} {}[K];", register_type(node.dtype), name);
     if (level(id) != Level::element) return;
-    if (!node.accesses_memory()) return text_.line("Elements<{}, N> {}[K];", register_type(node.dtype), name);
+    if (!node.accesses_memory())
+      return text_.line("Elements<{}, N> {}[K];", register_type(node.dtype), name);
     text_.line("Vector<{}, N> {}[K];", stored_type(node.dtype), name);
-    if (reach(id) == Reach::unaligned) text_.line("Unaligned<{}, N> {}_halves[K];", stored_type(node.dtype), name);
+    if (reach(id) == Reach::unaligned)
+      text_.line("Unaligned<{}, N> {}_halves[K];", stored_type(node.dtype), name);
   }
 
   [[nodiscard]] std::string expression(NodeId id) const {
@@ -123,7 +133,9 @@ class Generator {
       }
     }
     text = fmt::format("{}({})", type, text);
-    return node.rounds && is_half(node.dtype) ? fmt::format("round_{}({})", stored_type(node.dtype), text) : text;
+    return node.rounds && is_half(node.dtype)
+               ? fmt::format("round_{}({})", stored_type(node.dtype), text)
+               : text;
   }
 
   // These, and all that they use and that is not at hand.
@@ -146,7 +158,8 @@ class Generator {
       if (nodes_[id].kind == Kind::store) {
         accesses_.store_single(id);
       } else {
-        text_.line("const {} {} = {};", register_type(nodes_[id].dtype), indices_.variable(id), expression(id));
+        text_.line("const {} {} = {};", register_type(nodes_[id].dtype), indices_.variable(id),
+                   expression(id));
       }
     }
   }
@@ -167,13 +180,16 @@ class Generator {
   [[nodiscard]] Nodes loads_for(const Nodes& work) const {
     return where([&](NodeId id, const Node& node) {
       return node.kind == Kind::load && level(id) != Level::row && reach(id) != Reach::indirect &&
-             !written_.contains(id) && (work.contains(id) || (is_streamed(body_, node) && !layout_.streams_rows));
+             !written_.contains(id) &&
+             (work.contains(id) || (is_streamed(body_, node) && !layout_.streams_rows));
     });
   }
 
   void write_loads(const Nodes& loads) {
     const Nodes needed = needed_for(loads);
-    const auto is_tile = [&](NodeId id) { return loads.contains(id) && reach(id) == Reach::transposed; };
+    const auto is_tile = [&](NodeId id) {
+      return loads.contains(id) && reach(id) == Reach::transposed;
+    };
     for (const NodeId id : loads) {
       if (is_tile(id)) accesses_.start_tile_load(id);
     }
@@ -196,9 +212,11 @@ class Generator {
     std::vector<std::string> operands;
     for (const NodeId operand : node.operands) operands.push_back(indices_.value(operand));
     if (node.kind == Kind::reduce || node.kind == Kind::accumulate) {
-      const bool knows_count = node.kind == Kind::reduce && !layout_.streams_rows && !layout_.vector.can_be_partial;
+      const bool knows_count =
+          node.kind == Kind::reduce && !layout_.streams_rows && !layout_.vector.can_be_partial;
       const std::string call = node.merges ? fmt::format("merge({{{}}})", fmt::join(operands, ", "))
-                                           : fmt::format("take({}, {})", operands[0], knows_count ? "k * N + e + 1" : "0");
+                                           : fmt::format("take({}, {})", operands[0],
+                                                         knows_count ? "k * N + e + 1" : "0");
       text_.line("{}{}.{};", indices_.if_in_row(), indices_.value(id), call);
     } else if (node.kind == Kind::store) {
       text_.line("narrow({}, {}{});", indices_.value(id), operands[0], node.code);
@@ -221,7 +239,8 @@ class Generator {
       if (level(id) != Level::vector) write_element(id);
     }
     text_.line("}}");
-    const Nodes stores = where([&](NodeId id, const Node& node) { return node.kind == Kind::store && work.contains(id); });
+    const Nodes stores = where(
+        [&](NodeId id, const Node& node) { return node.kind == Kind::store && work.contains(id); });
     for (const NodeId id : stores) {
       if (reach(id) != Reach::transposed) accesses_.store(id);
     }
@@ -233,15 +252,20 @@ class Generator {
   }
 
   void write_pass(unsigned pass) {
-    const Nodes reductions = where([&](NodeId, const Node& node) { return node.kind == Kind::reduce && node.pass == pass + 1; });
+    const Nodes reductions = where([&](NodeId, const Node& node) {
+      return node.kind == Kind::reduce && node.pass == pass + 1;
+    });
     Nodes goals = where([&](NodeId, const Node& node) {
-      return node.pass == pass && (node.kind == Kind::accumulate || (node.kind == Kind::store && node.span == Span::element));
+      return node.pass == pass && (node.kind == Kind::accumulate ||
+                                   (node.kind == Kind::store && node.span == Span::element));
     });
     goals.insert(reductions.begin(), reductions.end());
     const Nodes row_values = where([&](NodeId id, const Node& node) {
       return level(id) == Level::row && node.pass == pass && node.kind != Kind::reduce;
     });
-    write_row_values(where([&](NodeId id, const Node& node) { return row_values.contains(id) && node.kind == Kind::load; }));
+    write_row_values(where([&](NodeId id, const Node& node) {
+      return row_values.contains(id) && node.kind == Kind::load;
+    }));
     if (goals.empty()) return write_row_values(row_values);
     if (layout_.streams_rows) {
       write_row_values(row_values);
@@ -266,15 +290,17 @@ class Generator {
     std::vector<std::string> names;
     for (const NodeId id : reductions) names.push_back(indices_.variable(id));
     const unsigned pass = nodes_[*reductions.begin()].pass;
-    text_.line("unpack(across_{}<{}>(pack({})), {});", layout_.has_clusters ? "cluster" : "block", pass,
-               fmt::join(names, ", "), fmt::join(names, ", "));
+    text_.line("unpack(across_{}<{}>(pack({})), {});", layout_.has_clusters ? "cluster" : "block",
+               pass, fmt::join(names, ", "), fmt::join(names, ", "));
   }
 
   void write_column_stores() {
-    for (const NodeId id : all(Kind::accumulate)) text_.line("across_rows({});", indices_.variable(id));
+    for (const NodeId id : all(Kind::accumulate))
+      text_.line("across_rows({});", indices_.variable(id));
     const Nodes stores = where([](NodeId, const Node& node) { return node.span == Span::column; });
     text_.line("const Index end = threadIdx.y == 0 ? length : 0;");
-    for (const NodeId id : stores) text_.line("Vector<{}, N> {}[K];", stored_type(nodes_[id].dtype), indices_.variable(id));
+    for (const NodeId id : stores)
+      text_.line("Vector<{}, N> {}[K];", stored_type(nodes_[id].dtype), indices_.variable(id));
     write_vectors(stores, {});
   }
 
@@ -300,19 +326,26 @@ KernelSource generate(const Program& program, const KernelBody& body, const Geom
 std::string KernelSource::code(bool is_batch) const {
   std::vector<std::string> declarations;
   for (const auto& [type, name, argument] : text.parameters()) {
-    declarations.push_back(is_batch ? fmt::format("  const auto {} = word_as<{}>(batch.words[place][{}]);\n", name, type, declarations.size())
-                                    : fmt::format("{} {}", type, name));
+    declarations.push_back(
+        is_batch ? fmt::format("  const auto {} = word_as<{}>(batch.words[place][{}]);\n", name,
+                               type, declarations.size())
+                 : fmt::format("{} {}", type, name));
   }
-  const std::string head =
-      is_batch ? fmt::format("const __grid_constant__ Batch<{}, {}> batch) {{\n"
-                             "  const unsigned place = batch.place(), block = blockIdx.x - batch.first_blocks[place];\n{}",
-                             kBatchPlaces, declarations.size(), fmt::join(declarations, ""))
-               : fmt::format("{}) {{\n  const unsigned block = blockIdx.x;\n", fmt::join(declarations, ",\n    "));
+  const std::string head = is_batch
+                               ? fmt::format(
+                                     "const __grid_constant__ Batch<{}, {}> batch) {{\n"
+                                     "  const unsigned place = batch.place(), block = blockIdx.x - "
+                                     "batch.first_blocks[place];\n{}",
+                                     kBatchPlaces, declarations.size(), fmt::join(declarations, ""))
+                               : fmt::format("{}) {{\n  const unsigned block = blockIdx.x;\n",
+                                             fmt::join(declarations, ",\n    "));
   return fmt::format(
       "using Index = unsigned{};\nconstexpr int K = {}, N = {};\n"
       "extern \"C\" __global__ void __launch_bounds__({}{}) {}(\n    {}{}}}\n",
-      layout.has_wide_indices ? " long long" : "", layout.vectors, layout.vector.width, layout.most_threads,
-      layout.fewest_blocks > 1 ? fmt::format(", {}", layout.fewest_blocks) : "", kKernelName, head, text.lines());
+      layout.has_wide_indices ? " long long" : "", layout.vectors, layout.vector.width,
+      layout.most_threads,
+      layout.fewest_blocks > 1 ? fmt::format(", {}", layout.fewest_blocks) : "", kKernelName, head,
+      text.lines());
 }
 
 }  // namespace streamsan::fusion

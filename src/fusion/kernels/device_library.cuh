@@ -103,7 +103,8 @@ struct Unaligned {
 
   static __device__ Vector<unsigned, kWords> around(const T* element) {
     const char* byte = reinterpret_cast<const char*>(element);
-    return load_vector<kWords>(reinterpret_cast<const unsigned*>(byte - ((int64)byte & (kBytes - 1))));
+    return load_vector<kWords>(
+        reinterpret_cast<const unsigned*>(byte - ((int64)byte & (kBytes - 1))));
   }
   __device__ void load(const T* first, const T* last) {
     low = around(first);
@@ -129,13 +130,13 @@ struct Unaligned {
 };
 
 //: Transposer
-// A block of X by Y threads has a tile of Y rows. For memory, neighbouring threads take neighbouring
-// rows. For computing, each has K vectors of one row.
+// A block of X by Y threads has a tile of Y rows. For memory, neighbouring threads take
+// neighbouring rows. For computing, each has K vectors of one row.
 template <int K, int N, int X, int Y>
 struct Transposer {
   // The gap puts neighbouring rows in different banks.
   template <int Bytes>
-  using Scratch = Vector<char, Y * (K * N * X * Bytes + 16)>;
+  using Scratch = Vector<char, Y*(K * N * X * Bytes + 16)>;
 
   static __device__ unsigned row() { return (threadIdx.y * X + threadIdx.x) % Y; }
   static __device__ unsigned column(int n) { return (threadIdx.y * X + threadIdx.x) / Y + n * X; }
@@ -219,7 +220,8 @@ struct Philox {
   __device__ void four(float* numbers, I index) const {
     const I turn = index / AtOnce / threads;
     const unsigned long long counter = offset / 4 + turn * (AtOnce / 4) + index % AtOnce / 4;
-    unsigned bits[4] = {unsigned(counter), unsigned(counter >> 32), unsigned(index / AtOnce - turn * threads), 0};
+    unsigned bits[4] = {unsigned(counter), unsigned(counter >> 32),
+                        unsigned(index / AtOnce - turn * threads), 0};
 #pragma unroll
     for (unsigned round = 0; round < 10; ++round) {
       const unsigned long long even = 0xD2511F53ULL * bits[0], odd = 0xCD9E8D57ULL * bits[2];
@@ -234,7 +236,8 @@ struct Philox {
   __device__ float one(I index) const {
     float numbers[4];
     four(numbers, index & ~I(3));
-    return index & 2 ? (index & 1 ? numbers[3] : numbers[2]) : (index & 1 ? numbers[1] : numbers[0]);
+    return index & 2 ? (index & 1 ? numbers[3] : numbers[2])
+                     : (index & 1 ? numbers[1] : numbers[0]);
   }
 };
 

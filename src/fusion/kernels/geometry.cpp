@@ -26,7 +26,8 @@ std::int64_t tunable(const char* name, std::int64_t usual) {
 
 // Threads that share a row merge by shuffles: within a power of two of lanes, or whole warps.
 std::int64_t in_lanes(std::int64_t threads) {
-  return threads < kWarp ? std::bit_ceil(static_cast<unsigned>(threads)) : divided_up(threads, kWarp) * kWarp;
+  return threads < kWarp ? std::bit_ceil(static_cast<unsigned>(threads))
+                         : divided_up(threads, kWarp) * kWarp;
 }
 
 class Layouter {
@@ -62,12 +63,15 @@ class Layouter {
  private:
   [[nodiscard]] bool needs_wide_indices() const {
     constexpr std::int64_t kLimit = INT32_MAX - (1 << 26);  // the last block counts past the end
-    return body_.rows() * body_.length() > kLimit || std::ranges::any_of(body_.nodes, [&](const Node& node) {
-             return body_.highest(node.index) > kLimit || node.extent > kLimit || node.index.constant < -kLimit;
+    return body_.rows() * body_.length() > kLimit ||
+           std::ranges::any_of(body_.nodes, [&](const Node& node) {
+             return body_.highest(node.index) > kLimit || node.extent > kLimit ||
+                    node.index.constant < -kLimit;
            });
   }
 
-  // Vectors would then cross from row to row, and a tensor with gaps need a division for each element.
+  // Vectors would then cross from row to row, and a tensor with gaps need a division for each
+  // element.
   [[nodiscard]] bool has_long_ragged_rows() const {
     const std::int64_t length = body_.nodes[body_.inner.back()].extent;
     const Vectorization vectorization(body_, vector_);
@@ -108,7 +112,8 @@ class Layouter {
       }
     }
     // A thread's accumulators must meet the same columns in every row.
-    if (leader && plain.reach(body_.nodes[*leader]) != Reach::vector && body_.split != KernelBody::Split::columns)
+    if (leader && plain.reach(body_.nodes[*leader]) != Reach::vector &&
+        body_.split != KernelBody::Split::columns)
       vector_.leader = leader;
     allow_partial_vectors(vector_.leader || body_.length() % vector_.width != 0);
     if (stores_one_by_one()) vector_ = {};
@@ -123,15 +128,18 @@ class Layouter {
   [[nodiscard]] bool passes_again() const {
     const Vectorization vectorization(body_, vector_);
     return std::ranges::any_of(body_.nodes, [&](const Node& node) {
-      return node.kind == Node::Kind::reduce ? node.pass > 1
-                                             : node.kind == Node::Kind::store && node.span != Span::row && node.pass > 0;
+      return node.kind == Node::Kind::reduce
+                 ? node.pass > 1
+                 : node.kind == Node::Kind::store && node.span != Span::row && node.pass > 0;
     });
   }
 
   Geometry flat() {
-    allow_partial_vectors(body_.inner.size() == 1 || !Vectorization(body_, vector_).stays_in_loop());
+    allow_partial_vectors(body_.inner.size() == 1 ||
+                          !Vectorization(body_, vector_).stays_in_loop());
     // Enough bytes must be on their way to keep DRAM busy.
-    layout_.vectors = std::clamp(tunable("FLAT_BYTES", 32) / std::max(1U, streamed_bytes_ * vector_.width), 1L, 4L);
+    layout_.vectors = std::clamp(
+        tunable("FLAT_BYTES", 32) / std::max(1U, streamed_bytes_ * vector_.width), 1L, 4L);
     return in_segments(kUsualThreads, 1, divided_up(threads_for_row(), kUsualThreads));
   }
 
@@ -144,11 +152,14 @@ class Layouter {
   Geometry reduced_rows() {
     // More for each thread takes longer to compile, so only long rows get it, if registers allow.
     const bool is_long = threads_for_row() > kRowThreads;
-    if (is_long && !passes_again() && body_.rows() >= kRowsToFillGpu) return streamed(kRowThreads, 1);
+    if (is_long && !passes_again() && body_.rows() >= kRowsToFillGpu)
+      return streamed(kRowThreads, 1);
     if (is_long && streams_ <= 2) layout_.vectors = layout_.vectors * tunable("LONG_K", 4) / 2;
     const std::int64_t threads = threads_for_row();
-    const bool is_lean = !is_long && streams_ <= 2 && vector_.width > 1 && (!vector_.can_be_partial || tunable("LEAN_RAGGED", 0)) &&
-                         body_.nodes.size() <= 32 && std::ranges::none_of(body_.nodes, [](const Node& node) {
+    const bool is_lean = !is_long && streams_ <= 2 && vector_.width > 1 &&
+                         (!vector_.can_be_partial || tunable("LEAN_RAGGED", 0)) &&
+                         body_.nodes.size() <= 32 &&
+                         std::ranges::none_of(body_.nodes, [](const Node& node) {
                            return !node.is_position() && bytes_of(node.dtype) == 8;
                          });
     if (is_lean) bound(kRowThreads, 3);
@@ -157,14 +168,16 @@ class Layouter {
       return launched(across, std::max<std::int64_t>(1, kUsualThreads / 2 / across));
     }
     if (has_clusters_ && threads <= kMaxCluster * kMaxThreads) {
-      const std::int64_t cluster = in_lanes(std::min(kMaxCluster, divided_up(threads, tunable("CLUSTER_THREADS", kUsualThreads))));
+      const std::int64_t cluster = in_lanes(
+          std::min(kMaxCluster, divided_up(threads, tunable("CLUSTER_THREADS", kUsualThreads))));
       if (tunable("STREAM_CLUSTER", 0)) {
         layout_.streams_rows = true;
         layout_.vectors = tunable("STREAM_K", 2);
         return in_cluster(tunable("STREAM_CLUSTER", 0), 1, cluster);
       }
       const std::int64_t across = in_lanes(divided_up(threads, cluster));
-      if (across <= tunable("BOUND_THREADS", 0)) bound(tunable("BOUND_THREADS", 0), tunable("BOUND_BLOCKS", 1));
+      if (across <= tunable("BOUND_THREADS", 0))
+        bound(tunable("BOUND_THREADS", 0), tunable("BOUND_BLOCKS", 1));
       return in_cluster(across, 1, cluster);
     }
     layout_.vectors = std::max(2U, layout_.vectors / 2);
@@ -176,10 +189,12 @@ class Layouter {
     const bool reduces_rows = body_.has(Node::Kind::reduce);
     layout_.vectors = std::max<unsigned>(1, tunable("COLUMNS", kColumnsOfThread) / vector_.width);
     while (reduces_rows && threads_for_row() > kRowThreads) layout_.vectors *= 2;
-    const std::int64_t across = in_lanes(reduces_rows ? threads_for_row() : std::min(kWarp, threads_for_row()));
+    const std::int64_t across =
+        in_lanes(reduces_rows ? threads_for_row() : std::min(kWarp, threads_for_row()));
     const std::int64_t segments = divided_up(threads_for_row(), across);
     const std::int64_t column_threads = tunable("COLUMN_THREADS", kColumnThreads);
-    across <= column_threads ? bound(column_threads, tunable("COLUMN_BLOCKS", 2)) : bound(kRowThreads, 1);
+    across <= column_threads ? bound(column_threads, tunable("COLUMN_BLOCKS", 2))
+                             : bound(kRowThreads, 1);
     const std::int64_t threads = segments > 1 ? kUsualThreads / 2 : column_threads;
     return in_segments(across, std::max<std::int64_t>(1, threads / across), segments);
   }
@@ -187,7 +202,8 @@ class Layouter {
   Geometry tiles() {
     const unsigned kColumnsOfThread = tunable("TILE_COLUMNS", 16);
     vector_.uses_tiles = true;
-    while (vector_.width > 1 && std::int64_t{kTileThreads} * vector_.width >= 2 * body_.length()) vector_.width /= 2;
+    while (vector_.width > 1 && std::int64_t{kTileThreads} * vector_.width >= 2 * body_.length())
+      vector_.width /= 2;
     allow_partial_vectors(body_.length() % vector_.width != 0);
     while (threads_for_row() > kTileThreads && layout_.vectors * vector_.width < kColumnsOfThread &&
            layout_.vectors < 4)

@@ -12,10 +12,10 @@ namespace streamsan::fusion {
 // All that the code depends on, beside the body. Sizes are not among it.
 struct LayoutClass {
   VectorShape vector;
-  unsigned vectors = 1;        // for each thread
-  bool has_segments = false;   // several blocks share a row
-  bool has_clusters = false;   // and they merge their accumulators
-  bool streams_rows = false;   // a row does not stay in registers, but is read again for each pass
+  unsigned vectors = 1;       // for each thread
+  bool has_segments = false;  // several blocks share a row
+  bool has_clusters = false;  // and they merge their accumulators
+  bool streams_rows = false;  // a row does not stay in registers, but is read again for each pass
   bool has_wide_indices = false;
   unsigned most_threads = 1024;  // in a block
   unsigned fewest_blocks = 1;    // that a multiprocessor must have the registers for

@@ -16,7 +16,11 @@ const char* element_at(At at) { return at == At::element ? "e" : at == At::last 
 
 IndexText::IndexText(const KernelBody& body, const LayoutClass& layout,
                      const Vectorization& vectorization, KernelText& text)
-    : body_(body), layout_(layout), vectorization_(vectorization), text_(text), names_(body.nodes.size()) {
+    : body_(body),
+      layout_(layout),
+      vectorization_(vectorization),
+      text_(text),
+      names_(body.nodes.size()) {
   while (body.nodes[first_node_].kind == Node::Kind::loop) ++first_node_;
   for (NodeId id = 0; id < body.nodes.size(); ++id) {
     if (body.nodes[id].has_index()) name_parameters(id);
@@ -33,7 +37,8 @@ void IndexText::name_parameters(NodeId id) {
   if (node.index.constant != 0) names.row_part = text_.number(node.index.constant);
   if (is_in_row_part(node)) {
     // Even with a factor of zero, so that one row gets the same code as many.
-    const bool is_in_tile = node.accesses_memory() && vectorization_.reach(node) == Reach::transposed;
+    const bool is_in_tile =
+        node.accesses_memory() && vectorization_.reach(node) == Reach::transposed;
     for (std::size_t d = 0; d < body_.outer.size(); ++d) {
       names.row_part += fmt::format("{}{}.at[{}] * {}", names.row_part.empty() ? "" : " + ",
                                     is_in_tile ? "tile_row" : "row", d,
@@ -61,7 +66,8 @@ void IndexText::write_coordinate_function(const char* name, const std::vector<No
     if (!layout_.has_wide_indices) {
       // Dividing 31 bits by a fixed number is a multiplication, an addition and a shift.
       const auto shift = static_cast<std::int64_t>(std::bit_width(extent - 1));
-      const std::string magic = text_.number(static_cast<std::int64_t>((((1ULL << shift) - extent) << 32) / extent + 1));
+      const std::string magic =
+          text_.number(static_cast<std::int64_t>((((1ULL << shift) - extent) << 32) / extent + 1));
       quotient = fmt::format("(__umulhi(i, {}) + i) >> {}", magic, text_.number(shift));
     }
     text_.line("const Index q{} = {};", d, quotient);
@@ -105,14 +111,17 @@ std::string IndexText::place(At at) const {
 std::string IndexText::coordinate(NodeId loop, At at) const {
   if (body_.inner.size() == 1) return place(at);
   const auto d = std::ranges::find(body_.inner, loop) - body_.inner.begin();
-  if (at == At::tile || !vectorization_.stays_in_loop()) return fmt::format("inner({}).at[{}]", place(at), d);
-  return fmt::format("(inner(i).at[{}] + {})", d, loop == body_.inner.back() ? element_at(at) : "0");
+  if (at == At::tile || !vectorization_.stays_in_loop())
+    return fmt::format("inner({}).at[{}]", place(at), d);
+  return fmt::format("(inner(i).at[{}] + {})", d,
+                     loop == body_.inner.back() ? element_at(at) : "0");
 }
 
 std::string IndexText::window(NodeId node, At at) const {
   const std::string& extent = names_[node].extent;
   if (vectorization_.is_whole(body_.nodes[node]))
-    return fmt::format("(clamped({}, {} - N) + {})", index(node, At::first), extent, element_at(at));
+    return fmt::format("(clamped({}, {} - N) + {})", index(node, At::first), extent,
+                       element_at(at));
   if (at == At::start && vectorization_.level(node) == Level::element) return index(node, at);
   return fmt::format("clamped({}, {} - 1)", index(node, at), extent);
 }
@@ -124,12 +133,15 @@ std::string IndexText::index(NodeId node, At at) const {
   if (vectorization_.is_dense(body_.nodes[node].index)) parts.push_back(place(at));
   for (const auto& [term, factor] : names.factors) {
     const bool is_loaded = !body_.nodes[term].is_position();
-    parts.push_back((is_loaded ? fmt::format("Index({})", value(term, at)) : value(term, at)) + factor);
+    parts.push_back((is_loaded ? fmt::format("Index({})", value(term, at)) : value(term, at)) +
+                    factor);
   }
   return parts.empty() ? "Index(0)" : fmt::format("({})", fmt::join(parts, " + "));
 }
 
-std::string IndexText::variable(NodeId node) const { return fmt::format("t{}", node - first_node_); }
+std::string IndexText::variable(NodeId node) const {
+  return fmt::format("t{}", node - first_node_);
+}
 
 std::string IndexText::value(NodeId id, At at) const {
   const Node& node = body_.nodes[id];
@@ -148,12 +160,14 @@ std::string IndexText::value(NodeId id, At at) const {
       return window(id, at);
     default:
       if (level != Level::element) return variable(id) + (level == Level::vector ? "[k]" : "");
-      return fmt::format(fmt::runtime(node.kind == Node::Kind::load ? "widen({}[k].at[e])" : "{}[k].at[e]"), variable(id));
+      return fmt::format(
+          fmt::runtime(node.kind == Node::Kind::load ? "widen({}[k].at[e])" : "{}[k].at[e]"),
+          variable(id));
   }
 }
 
 const char* IndexText::if_in_row() const {
-  return layout_.vector.leader          ? "if (i + e - head < length) "
+  return layout_.vector.leader           ? "if (i + e - head < length) "
          : layout_.vector.can_be_partial ? "if (i + e < length) "
                                          : "";
 }

@@ -19,8 +19,8 @@ class IndexText {
     element,  // `e`, or the nearest that is inside the row and all windows
     first,    // likewise, the first of the vector
     last,
-    start,    // the first of the vector, even if it is outside
-    tile,     // `column` of the row that the thread accesses for a transposition
+    start,  // the first of the vector, even if it is outside
+    tile,   // `column` of the row that the thread accesses for a transposition
   };
 
   IndexText(const KernelBody& body, const LayoutClass& layout, const Vectorization& vectorization,

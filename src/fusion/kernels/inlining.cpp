@@ -80,7 +80,8 @@ class Inliner {
     std::set<StepId> computed;
     for (const auto& [key, node] : values_) {
       const Step& step = steps_[key.first];
-      if (!step.operands.empty() && !step.accumulates() && !stored_.contains(key.first) && !is_root(key.first))
+      if (!step.operands.empty() && !step.accumulates() && !stored_.contains(key.first) &&
+          !is_root(key.first))
         computed.insert(key.first);
     }
     if (computed.empty()) return draft_.roots.back().tensor;
@@ -120,7 +121,8 @@ class Inliner {
   }
 
   // The address of the element that comes at `position` when counting through the axes.
-  [[nodiscard]] Affine spread(Affine position, const std::vector<Axis>& axes, StepId needed_by) const {
+  [[nodiscard]] Affine spread(Affine position, const std::vector<Axis>& axes,
+                              StepId needed_by) const {
     std::vector<Axis> merged;
     for (const Axis& axis : std::views::reverse(axes)) {
       if (!merged.empty() && axis.stride == merged.back().stride * merged.back().size) {
@@ -150,7 +152,8 @@ class Inliner {
     const TensorType& type = steps_[operand].type;
     Sizes strides(rank, 0);
     for (std::size_t i = 1; i <= std::min(rank, type.sizes.size()); ++i) {
-      if (type.sizes[type.sizes.size() - i] != 1) strides[rank - i] = type.strides[type.sizes.size() - i];
+      if (type.sizes[type.sizes.size() - i] != 1)
+        strides[rank - i] = type.strides[type.sizes.size() - i];
     }
     return strides;
   }
@@ -193,7 +196,8 @@ class Inliner {
       case Step::Kind::gather:
         return gathered(id, address);
       default:
-        return steps_[step.operands[0]].accumulates() ? field_of_row(id, address) : computed(id, address);
+        return steps_[step.operands[0]].accumulates() ? field_of_row(id, address)
+                                                      : computed(id, address);
     }
   }
 
@@ -215,7 +219,8 @@ class Inliner {
     return positions_[key];
   }
 
-  // Outside the piece, the nearest of its elements is computed and dropped. So no load needs a test.
+  // Outside the piece, the nearest of its elements is computed and dropped. So no load needs a
+  // test.
   NodeId padded(StepId id, const Affine& address) {
     const Step& step = steps_[id];
     const StepId piece = step.operands[0];
@@ -237,7 +242,8 @@ class Inliner {
     within.add(position_node(Kind::window, place, extent), stride);
     return add({.dtype = step.type.dtype,
                 .code = "$0 ? $1 : $2",
-                .operands = {position_node(Kind::inside, place, extent), value_of(piece, within), elsewhere()}});
+                .operands = {position_node(Kind::inside, place, extent), value_of(piece, within),
+                             elsewhere()}});
   }
 
   NodeId gathered(StepId id, const Affine& address) {
@@ -268,13 +274,16 @@ class Inliner {
     if (!values_.contains({accumulator, address})) {
       std::vector<Axis> axes;
       for (const std::size_t d : memory_order(operand)) {
-        if (std::ranges::count(reduction.dimensions, d) > 0) axes.push_back({operand.sizes[d], operand.strides[d]});
+        if (std::ranges::count(reduction.dimensions, d) > 0)
+          axes.push_back({operand.sizes[d], operand.strides[d]});
       }
       Affine element = address_in(reduction.operands[0], id, address);
       element.add(spread(column_, axes, id));
       add_accumulator(Kind::reduce, accumulator, address, element);
     }
-    return add({.dtype = reduction.type.dtype, .code = steps_[id].code, .operands = {values_[{accumulator, address}]}});
+    return add({.dtype = reduction.type.dtype,
+                .code = steps_[id].code,
+                .operands = {values_[{accumulator, address}]}});
   }
 
   void add_accumulator(Kind kind, StepId id, const Affine& key, const Affine& element) {
@@ -294,7 +303,8 @@ class Inliner {
     body_.parts = partial.type.sizes[0];
     const Affine element = spread(point_, root.axes, root.tensor);
     if (!values_.contains({field.operands[0], element}))
-      add_accumulator(has_columns ? Kind::accumulate : Kind::reduce, field.operands[0], element, element);
+      add_accumulator(has_columns ? Kind::accumulate : Kind::reduce, field.operands[0], element,
+                      element);
     Affine address;
     address.add(has_columns ? column_ : row_, has_columns ? 1 : body_.parts);
     address.add(position_node(Kind::part, {}, body_.parts), partial.type.strides[0]);

@@ -12,7 +12,16 @@ namespace streamsan::fusion {
 
 // What a launch passes for one parameter.
 struct KernelArgument {
-  enum class Kind : std::uint8_t { number, scalar, read, written, seed, offset, graph_offset, threads };
+  enum class Kind : std::uint8_t {
+    number,
+    scalar,
+    read,
+    written,
+    seed,
+    offset,
+    graph_offset,
+    threads
+  };
 
   Kind kind = Kind::number;
   // The number itself, or else the step, tensor or draw that it is of.
@@ -41,7 +50,8 @@ class KernelText {
     return parameters_.emplace_back(Parameter{std::move(type), std::move(name), argument}).name;
   }
   std::string number(std::int64_t value, std::string name = {}) {
-    return parameter("Index", name.empty() ? fmt::format("n{}", parameters_.size()) : std::move(name),
+    return parameter("Index",
+                     name.empty() ? fmt::format("n{}", parameters_.size()) : std::move(name),
                      {.value = static_cast<std::uint64_t>(value)});
   }
 

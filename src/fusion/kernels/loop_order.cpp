@@ -45,7 +45,8 @@ bool is_streamed(const KernelBody& body, const Node& access) {
     return body.nodes[loop].extent == 1 || (access.loops & body.nodes[loop].loops) != 0;
   };
   return access.accesses_memory() && access.span == Span::element &&
-         std::ranges::all_of(body.outer, varies_along) && std::ranges::all_of(body.inner, varies_along);
+         std::ranges::all_of(body.outer, varies_along) &&
+         std::ranges::all_of(body.inner, varies_along);
 }
 
 std::optional<NodeId> crossing_loop(const KernelBody& body, const Node& access) {

@@ -78,7 +78,8 @@ void split_reductions(Program& program) {
     const TensorType& operand = program.steps[step.operands[0]].type;
     const std::int64_t length = element_count(operand.sizes, step.dimensions);
     const bool is_across = reduces_across_memory(operand, step.dimensions);
-    const std::int64_t parts = parts_for(results, length, is_across, largest[id] >= results * length);
+    const std::int64_t parts =
+        parts_for(results, length, is_across, largest[id] >= results * length);
     if (parts > 1) split(program, id, parts, is_across);
   }
 }

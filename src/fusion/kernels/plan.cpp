@@ -18,12 +18,14 @@ constexpr int kFirstWithClusters = 90;
 
 // The first blocks of unused places are beyond any grid.
 Plan::Kernel batch_of(std::span<const Plan::Kernel> members, std::string code) {
-  Plan::Kernel batch{std::move(code), {0, members[0].launch.threads}, {kBatchPlaces, {.value = UINT32_MAX}}};
+  Plan::Kernel batch{
+      std::move(code), {0, members[0].launch.threads}, {kBatchPlaces, {.value = UINT32_MAX}}};
   for (const Plan::Kernel& member : members) {
     batch.arguments[&member - members.data()].value = batch.launch.blocks;
     batch.launch.blocks += member.launch.blocks;
     batch.arguments.insert(batch.arguments.end(), member.arguments.begin(), member.arguments.end());
-    batch.footprints.insert(batch.footprints.end(), member.footprints.begin(), member.footprints.end());
+    batch.footprints.insert(batch.footprints.end(), member.footprints.begin(),
+                            member.footprints.end());
   }
   batch.arguments.resize(kBatchPlaces * (1 + members[0].arguments.size()));
   return batch;
@@ -38,13 +40,16 @@ class Planner {
     plan_.draws = program_.draws;
     for (const StepId output : program_.outputs) {
       const Step& step = program_.steps[output];
-      Plan::Output& result = plan_.outputs.emplace_back(Plan::Output{slot_of(program_.base_of(output))});
-      if (step.kind == Step::Kind::view) result.view = {step.type.sizes, step.type.strides, step.offset};
+      Plan::Output& result =
+          plan_.outputs.emplace_back(Plan::Output{slot_of(program_.base_of(output))});
+      if (step.kind == Step::Kind::view)
+        result.view = {step.type.sizes, step.type.strides, step.offset};
     }
     std::vector<Wave> waves = schedule(program_);
     for (const Wave& wave : waves) {
       for (const KernelBody& body : wave) {
-        for (const Node& node : body.nodes) loads_[node.source] += node.kind == Node::Kind::load ? 1 : 0;
+        for (const Node& node : body.nodes)
+          loads_[node.source] += node.kind == Node::Kind::load ? 1 : 0;
       }
     }
     for (Wave& wave : waves) add_wave(wave);
@@ -92,9 +97,11 @@ class Planner {
     }
   }
 
-  Plan::Kernel kernel_of(const KernelBody& body, const KernelSource& source, const LaunchShape& launch) {
+  Plan::Kernel kernel_of(const KernelBody& body, const KernelSource& source,
+                         const LaunchShape& launch) {
     using Kind = KernelArgument::Kind;
-    if (source.text.parameters().size() > kMostArguments) throw Unfusible("the kernel has too many arguments");
+    if (source.text.parameters().size() > kMostArguments)
+      throw Unfusible("the kernel has too many arguments");
     Plan::Kernel kernel{source.code(), launch};
     for (const KernelText::Parameter& parameter : source.text.parameters()) {
       auto& [kind, value] = kernel.arguments.emplace_back(parameter.argument);
@@ -111,7 +118,8 @@ class Planner {
         view.sizes.push_back(body.nodes[term].extent);
         view.strides.push_back(factor);
       }
-      kernel.footprints.push_back({slot_of(node.source), node.kind == Node::Kind::store, std::move(view)});
+      kernel.footprints.push_back(
+          {slot_of(node.source), node.kind == Node::Kind::store, std::move(view)});
     }
     return kernel;
   }
@@ -121,7 +129,8 @@ class Planner {
     if (layout.streams_rows) return;
     const Vectorization vectorization(body, layout.vector);
     const auto is_plain = [&](const Node& node, Node::Kind kind) {
-      return node.kind == kind && is_streamed(body, node) && vectorization.reach(node) == Reach::vector;
+      return node.kind == kind && is_streamed(body, node) &&
+             vectorization.reach(node) == Reach::vector;
     };
     for (const Node& store : body.nodes) {
       if (!is_plain(store, Node::Kind::store)) continue;
@@ -140,7 +149,8 @@ class Planner {
     std::set<Plan::Slot> seen;
     for (Plan::Kernel& kernel : std::views::reverse(plan_.kernels)) {
       for (const Plan::Footprint& footprint : kernel.footprints) {
-        if (footprint.slot >= inputs_ && !is_output(footprint.slot) && seen.insert(footprint.slot).second)
+        if (footprint.slot >= inputs_ && !is_output(footprint.slot) &&
+            seen.insert(footprint.slot).second)
           kernel.last_uses.push_back(footprint.slot);
       }
     }

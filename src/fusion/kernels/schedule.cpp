@@ -49,7 +49,8 @@ std::optional<Draft> with_rows_of(const Misfit& reduction, const Draft& flat) {
   }
   if (count_of(outer) > kMostRepetitions * reduction.rows) return std::nullopt;
   Draft draft = draft_with_rows(flat.roots[0], outer, inner);
-  if (!inner.empty()) return count_of(inner) == reduction.length ? std::optional(draft) : std::nullopt;
+  if (!inner.empty())
+    return count_of(inner) == reduction.length ? std::optional(draft) : std::nullopt;
   draft.roots[0].span = Span::row;
   if (reduction.length > 1) draft.inner = {reduction.length};
   return draft;
@@ -69,15 +70,18 @@ class Scheduler {
 
   void place(StepId root) {
     const Step& step = program_.steps[root];
-    if (step.kind == Step::Kind::load || stored_.contains(root) || element_count(step.type.sizes) == 0) return;
+    if (step.kind == Step::Kind::load || stored_.contains(root) ||
+        element_count(step.type.sizes) == 0)
+      return;
     Kernel alone = kernel_for(root);
     std::size_t chosen = kernels_.size();
     std::optional<Kernel> best;
     std::int64_t best_saving = 0;
     for (std::size_t i = 0; i < kernels_.size(); ++i) {
       // The second stages of a kernel's reductions share no bytes, but can share a launch.
-      const bool are_short = alone.draft.has_rows && kernels_[i].draft.has_rows &&
-                             std::max(bytes_of(alone.body), bytes_of(kernels_[i].body)) < kLaunchBytes;
+      const bool are_short =
+          alone.draft.has_rows && kernels_[i].draft.has_rows &&
+          std::max(bytes_of(alone.body), bytes_of(kernels_[i].body)) < kLaunchBytes;
       if (!are_short && !share_a_tensor(kernels_[i].body, alone.body)) continue;
       for (const Draft& variant : {alone.draft, in_logical_order(alone.draft)}) {
         std::optional<Kernel> both = merged(i, variant);
@@ -113,7 +117,8 @@ class Scheduler {
       if (partial == nullptr || std::ranges::count(partial->dimensions, d) > 0)
         axes.push_back({type.sizes[d], type.strides[d]});
     }
-    if (partial == nullptr) return {.inner = extents_of(axes), .roots = {{root, Span::element, axes}}};
+    if (partial == nullptr)
+      return {.inner = extents_of(axes), .roots = {{root, Span::element, axes}}};
     std::vector<Axis> kept;
     for (const std::size_t d : memory_order(partial->type)) {
       if (d > 0) kept.push_back({type.sizes[d - 1], type.strides[d - 1]});
@@ -129,7 +134,8 @@ class Scheduler {
         KernelBody body = inline_roots(program_, draft, stored_);
         return {std::move(draft), std::move(body)};
       } catch (const Misfit& misfit) {
-        const std::optional<Draft> turned = misfit.rows > 0 ? with_rows_of(misfit, draft) : std::nullopt;
+        const std::optional<Draft> turned =
+            misfit.rows > 0 ? with_rows_of(misfit, draft) : std::nullopt;
         if (!turned && misfit.step == root) throw Unfusible("an op needs too large a kernel");
         if (!turned) place(misfit.step);
         draft = turned ? *turned : first_draft(root);
@@ -142,10 +148,12 @@ class Scheduler {
     Root& root = draft.roots[0];
     const Step* partial = partial_behind(program_, root.tensor);
     if (partial != nullptr && root.span == Span::row) return draft;
-    const TensorType& type = program_.steps[partial != nullptr ? partial->operands[0] : root.tensor].type;
+    const TensorType& type =
+        program_.steps[partial != nullptr ? partial->operands[0] : root.tensor].type;
     const Dimensions order = memory_order(type);
     const auto dimension_of = [&](const Axis& axis) {
-      return *std::ranges::find_if(order, [&](std::size_t d) { return type.strides[d] <= axis.stride; });
+      return *std::ranges::find_if(order,
+                                   [&](std::size_t d) { return type.strides[d] <= axis.stride; });
     };
     std::size_t movable = 0;
     const std::int64_t count = element_count(draft.has_rows ? draft.outer : draft.inner);
@@ -166,7 +174,8 @@ class Scheduler {
     for (const Draft* part : {&old, &added}) {
       const std::int64_t count = element_count(part->outer) * element_count(part->inner);
       const bool is_per_row = !part->has_rows && draft.has_rows && count == rows;
-      if (!is_per_row && (count != rows * length || (part->has_rows && element_count(part->outer) != rows)))
+      if (!is_per_row &&
+          (count != rows * length || (part->has_rows && element_count(part->outer) != rows)))
         return std::nullopt;
       for (const Root& root : part->roots)
         draft.roots.push_back({root.tensor, is_per_row ? Span::row : root.span, root.axes});
@@ -191,7 +200,8 @@ class Scheduler {
 
   bool needs(const KernelBody& body, std::size_t kernel, std::set<std::size_t>& seen) const {
     return std::ranges::any_of(writers_for(body), [&](std::size_t writer) {
-      return writer == kernel || (seen.insert(writer).second && needs(kernels_[writer].body, kernel, seen));
+      return writer == kernel ||
+             (seen.insert(writer).second && needs(kernels_[writer].body, kernel, seen));
     });
   }
 

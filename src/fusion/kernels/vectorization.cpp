@@ -58,7 +58,8 @@ bool Vectorization::is_indirect(const Affine& index) const {
 }
 
 bool Vectorization::has_indirect_accesses() const {
-  return std::ranges::any_of(body_.nodes, [&](const Node& node) { return is_indirect(node.index); });
+  return std::ranges::any_of(body_.nodes,
+                             [&](const Node& node) { return is_indirect(node.index); });
 }
 
 // By one from each element of a vector to the next, wherever no window clamps it.
@@ -69,7 +70,8 @@ bool Vectorization::counts_up(const Affine& index) const {
     const Node& node = body_.nodes[id];
     const bool is_loop = node.kind == Node::Kind::loop;
     if (levels_[id] != Level::element || (is_loop && has_dense_loops)) continue;
-    const bool rises = is_loop ? stays_in_loop_ : node.kind == Node::Kind::window && counts_up(node.index);
+    const bool rises =
+        is_loop ? stays_in_loop_ : node.kind == Node::Kind::window && counts_up(node.index);
     if (factor != 1 || !rises) return false;
     ++rising;
   }
@@ -85,7 +87,8 @@ bool Vectorization::is_aligned(const Affine& index) const {
          std::ranges::all_of(rest.terms, [&](const Affine::Term& term) {
            const Node& node = body_.nodes[term.node];
            if (levels_[term.node] != Level::element) return term.factor % shape_.width == 0;
-           return node.kind == Node::Kind::loop ? has_dense_loops || !shape_.leader : is_whole(node);
+           return node.kind == Node::Kind::loop ? has_dense_loops || !shape_.leader
+                                                : is_whole(node);
          });
 }
 
@@ -97,7 +100,8 @@ Reach Vectorization::reach(const Node& access) const {
   const unsigned bytes = bytes_of(access.dtype) * shape_.width;
   if (is_aligned(access.index) && access.alignment >= std::min(16U, bytes)) return Reach::vector;
   // What lies beside the wanted elements could be taken for an index.
-  const bool can_shift = access.kind == Node::Kind::load && shape_.width > 2 && (bytes == 8 || bytes == 16);
+  const bool can_shift =
+      access.kind == Node::Kind::load && shape_.width > 2 && (bytes == 8 || bytes == 16);
   return can_shift && !has_indirect_accesses() ? Reach::unaligned : Reach::gathered;
 }
 

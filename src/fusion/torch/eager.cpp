@@ -23,7 +23,8 @@ std::vector<c10::OperatorHandle> handles_of(const std::string& op) {
 }
 
 // The value as the parameter takes it, if it does. A number becomes a tensor only if `may_wrap`.
-std::optional<c10::IValue> fitted(const c10::IValue& value, const c10::Argument& parameter, bool may_wrap) {
+std::optional<c10::IValue> fitted(const c10::IValue& value, const c10::Argument& parameter,
+                                  bool may_wrap) {
   c10::TypePtr type = parameter.type();
   if (const auto optional = type->cast<c10::OptionalType>()) {
     if (value.isNone()) return value;
@@ -50,9 +51,8 @@ std::optional<Stack> bind(const c10::FunctionSchema& schema, const Stack& given,
   if (given.size() > schema.arguments().size()) return std::nullopt;
   Stack stack;
   for (const c10::Argument& parameter : schema.arguments()) {
-    auto value = stack.size() < given.size()
-                     ? fitted(given[stack.size()], parameter, may_wrap)
-                     : parameter.default_value();
+    auto value = stack.size() < given.size() ? fitted(given[stack.size()], parameter, may_wrap)
+                                             : parameter.default_value();
     if (!value) return std::nullopt;
     stack.push_back(std::move(*value));
   }
@@ -70,7 +70,8 @@ Stack call(const std::string& op, const Stack& arguments) {
     for (const c10::OperatorHandle& handle : handles) {
       if (std::optional<Stack> stack = bind(handle.schema(), arguments, may_wrap)) {
         handle.callBoxed(*stack);
-        return stack->size() == 1 && stack->front().isList() ? stack->front().toListRef().vec() : std::move(*stack);
+        return stack->size() == 1 && stack->front().isList() ? stack->front().toListRef().vec()
+                                                             : std::move(*stack);
       }
     }
   }

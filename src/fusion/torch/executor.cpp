@@ -49,8 +49,8 @@ struct Instruction {
     c10::SmallVector<Constant, 4> constants;
     for (std::size_t i = 1; i < stack.size(); ++i) constants.push_back(constant_of(stack[i]));
     const at::Tensor base = stack[0].toTensor();
-    const std::vector<View> views =
-        view->apply({base.sizes().vec(), base.strides().vec()}, {constants.data(), constants.size()});
+    const std::vector<View> views = view->apply({base.sizes().vec(), base.strides().vec()},
+                                                {constants.data(), constants.size()});
     stack.clear();
     for (const View& each : views) stack.emplace_back(alias_of(base, each, base.dtype()));
     return true;
@@ -97,12 +97,14 @@ void mark_spare_inputs(std::vector<Instruction>& instructions, std::size_t slots
   for (const Instruction& instruction : instructions) {
     if (is_foreign(instruction) && instruction.op->schema().returns().empty()) return;
     for (const BoundArgument& argument : instruction.arguments) {
-      for (const ValueSlot slot : argument.slots) is_private[owners[slot]] = is_private[owners[slot]] && !is_foreign(instruction);
+      for (const ValueSlot slot : argument.slots)
+        is_private[owners[slot]] = is_private[owners[slot]] && !is_foreign(instruction);
     }
     for (const std::optional<ValueSlot>& result : instruction.results) {
       if (!result || is_foreign(instruction)) continue;
       const bool is_alias = instruction.makes_view || instruction.view != nullptr;
-      if (is_alias && !instruction.arguments[0].slots.empty()) owners[*result] = owners[instruction.arguments[0].slots[0]];
+      if (is_alias && !instruction.arguments[0].slots.empty())
+        owners[*result] = owners[instruction.arguments[0].slots[0]];
       is_private[*result] = !is_alias;
     }
   }

@@ -24,7 +24,8 @@ Group::Group(Graph graph)
     : graph_(std::move(graph)), is_subject_to_autocast_(is_subject_to_autocast(graph_)) {
   std::size_t named = 0;
   for (const Graph::Node& node : graph_.nodes()) {
-    if (node.op != kListOp && find_op(node.op)->kind != OpRule::Kind::view && named++ < kOpsNamed) name_ += "_" + node.op;
+    if (node.op != kListOp && find_op(node.op)->kind != OpRule::Kind::view && named++ < kOpsNamed)
+      name_ += "_" + node.op;
   }
 }
 

@@ -21,7 +21,8 @@ class Group {
 
   std::vector<at::Tensor> run(c10::ArrayRef<c10::IValue> inputs, Spare spare = {});
   // As with any back end, a dispatch mode does not see inside a compiled graph's kernels.
-  std::vector<at::Tensor> run_in_compiled_graph(c10::ArrayRef<c10::IValue> inputs, Spare spare = {});
+  std::vector<at::Tensor> run_in_compiled_graph(c10::ArrayRef<c10::IValue> inputs,
+                                                Spare spare = {});
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   std::vector<std::string> kernel_sources();

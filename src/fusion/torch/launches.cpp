@@ -37,7 +37,8 @@ class Tensors {
       if (slot >= spare_.size() || spare_[slot] == 0) continue;
       const at::Tensor& input = inputs_[slot].toTensor();
       if (input.use_count() > 1 || input.storage().use_count() > 1 || input.storage_offset() != 0 ||
-          input.storage().nbytes() != static_cast<std::size_t>(element_count(sizes)) * bytes_of(dtype))
+          input.storage().nbytes() !=
+              static_cast<std::size_t>(element_count(sizes)) * bytes_of(dtype))
         continue;
       reuses_inputs_ = true;
       return alias_of(input, {sizes, strides}, c10::scalarTypeToTypeMeta(type));
@@ -82,7 +83,8 @@ std::vector<StridedBuffer> buffers_of(const Plan::Kernel& kernel, Tensors& tenso
   std::vector<StridedBuffer> buffers;
   for (const auto& [slot, is_written, view] : kernel.footprints) {
     const at::Tensor& tensor = tensors[slot];
-    const char* first = static_cast<const char*>(tensor.const_data_ptr()) + view.offset * tensor.element_size();
+    const char* first =
+        static_cast<const char*>(tensor.const_data_ptr()) + view.offset * tensor.element_size();
     buffers.push_back({first, tensor.itemsize(), view.sizes, view.strides, is_written});
   }
   return buffers;
@@ -91,17 +93,20 @@ std::vector<StridedBuffer> buffers_of(const Plan::Kernel& kernel, Tensors& tenso
 }  // namespace
 
 at::Tensor alias_of(const at::Tensor& base, const View& view, caffe2::TypeMeta dtype) {
-  at::Tensor alias = at::detail::make_tensor<c10::TensorImpl>(c10::TensorImpl::VIEW, c10::Storage(base.storage()),
-                                                              base.key_set(), dtype);
-  alias.unsafeGetTensorImpl()->set_sizes_and_strides(view.sizes, view.strides, base.storage_offset() + view.offset);
+  at::Tensor alias = at::detail::make_tensor<c10::TensorImpl>(
+      c10::TensorImpl::VIEW, c10::Storage(base.storage()), base.key_set(), dtype);
+  alias.unsafeGetTensorImpl()->set_sizes_and_strides(view.sizes, view.strides,
+                                                     base.storage_offset() + view.offset);
   return alias;
 }
 
 std::vector<at::Tensor> launch_all(const LoadedPlan& plan, c10::ArrayRef<c10::IValue> inputs,
-                                   c10::ArrayRef<char> spare, c10::DeviceIndex device, std::string_view name) {
+                                   c10::ArrayRef<char> spare, c10::DeviceIndex device,
+                                   std::string_view name) {
   Words scalars;
   for (const auto& [scalar, dtype] : plan.scalars)
-    scalars.push_back(scalar_argument(scalar, scalar.input ? constant_of(inputs[*scalar.input]) : scalar.value, dtype));
+    scalars.push_back(scalar_argument(
+        scalar, scalar.input ? constant_of(inputs[*scalar.input]) : scalar.value, dtype));
   const c10::cuda::CUDAGuard on_device(device);
   void* stream = c10::cuda::getCurrentCUDAStream(device).stream();
   c10::SmallVector<RandomState, 2> draws;
@@ -110,7 +115,8 @@ std::vector<at::Tensor> launch_all(const LoadedPlan& plan, c10::ArrayRef<c10::IV
   for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
     const Plan::Kernel& kernel = plan.kernels[i];
     Words words;
-    for (const KernelArgument& argument : kernel.arguments) words.push_back(word_for(argument, tensors, scalars, draws));
+    for (const KernelArgument& argument : kernel.arguments)
+      words.push_back(word_for(argument, tensors, scalars, draws));
     std::optional<Declaration> declaration;
     if (is_checking()) declaration.emplace(name, buffers_of(kernel, tensors));
     try {

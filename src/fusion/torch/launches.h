@@ -14,8 +14,9 @@ struct LoadedPlan : Plan {
   std::vector<LoadedKernel> loaded;
 };
 
-// On the device's current stream, under `name` in reports. An output may take the memory of an input
-// that is marked in `spare` and has no other owner. Throws Unfusible only while nothing has changed.
+// On the device's current stream, under `name` in reports. An output may take the memory of an
+// input that is marked in `spare` and has no other owner. Throws Unfusible only while nothing has
+// changed.
 std::vector<at::Tensor> launch_all(const LoadedPlan& plan, c10::ArrayRef<c10::IValue> inputs,
                                    c10::ArrayRef<char> spare, c10::DeviceIndex device,
                                    std::string_view name);

@@ -91,8 +91,7 @@ Operand operand_of(const c10::IValue& value) {
 }
 
 c10::DeviceIndex read_signature(c10::ArrayRef<c10::IValue> inputs, Signature& signature) {
-  if (is_mode_active())
-    throw Unfusible("a dispatch mode, transform or tracer is active");
+  if (is_mode_active()) throw Unfusible("a dispatch mode, transform or tracer is active");
   c10::DeviceIndex device = -1;
   for (const c10::IValue& input : inputs) {
     if (!is_tensor(input)) {

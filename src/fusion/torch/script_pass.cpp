@@ -26,7 +26,8 @@ std::string op_of(const jit::Node* node) {
   if (node->kind() == c10::prim::ConstantChunk) return "chunk";
   const c10::FunctionSchema* schema = node->maybeSchema();
   if (schema == nullptr) return node->kind().toQualString();
-  return schema->name() + "." + (schema->overload_name().empty() ? "default" : schema->overload_name());
+  return schema->name() + "." +
+         (schema->overload_name().empty() ? "default" : schema->overload_name());
 }
 
 // Copies script nodes into a graph.
@@ -49,10 +50,12 @@ struct Translation {
     std::vector<Argument> arguments;
     for (const jit::Value* input : node->inputs()) arguments.push_back(argument(input));
     if (node->kind() == c10::prim::ConstantChunk)
-      arguments.insert(arguments.end(), {Constant{node->i(c10::attr::chunks)}, Constant{node->i(c10::attr::dim)}});
+      arguments.insert(arguments.end(),
+                       {Constant{node->i(c10::attr::chunks)}, Constant{node->i(c10::attr::dim)}});
     // The results of an op that returns a list are its elements already.
-    const Value result = node->kind() == c10::prim::ListUnpack ? values.at(node->input())
-                                                               : graph.call(op_of(node), std::move(arguments));
+    const Value result = node->kind() == c10::prim::ListUnpack
+                             ? values.at(node->input())
+                             : graph.call(op_of(node), std::move(arguments));
     for (std::uint32_t i = 0; i < node->outputs().size(); ++i) values[node->output(i)] = result[i];
   }
 };
@@ -80,7 +83,8 @@ Operand likely_operand(const jit::Value* value) {
 bool is_plain_list(const jit::Node* node, const jit::AliasDb& aliases) {
   if (node->kind() != c10::prim::ListConstruct || aliases.hasWriters(node)) return false;
   const c10::TypePtr element = node->output()->type()->containedType(0);
-  return element->kind() == c10::TypeKind::IntType || element->isSubtypeOf(*c10::OptionalType::ofTensor());
+  return element->kind() == c10::TypeKind::IntType ||
+         element->isSubtypeOf(*c10::OptionalType::ofTensor());
 }
 
 bool lowers(const jit::Node* node, const jit::AliasDb& aliases) try {
@@ -100,20 +104,26 @@ bool lowers(const jit::Node* node, const jit::AliasDb& aliases) try {
 }
 
 Role role_of(jit::Node* node, const jit::AliasDb& aliases) {
-  if (!node->blocks().empty() || node->hasSideEffects() || aliases.isMutable(node)) return Role::barrier;
+  if (!node->blocks().empty() || node->hasSideEffects() || aliases.isMutable(node))
+    return Role::barrier;
   if (is_plain_list(node, aliases)) return Role::list;
   const bool unpacks = node->kind() == c10::prim::ListUnpack;
   const OpRule* rule = find_op(op_of(unpacks ? node->input()->node() : node));
   if (rule == nullptr || rule->name == kListOp) return Role::opaque;
-  if (unpacks) return role_of(node->input()->node(), aliases) == Role::view ? Role::view : Role::opaque;
+  if (unpacks)
+    return role_of(node->input()->node(), aliases) == Role::view ? Role::view : Role::opaque;
   // These can give back their input, which a later pass must know of if anything writes to it.
-  const bool may_alias = rule->kind == OpRule::Kind::view || rule->name == "to" || rule->name == "type_as" ||
-                         rule->name == "contiguous" || rule->name == "dropout";
+  const bool may_alias = rule->kind == OpRule::Kind::view || rule->name == "to" ||
+                         rule->name == "type_as" || rule->name == "contiguous" ||
+                         rule->name == "dropout";
   if (may_alias && aliases.hasWriters(node)) return Role::opaque;
   if (rule->kind != OpRule::Kind::view) return lowers(node, aliases) ? Role::fusible : Role::opaque;
-  const auto is_unpacked = [](const jit::Use& use) { return use.user->kind() == c10::prim::ListUnpack; };
+  const auto is_unpacked = [](const jit::Use& use) {
+    return use.user->kind() == c10::prim::ListUnpack;
+  };
   const bool gives_list = node->outputs()[0]->type()->kind() == c10::TypeKind::ListType;
-  return !gives_list || std::ranges::all_of(node->output()->uses(), is_unpacked) ? Role::view : Role::opaque;
+  return !gives_list || std::ranges::all_of(node->output()->uses(), is_unpacked) ? Role::view
+                                                                                 : Role::opaque;
 }
 
 // Where the profile has no sizes, all tensors count the same.
@@ -121,7 +131,8 @@ std::int64_t likely_bytes(const jit::Node* node) {
   std::int64_t bytes = 0;
   for (const jit::Value* output : node->outputs()) {
     if (const auto type = output->type()->cast<c10::TensorType>())
-      bytes += static_cast<std::int64_t>(type->numel().value_or(1) * c10::elementSize(type->scalarType().value_or(c10::kFloat)));
+      bytes += static_cast<std::int64_t>(
+          type->numel().value_or(1) * c10::elementSize(type->scalarType().value_or(c10::kFloat)));
     if (output->type()->isSubtypeOf(*c10::ListType::ofTensors())) return INT32_MAX;
   }
   return bytes;
@@ -141,7 +152,8 @@ void plan_rewrites(jit::Block* block, const jit::AliasDb& aliases, std::vector<R
   std::map<const jit::Node*, std::size_t> places;
   const std::function<void(jit::Node*)> note_operands = [&](jit::Node* user) {
     for (const jit::Value* input : user->inputs()) {
-      if (places.contains(input->node())) candidates.back().operands.push_back(places[input->node()]);
+      if (places.contains(input->node()))
+        candidates.back().operands.push_back(places[input->node()]);
     }
     for (jit::Block* inner : user->blocks()) {
       for (jit::Node* node : inner->nodes()) note_operands(node);
@@ -150,9 +162,10 @@ void plan_rewrites(jit::Block* block, const jit::AliasDb& aliases, std::vector<R
   };
   for (jit::Node* node : rewrite.nodes) {
     for (jit::Block* inner : node->blocks()) plan_rewrites(inner, aliases, rewrites);
-    candidates.push_back({.role = node == block->return_node() ? Role::opaque : role_of(node, aliases),
-                          .bytes = likely_bytes(node),
-                          .is_random = node->kind().is_aten() && node->isNondeterministic()});
+    candidates.push_back(
+        {.role = node == block->return_node() ? Role::opaque : role_of(node, aliases),
+         .bytes = likely_bytes(node),
+         .is_random = node->kind().is_aten() && node->isNondeterministic()});
     note_operands(node);
     // A view of a tensor from outside the block has no first operand to follow.
     if (candidates.back().role == Role::view && !places.contains(node->inputs()[0]->node()))
@@ -164,7 +177,8 @@ void plan_rewrites(jit::Block* block, const jit::AliasDb& aliases, std::vector<R
 }
 
 // `stages` counts those that each node of the block is in.
-jit::Node* make_group(const std::vector<jit::Node*>& members, const std::map<const jit::Node*, int>& stages) {
+jit::Node* make_group(const std::vector<jit::Node*>& members,
+                      const std::map<const jit::Node*, int>& stages) {
   jit::Graph& graph = *members[0]->owningGraph();
   jit::Node* group = graph.createWithSubgraph(group_kind());
   jit::Graph& subgraph = *group->g(c10::attr::Subgraph);
@@ -186,7 +200,8 @@ jit::Node* make_group(const std::vector<jit::Node*>& members, const std::map<con
     jit::Node* copy = subgraph.appendNode(subgraph.createClone(member, copy_of));
     for (jit::Value* result : member->outputs()) {
       copies[result] = copy->output(result->offset());
-      if (stages.at(member) == 1 && std::ranges::any_of(result->uses(), is_outside)) outputs.push_back(result);
+      if (stages.at(member) == 1 && std::ranges::any_of(result->uses(), is_outside))
+        outputs.push_back(result);
     }
   }
   for (jit::Value* output : outputs) {

@@ -138,10 +138,12 @@ auto explain(std::uint32_t id, const Objects& inputs, int architecture, bool com
   for (const auto& [slot, view] : plan.outputs) {
     const TensorType type =
         slot < inputs.size() ? operands[slot].type : plan.allocations[slot - inputs.size()].type;
-    outputs.emplace_back(static_cast<int>(type.dtype), view ? view->sizes : type.sizes, view ? view->strides : type.strides);
+    outputs.emplace_back(static_cast<int>(type.dtype), view ? view->sizes : type.sizes,
+                         view ? view->strides : type.strides);
   }
   std::vector<std::string> sources;
-  for (const Plan::Kernel& kernel : plan.kernels) sources.push_back(with_device_library(kernel.code));
+  for (const Plan::Kernel& kernel : plan.kernels)
+    sources.push_back(with_device_library(kernel.code));
   const nb::gil_scoped_release others_run;
   if (compiles) compile_kernels(plan, architecture);
   return std::pair(outputs, sources);
@@ -155,9 +157,11 @@ std::vector<Operand> operands_like(const Objects& sketches) {
       operands.push_back({.kind = Operand::Kind::constant, .value = constant_of(sketch)});
       continue;
     }
-    auto [dtype, sizes, strides, alignment, is_on_gpu] = nb::cast<std::tuple<int, Sizes, Sizes, unsigned, bool>>(sketch);
+    auto [dtype, sizes, strides, alignment, is_on_gpu] =
+        nb::cast<std::tuple<int, Sizes, Sizes, unsigned, bool>>(sketch);
     operands.push_back({is_on_gpu ? Operand::Kind::device_tensor : Operand::Kind::host_scalar,
-                        {dtype_numbered(dtype), std::move(sizes), std::move(strides)}, alignment});
+                        {dtype_numbered(dtype), std::move(sizes), std::move(strides)},
+                        alignment});
   }
   return operands;
 }
@@ -190,8 +194,10 @@ Value add_call(Graph& graph, const std::string& op, const Objects& given) {
   return graph.call(op, std::move(arguments));
 }
 
-// A node is (role, operands, bytes, whether it is random), and a stage (nodes, whether it is a group).
-auto partition_nodes(const std::vector<std::tuple<int, std::vector<std::size_t>, std::int64_t, bool>>& nodes) {
+// A node is (role, operands, bytes, whether it is random), and a stage (nodes, whether it is a
+// group).
+auto partition_nodes(
+    const std::vector<std::tuple<int, std::vector<std::size_t>, std::int64_t, bool>>& nodes) {
   std::vector<Candidate> candidates;
   for (const auto& [role, operands, bytes, is_random] : nodes)
     candidates.push_back({static_cast<Candidate::Role>(role), operands, bytes, is_random});
