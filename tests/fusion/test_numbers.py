@@ -98,10 +98,11 @@ def test_norms_and_losses_are_as_close_to_float64_as_eager(seed):
     assert_as_close_as_eager(function, *inputs)
 
 
-def test_softmax_of_infinities():
-    x = torch.randn(5, 3000, device="cuda")
+@pytest.mark.parametrize("length", [3000, 9000])
+def test_softmax_of_infinities(length):
+    x = torch.randn(5, length, device="cuda")
     x[0], x[1, :2900], x[2, 7], x[3, 9] = -math.inf, -math.inf, math.inf, math.nan
-    for op in ("softmax", "log_softmax"):
+    for op in ("softmax", "_safe_softmax", "log_softmax"):
         assert_as_close_as_eager(lambda ops, x, op=op: getattr(ops, op)(ops.mul(x, 1e4), -1), x)
     assert_same(lambda ops, x: ops.amax(x, [-1]), x)
 

@@ -82,4 +82,15 @@ class _Padder:
         if key not in self.padded:
             amounts = [0, columns, 0, rows] if rows else [0, columns]
             self.padded[key] = insert(before, aten.constant_pad_nd.default, node, amounts)
+            if not rows:
+                _sum_padded_columns(node, self.padded[key], columns)
         return self.padded[key]
+
+
+def _sum_padded_columns(matrix: Node, padded: Node, amount: int) -> None:
+    """A bias's gradient then comes from the kernel that pads."""
+    for user in list(matrix.users):
+        sums_columns = user.target is aten.sum.dim_IntList and user.args[1:2] == ([0],)
+        if sums_columns and matrix.meta["val"].dim() == 2 and padded < user:
+            sums = insert(user, user.target, padded, *user.args[1:], **user.kwargs)
+            replace(user, insert(user, aten.slice.Tensor, sums, -1, 0, -amount))

@@ -13,9 +13,9 @@ from streamsan.fusion._nodes import NUMBERS, bytes_of, is_item, is_random
 from streamsan.fusion._translation import FUSIBLE_ROLES, Role, role_of, stages_of
 
 aten = torch.ops.aten
-_ALSO_CHEAP = (aten._to_copy.default, aten._softmax.default, aten._log_softmax.default)
-# Of two tensors of one size, the one that is stored anyway is the better one to save.
-_COST_OF_STORING = 1.01
+_ALSO_CHEAP = (aten._to_copy.default, aten._softmax.default, aten._safe_softmax.default, aten._log_softmax.default)
+# Saving a tensor that is stored anyway needs no write, which is worth a little more memory.
+_COST_OF_STORING = 1.25
 
 
 def recompute_in_backward(joint: torch.fx.Graph, results: list[Node]) -> None:

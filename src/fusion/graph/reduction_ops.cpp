@@ -79,29 +79,21 @@ void variance(Lowering& op) {
   if (kWithMean) give_reduced(op, op.field(moments, "mean"), dtype, dimensions, 3);
 }
 
+// A safe one gives zeros for a row that is all minus infinity.
+template <bool kIsSafe>
 StepId softmax_of(Lowering& op, StepId x, const Dimensions& dimensions) {
   // Merging twice costs less than a second exponential, until a row needs several blocks.
   constexpr std::int64_t kLongestInTwoPasses = 8192;
   const TensorType type = op.type_of(x);
   const DType wide = widened(type.dtype);
   // Rounding to 16 bits hides the error of the quick exponential and reciprocal.
-  const auto weigh = [&](StepId largest) {
-    return op.compute(wide, is_half(type.dtype) ? "__expf(plus($0, -$1))" : "exp(plus($0, -$1))",
-                      {x, largest});
-  };
-  StepId weight = 0;
-  StepId total = 0;
-  if (element_count(type.sizes, dimensions) > kLongestInTwoPasses ||
-      reduces_across_memory(type, dimensions)) {
-    std::tie(weight, total) = op.softmax_sums(wide, x, dimensions);
-    weight = weigh(weight);
-  } else {
-    weight = weigh(op.reduce("Max", wide, x, dimensions));
-    total = op.reduce("Sum", wide, weight, dimensions);
-  }
-  if (!is_half(type.dtype)) return op.compute(type.dtype, "$0 / $1", {weight, total});
-  return op.compute(type.dtype, "$0 * $1",
-                    {weight, op.compute(wide, "__fdividef(1, $0)", {total})});
+  const bool is_quick = is_half(type.dtype);
+  const bool is_long = element_count(type.sizes, dimensions) > kLongestInTwoPasses || reduces_across_memory(type, dimensions);
+  auto [largest, total] = is_long ? op.softmax_sums(wide, x, dimensions) : std::pair(op.reduce("Max", wide, x, dimensions), x);
+  const StepId weight = op.compute(wide, is_quick ? "quick_exp(plus($0, -$1))" : "exp(plus($0, -$1))", {x, largest});
+  if (!is_long) total = op.reduce("Sum", wide, weight, dimensions);
+  const StepId result = op.compute(type.dtype, "times($0, $1)", {weight, op.compute(wide, is_quick ? "__fdividef(1, $0)" : "1 / $0", {total})});
+  return kIsSafe ? op.compute(type.dtype, "$1 == -highest<$T>() ? 0 : $0", {result, largest}) : result;
 }
 
 template <auto kFunction, bool kTakesDType>
@@ -144,9 +136,10 @@ const OpRule kReductionRules[] = {
     {"var", "dim correction", &variance<false>, "$0 * $1"},
     {"std", "dim correction", &variance<false>, "sqrt($0 * $1)"},
     {"var_mean", "dim correction", &variance<true>, "$0 * $1", 2},
-    {"softmax", "int", &softmax<&softmax_of, true>},
+    {"softmax", "int", &softmax<&softmax_of<false>, true>},
+    {"_safe_softmax", kOnly, &softmax<&softmax_of<true>, true>},
     {"log_softmax", "int", &softmax<&log_softmax_of, true>},
-    {"_softmax", kOnly, &softmax<&softmax_of, false>},
+    {"_softmax", kOnly, &softmax<&softmax_of<false>, false>},
     {"_log_softmax", kOnly, &softmax<&log_softmax_of, false>},
     {"_softmax_backward_data", kOnly, &softmax_backward<false>},
     {"_log_softmax_backward_data", kOnly, &softmax_backward<true>},

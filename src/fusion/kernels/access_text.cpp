@@ -86,37 +86,36 @@ void AccessText::draw_vector(NodeId node) {
 }
 
 void AccessText::store(NodeId node) {
+  using enum IndexText::At;
   const std::string name = indices_.variable(node);
-  const std::string one_by_one = fmt::format("{}*({}) = {}[k].at[e];", indices_.if_in_row(),
-                                             address(node, IndexText::At::element), name);
-  if (vectorization_.reach(body_.nodes[node]) != Reach::vector) return for_elements(one_by_one);
-  if (layout_.vector.can_be_partial) {
-    text_.line("if (i + N > end{}) {{", layout_.vector.leader ? " || i < head" : "");
-    for_elements(one_by_one);
-    text_.line("}} else {{");
+  if (vectorization_.reach(body_.nodes[node]) != Reach::vector) {
+    for_elements(fmt::format("{}*({}) = {}[k].at[e];", indices_.if_in_row(), address(node, element), name));
+  } else if (layout_.vector.can_be_partial) {
+    text_.line("store_some({}, {}[k], live);", address(node, start), name);
+  } else {
+    text_.line("if (is_live) store_vector({}, {}[k]);", address(node, start), name);
   }
-  text_.line("store_vector({}, {}[k]);", address(node, IndexText::At::start), name);
-  if (layout_.vector.can_be_partial) text_.line("}}");
 }
 
 void AccessText::store_single(NodeId id) {
   const Node& node = body_.nodes[id];
-  text_.line("if ({} == 0 && end != 0) narrow(*({}), {}{});",
+  text_.line("if ({} == 0 && is_row) narrow(*({}), {}{});",
              body_.split == KernelBody::Split::segments ? "threadIdx.x" : "first",
              address(id, IndexText::At::first), indices_.value(node.operands[0]), node.code);
 }
 
+// The statement is for the thread's vector `n`, or its element `n` if the tile has no vectors.
 void AccessText::for_tile(const std::string& statement) {
   text_.line("#pragma unroll");
-  text_.line("for (int n = 0; n < K * N; ++n) {{");
+  text_.line("for (int n = 0; n < K * N / Tile::kRowsAtOnce; ++n) {{");
   text_.line("const Index wanted = left + Tile::column(n), column = min(wanted, length - 1);");
   text_.line("{}", statement);
   text_.line("}}");
 }
 
 void AccessText::start_tile_load(NodeId node) {
-  for_tile(fmt::format("{}[n / N].at[n % N] = {};", indices_.variable(node),
-                       single(node, IndexText::At::tile)));
+  for_tile(fmt::format(fmt::runtime(layout_.has_tile_vectors ? "{}[n] = load_vector<N>({});" : "{}[n / N].at[n % N] = *({});"),
+                       indices_.variable(node), address(node, IndexText::At::tile)));
 }
 
 void AccessText::finish_tile_load(NodeId node) {
@@ -125,9 +124,9 @@ void AccessText::finish_tile_load(NodeId node) {
 
 void AccessText::store_tile(NodeId node) {
   text_.line("Tile::from_rows({}, scratch);", indices_.variable(node));
-  for_tile(
-      fmt::format("if (wanted < length && top + Tile::row() < rows) *({}) = {}[n / N].at[n % N];",
-                  address(node, IndexText::At::tile), indices_.variable(node)));
+  for_tile("if (wanted < length && top + Tile::row() < rows) " +
+           fmt::format(fmt::runtime(layout_.has_tile_vectors ? "store_vector({}, {}[n]);" : "*({}) = {}[n / N].at[n % N];"),
+                       address(node, IndexText::At::tile), indices_.variable(node)));
 }
 
 }  // namespace streamsan::fusion

@@ -39,7 +39,7 @@ class Generator {
     } else if (body_.has_rows) {
       text_.line("const Index top = tile * blockDim.y;");
     }
-    body_.has_rows ? indices_.write_row() : text_.line("const Index end = length;");
+    body_.has_rows ? indices_.write_row() : text_.line("const Index end = length, is_row = true;");
     for (NodeId id = 0; id < nodes_.size(); ++id) declare(id);
     for (unsigned pass = 0; pass <= std::ranges::max(nodes_, {}, &Node::pass).pass; ++pass)
       write_pass(pass);
@@ -92,7 +92,8 @@ class Generator {
     if (!layout_.streams_rows) text_.line("const Index left = segment * (step * K);");
     if (layout_.has_clusters) text_.line("arrive_in_cluster();");
     if (layout_.vector.uses_tiles) {
-      text_.line("using Tile = Transposer<K, N, {}, {}>;", kTileThreads, kTileRows);
+      text_.line("using Tile = Transposer<K, N, {}, {}, {}>;", geometry_.launch.threads[0], geometry_.launch.threads[1],
+ layout_.has_tile_vectors ? "N" : "1");
       unsigned widest = 0;
       for (NodeId id = 0; id < nodes_.size(); ++id) {
         if (nodes_[id].accesses_memory() && reach(id) == Reach::transposed)
@@ -167,8 +168,11 @@ class Generator {
   void open_vectors() {
     text_.line("#pragma unroll");
     text_.line("for (int k = 0; k < K; ++k) {{");
-    text_.line("const Index i = left + threadIdx.x * N + k * step;");
-    text_.line("if (i >= end) continue;");
+    // A vector past the end repeats the first, and drops its results. A branch would cost registers.
+    text_.line("const bool is_live = is_row && left + threadIdx.x * N + k * step < end;");
+    text_.line("const Index i = is_live ? left + threadIdx.x * N + k * step : 0;");
+    if (layout_.vector.can_be_partial)
+      text_.line("const unsigned live = is_live ? bits_between<N>({}, end - i) : 0;", layout_.vector.leader ? "head - min(head, i)" : "0");
   }
 
   void open_elements() {
@@ -198,6 +202,8 @@ class Generator {
       for (const NodeId id : needed) {
         if (level(id) == Level::vector) text_.line("{} = {};", indices_.value(id), expression(id));
         if (level(id) == Level::element && !is_tile(id)) accesses_.start_load(id);
+        // What comes from a cache is not worth the registers for both of its halves.
+        if (level(id) == Level::element && !is_streamed(body_, nodes_[id])) accesses_.finish_load(id);
       }
       text_.line("}}");
     }
@@ -233,7 +239,9 @@ class Generator {
       if (level(id) == Level::vector) text_.line("{} = {};", indices_.value(id), expression(id));
       if (nodes_[id].kind == Kind::random && accesses_.draws_vectors(id)) accesses_.draw_vector(id);
     }
-    for (const NodeId id : loaded) accesses_.finish_load(id);
+    for (const NodeId id : loaded) {
+ if (is_streamed(body_, nodes_[id])) accesses_.finish_load(id);
+}
     open_elements();
     for (const NodeId id : work) {
       if (level(id) != Level::vector) write_element(id);
@@ -269,8 +277,7 @@ class Generator {
     if (goals.empty()) return write_row_values(row_values);
     if (layout_.streams_rows) {
       write_row_values(row_values);
-      text_.line("for (Index left = segment * (step * K); left < length{}; left += {}step * K) {{",
-                 layout_.vector.leader ? " + head" : "", layout_.has_segments ? "segments * " : "");
+      text_.line("for (Index left = segment * (step * K); left < end; left += {}step * K) {{", layout_.has_segments ? "segments * " : "");
     }
     const Nodes loads = loads_for(needed_for(goals));
     write_row_values(loads);
@@ -298,7 +305,7 @@ class Generator {
     for (const NodeId id : all(Kind::accumulate))
       text_.line("across_rows({});", indices_.variable(id));
     const Nodes stores = where([](NodeId, const Node& node) { return node.span == Span::column; });
-    text_.line("const Index end = threadIdx.y == 0 ? length : 0;");
+    text_.line("const Index end = length, is_row = threadIdx.y == 0;");
     for (const NodeId id : stores)
       text_.line("Vector<{}, N> {}[K];", stored_type(nodes_[id].dtype), indices_.variable(id));
     write_vectors(stores, {});

@@ -94,6 +94,38 @@ __device__ void store_vector(T* to, const Vector<T, N>& vector) {
   move(reinterpret_cast<Vector<T, N>*>(to), &vector);
 }
 
+//: bits_between store_some
+template <int N, class I>
+__device__ unsigned bits_between(unsigned first, I end) {
+  return (1U << min(end, I(N))) - (1U << first);
+}
+// Each element whose bit is set.
+template <class T, int N>
+__device__ void store_some(T* to, const Vector<T, N>& vector, unsigned bits) {
+  if (bits == (1U << N) - 1) return store_vector(to, vector);
+#pragma unroll
+  for (int e = 0; e < N; ++e) {
+    if (bits & 1 << e) to[e] = vector.at[e];
+  }
+}
+
+//: element(
+// Taken from whole words, so that the compiler keeps narrow elements packed until they are used.
+template <class T, int N>
+__device__ auto element(const Vector<T, N>& vector, int e) {
+  return widen(vector.at[e]);
+}
+template <int N>
+__device__ bool element(const Vector<bool, N>& vector, int e) {
+  return N < 4 ? vector.at[e] : reinterpret_cast<const unsigned*>(&vector)[e / 4] & (0xffU << e % 4 * 8);
+}
+template <int N>
+__device__ float element(const Vector<bfloat16, N>& vector, int e) {
+  if (N < 2) return widen(vector.at[e]);
+  const unsigned word = reinterpret_cast<const unsigned*>(&vector)[e / 2];
+  return __uint_as_float(e % 2 == 0 ? word << 16 : word & 0xffff0000);
+}
+
 //: Unaligned
 // A vector that starts anywhere lies in two aligned ones: those of its first and last elements.
 template <class T, int N>
@@ -131,15 +163,16 @@ struct Unaligned {
 
 //: Transposer
 // A block of X by Y threads has a tile of Y rows. For memory, neighbouring threads take
-// neighbouring rows. For computing, each has K vectors of one row.
-template <int K, int N, int X, int Y>
+// neighbouring rows, R at once. For computing, each has K vectors of one row.
+template <int K, int N, int X, int Y, int R>
 struct Transposer {
+  static constexpr int kRowsAtOnce = R;
   // The gap puts neighbouring rows in different banks.
   template <int Bytes>
-  using Scratch = Vector<char, Y*(K * N * X * Bytes + 16)>;
+  using Scratch = Vector<char, Y * (K * N * X * Bytes + 16)>;
 
-  static __device__ unsigned row() { return (threadIdx.y * X + threadIdx.x) % Y; }
-  static __device__ unsigned column(int n) { return (threadIdx.y * X + threadIdx.x) / Y + n * X; }
+  static __device__ unsigned row() { return (threadIdx.y * X + threadIdx.x) % (Y / R) * R; }
+  static __device__ unsigned column(int n) { return (threadIdx.y * X + threadIdx.x) / (Y / R) + n * X * R; }
   template <class T>
   static __device__ T* at(void* scratch, unsigned row, unsigned column) {
     return static_cast<T*>(scratch) + row * (K * N * X + 16 / sizeof(T)) + column;
@@ -149,7 +182,7 @@ struct Transposer {
   static __device__ void to_rows(Vector<T, N> (&own)[K], void* scratch) {
     __syncthreads();
 #pragma unroll
-    for (int n = 0; n < K * N; ++n) *at<T>(scratch, row(), column(n)) = own[n / N].at[n % N];
+    for (int n = 0; n < K * N; ++n) *at<T>(scratch, row() + n % R, column(n / R)) = own[n / N].at[n % N];
     __syncthreads();
 #pragma unroll
     for (int k = 0; k < K; ++k)
@@ -163,7 +196,7 @@ struct Transposer {
       store_vector(at<T>(scratch, threadIdx.y, (k * X + threadIdx.x) * N), own[k]);
     __syncthreads();
 #pragma unroll
-    for (int n = 0; n < K * N; ++n) own[n / N].at[n % N] = *at<T>(scratch, row(), column(n));
+    for (int n = 0; n < K * N; ++n) own[n / N].at[n % N] = *at<T>(scratch, row() + n % R, column(n / R));
   }
 };
 
@@ -374,11 +407,16 @@ struct Min {
   __device__ void merge(Min other) { take(other.value, 0); }
 };
 
-//: SoftmaxSums
-// The largest element, and the sum of the exponentials of all less that one. An error of the quick
-// exponential grows only as its term shrinks.
-inline __device__ float quick_exp(float x) { return __expf(x); }
+//: quick_exp
+// Its relative error grows only as its result shrinks.
+inline __device__ float quick_exp(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504088896340736f));
+  return x;
+}
 inline __device__ double quick_exp(double x) { return exp(x); }
+
+//: SoftmaxSums
+// The largest element, and the sum of the exponentials of all less that one.
 template <class T>
 struct SoftmaxSums {
   T value = -highest<T>(), sum = 0;
@@ -394,20 +432,23 @@ struct SoftmaxSums {
 
 //: Moments
 // Welford's running mean and squared deviations, which neither cancel nor overflow early.
-inline __device__ float ratio(float a, float b) { return __fdividef(a, b); }
-inline __device__ double ratio(double a, double b) { return a / b; }
+inline __device__ float inverse(float count) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(count));
+  return count;
+}
+inline __device__ double inverse(double count) { return 1 / count; }
 template <class T>
 struct Moments {
   T count = 0, mean = 0, squares = 0;
   __device__ void take(T x, unsigned n) {
     const T step = plus(x, -mean);
     count = n != 0 ? n : count + 1;
-    mean += n != 0 ? step * (1 / T(n)) : count == 1 ? step : step * ratio(T(1), count);
+    mean += step * (n != 0 ? 1 / T(n) : inverse(count));
     squares += step * plus(x, -mean);
   }
   __device__ void merge(Moments other) {
     const T step = other.mean - mean;
-    const T share = count == 0 ? 1 : ratio(other.count, count + other.count);
+    const T share = count == 0 ? 1 : other.count * inverse(count + other.count);
     mean += step * share;
     squares += other.squares + step * (step * (count * share));
     count += other.count;
@@ -510,10 +551,10 @@ __device__ A across_block(A own) {
 // A block may write to another's shared memory once that one has started.
 inline __device__ void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;"); }
 // Each block sends its result to all, so none has to stay until the others have read. Calls count
-// from one. A block has at most 16 rows, and a cluster 8 blocks.
+// from one. A block has at most 32 rows, and a cluster 8 blocks.
 template <int Call, class A>
 __device__ A across_cluster(A own) {
-  __shared__ Vector<unsigned long long, 16 * sizeof(A)> memory;
+  __shared__ Vector<unsigned long long, 32 * sizeof(A)> memory;
   own = across_block<Call>(own);
   unsigned blocks, rank;
   asm("mov.u32 %0, %%cluster_nctarank; mov.u32 %1, %%cluster_ctarank;" : "=r"(blocks), "=r"(rank));

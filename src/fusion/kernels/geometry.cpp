@@ -199,7 +199,21 @@ class Layouter {
     return in_segments(across, std::max<std::int64_t>(1, threads / across), segments);
   }
 
+  [[nodiscard]] bool can_have_tile_vectors() const {
+    const NodeId across = body_.outer.back();
+    const auto is_aligned = [&](const Affine::Term& term) {
+      return term.node == across ? term.factor == 1 : term.factor % vector_.width == 0;
+    };
+    return body_.nodes[across].extent % vector_.width == 0 && std::ranges::all_of(body_.nodes, [&](const Node& node) {
+             return !crossing_loop(body_, node) ||
+                    (node.alignment >= kVectorBytes && node.index.constant % vector_.width == 0 &&
+                     std::ranges::all_of(node.index.terms, is_aligned));
+           });
+  }
+
   Geometry tiles() {
+    const unsigned kTileThreads = tunable("TILE_THREADS", 32);
+    const unsigned kTileRows = tunable("TILE_ROWS", 16);
     const unsigned kColumnsOfThread = tunable("TILE_COLUMNS", 16);
     vector_.uses_tiles = true;
     while (vector_.width > 1 && std::int64_t{kTileThreads} * vector_.width >= 2 * body_.length())
@@ -208,6 +222,7 @@ class Layouter {
     while (threads_for_row() > kTileThreads && layout_.vectors * vector_.width < kColumnsOfThread &&
            layout_.vectors < 4)
       layout_.vectors *= 2;
+    layout_.has_tile_vectors = vector_.width > 1 && can_have_tile_vectors();
     bound(kTileThreads * kTileRows, tunable("TILE_BLOCKS", 2));
     const std::int64_t segments = divided_up(threads_for_row(), kTileThreads);
     if (!body_.has(Node::Kind::reduce) || (segments == 1 && body_.parts == 1))

@@ -16,6 +16,7 @@ struct LayoutClass {
   bool has_segments = false;  // several blocks share a row
   bool has_clusters = false;  // and they merge their accumulators
   bool streams_rows = false;  // a row does not stay in registers, but is read again for each pass
+  bool has_tile_vectors = false;  // transposed tensors are accessed in vectors too
   bool has_wide_indices = false;
   unsigned most_threads = 1024;  // in a block
   unsigned fewest_blocks = 1;    // that a multiprocessor must have the registers for
@@ -32,10 +33,6 @@ struct Geometry {
   LaunchShape launch;
   unsigned segments = 1;
 };
-
-// The threads of a block that transposes.
-inline constexpr unsigned kTileThreads = 32;
-inline constexpr unsigned kTileRows = 16;
 
 // Also merges and reorders the body's loops. Throws Unfusible.
 Geometry lay_out(KernelBody& body, bool has_clusters);

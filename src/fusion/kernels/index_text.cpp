@@ -87,7 +87,7 @@ void IndexText::write_coordinate_functions() {
 void IndexText::write_row() {
   text_.line("const auto row = outer(min(top + threadIdx.y, rows - 1));");
   if (layout_.vector.uses_tiles)
-    text_.line("const auto tile_row = outer(min(top + Tile::row(), rows - 1));");
+    text_.line("const auto tile_row = outer(min(top + Tile::row(), rows - Tile::kRowsAtOnce));");
   for (NodeId id = 0; id < names_.size(); ++id) {
     if (!body_.nodes[id].has_index() || !is_in_row_part(body_.nodes[id])) continue;
     const std::string name = fmt::format("o{}", id - first_node_);
@@ -96,7 +96,8 @@ void IndexText::write_row() {
   const std::optional<NodeId> leader = layout_.vector.leader;
   if (leader) text_.line("const Index head = {} % N;", names_[*leader].row_part);
   text_.line("// A thread past the last row still takes part in the merges.");
-  text_.line("const Index end = top + threadIdx.y < rows ? length{} : 0;", leader ? " + head" : "");
+  text_.line("const bool is_row = top + threadIdx.y < rows;");
+  text_.line("const Index end = length{};", leader ? " + head" : "");
 }
 
 std::string IndexText::place(At at) const {
@@ -161,15 +162,13 @@ std::string IndexText::value(NodeId id, At at) const {
     default:
       if (level != Level::element) return variable(id) + (level == Level::vector ? "[k]" : "");
       return fmt::format(
-          fmt::runtime(node.kind == Node::Kind::load ? "widen({}[k].at[e])" : "{}[k].at[e]"),
+          fmt::runtime(node.kind == Node::Kind::load ? "element({}[k], e)" : "{}[k].at[e]"),
           variable(id));
   }
 }
 
 const char* IndexText::if_in_row() const {
-  return layout_.vector.leader           ? "if (i + e - head < length) "
-         : layout_.vector.can_be_partial ? "if (i + e < length) "
-                                         : "";
+  return layout_.vector.can_be_partial ? "if (live & 1 << e) " : "if (is_live) ";
 }
 
 }  // namespace streamsan::fusion

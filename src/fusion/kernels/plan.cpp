@@ -126,7 +126,9 @@ class Planner {
 
   // A thread may overwrite the elements that it alone reads, if it has read them before.
   void find_reusable_inputs(const KernelBody& body, const LayoutClass& layout) {
-    if (layout.streams_rows) return;
+    // A vector past the end reads the first again, and could take what it finds there for an index.
+    const auto is_looked_up = [](const Node& node) { return !node.is_position() && node.extent > 0; };
+    if (layout.streams_rows || std::ranges::any_of(body.nodes, is_looked_up)) return;
     const Vectorization vectorization(body, layout.vector);
     const auto is_plain = [&](const Node& node, Node::Kind kind) {
       return node.kind == kind && is_streamed(body, node) &&

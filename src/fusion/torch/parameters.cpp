@@ -56,6 +56,7 @@ Parameter::Parameter(const c10::Argument& parameter, bool is_given_list) {
     if (!is_given_list) repeats_ = parameter.N().value_or(1);
   }
   kind_ = type->kind() == TypeKind::SymIntType ? TypeKind::IntType : type->kind();
+  needs_tensor_ = parameter.type()->kind() == TypeKind::TensorType;
   const bool is_element =
       kind_ == TypeKind::TensorType ||
       (!has_optional_elements_ && (kind_ == TypeKind::IntType || kind_ == TypeKind::FloatType ||
@@ -67,6 +68,8 @@ Parameter::Parameter(const c10::Argument& parameter, bool is_given_list) {
 }
 
 c10::IValue Parameter::from_value(const c10::IValue& value) const {
+  // An op's undefined result reaches the backward pass as None.
+  if (value.isNone() && needs_tensor_) return at::Tensor();
   if (repeats_ == 0 || value.isNone()) return converted(value, kind_);
   return from_list(std::vector(repeats_, &value));
 }

@@ -19,6 +19,7 @@ class Parameter {
  private:
   c10::TypeKind kind_ = c10::TypeKind::AnyType;  // for a list, of its elements
   bool has_optional_elements_ = false;
+  bool needs_tensor_ = false;
   std::size_t repeats_ = 0;  // of one number that stands for a list, as in a kernel's size
 };
 
