@@ -63,7 +63,8 @@ class Graph {
   // A tensor, a number, or any other argument that is not fixed.
   Value input();
   // `op` is ATen's name, and the arguments are in its schema's order; those with defaults can be
-  // left out. Throws Unfusible for an op that docs/fuser.md does not list.
+  // left out. Throws Unfusible for an op that docs/fuser.md does not list. The op "list"
+  // makes a list of its arguments, such as the tensors of a cat.
   Value call(std::string_view op, std::vector<Argument> arguments);
   void output(Value value);
 

@@ -42,6 +42,9 @@ class Declaration {
   Declaration(std::string_view name, std::initializer_list<Buffer> buffers) noexcept
       : Declaration(name, std::span(buffers.begin(), buffers.size())) {}
   Declaration(std::string_view name, std::span<const StridedBuffer> buffers) noexcept;
+  // Of each buffer in `indexed`, they touch only some elements, as a lookup in a table does.
+  Declaration(std::string_view name, std::span<const StridedBuffer> buffers,
+              std::span<const StridedBuffer> indexed) noexcept;
   Declaration(const Declaration&) = delete;
   Declaration& operator=(const Declaration&) = delete;
   ~Declaration();

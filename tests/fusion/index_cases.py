@@ -17,10 +17,12 @@ MOST_ELEMENTS = 60_000
 
 
 class Maker:
-    def __init__(self, seed, device):
+    def __init__(self, seed, device, dtype):
         self.choose, self.device = random.Random(seed), device
         self.generator = torch.Generator().manual_seed(seed)
-        self.dtype = self.choose.choice([torch.float32] * 3 + [torch.bfloat16, torch.int64])
+        self.dtype = dtype or self.choose.choice(
+            [torch.float32] * 3 + [torch.bfloat16, torch.int64]
+        )
         self.inputs, self.known, self.steps = [], [], []
 
     def input(self, sizes, low=-3, high=4, dtype=None):
@@ -157,8 +159,8 @@ class Maker:
             self.known.append(result)
 
 
-def index_case(seed, device):
-    maker = Maker(seed, device)
+def index_case(seed, device, dtype=None):
+    maker = Maker(seed, device, dtype)
     choose, shape = maker.choose, [MOST_ELEMENTS + 1]
     while math.prod(shape) > MOST_ELEMENTS // 3:
         shape = [choose.choice(SIZES) for _ in range(choose.randint(1, 4))]

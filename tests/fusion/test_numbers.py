@@ -9,7 +9,14 @@ import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
 from digests import H100, digest_of
 from index_cases import index_case, layer_case
-from test_planning import INDEX_SEEDS, LAYER_SEEDS, POINTWISE_SEEDS, ROW_SEEDS, swiglu
+from test_planning import (
+    INDEX_SEEDS,
+    LAYER_SEEDS,
+    POINTWISE_SEEDS,
+    ROW_SEEDS,
+    mostly_in_sweep,
+    swiglu,
+)
 from tracing import eager, fused, group_of, type_of, ulps, used_strides
 
 import streamsan.virtual
@@ -83,7 +90,7 @@ def test_reductions_are_as_close_to_float64_as_eager(seed):
     assert_as_close_as_eager(function, *inputs)
 
 
-@pytest.mark.parametrize("seed", INDEX_SEEDS)
+@pytest.mark.parametrize("seed", mostly_in_sweep(INDEX_SEEDS, 100))
 def test_views_gathers_and_reductions_of_whole_numbers_are_exact(seed):
     function, inputs = index_case(seed, "cuda")
     for got, expected in zip(fused(function, *inputs), eager(function, *inputs), strict=True):
@@ -92,7 +99,7 @@ def test_views_gathers_and_reductions_of_whole_numbers_are_exact(seed):
             assert used_strides(got) == used_strides(expected), function.steps
 
 
-@pytest.mark.parametrize("seed", LAYER_SEEDS)
+@pytest.mark.parametrize("seed", mostly_in_sweep(LAYER_SEEDS, 36))
 def test_norms_and_losses_are_as_close_to_float64_as_eager(seed):
     function, inputs = layer_case(seed, "cuda")
     assert_as_close_as_eager(function, *inputs)
@@ -250,6 +257,27 @@ def test_launches_declare_their_accesses():
             [access["op"] for access in race["accesses"]] for race in report.races
         ] == ops_in_races
         assert len(kept) == 1
+
+
+def test_slices_and_lookups_declare_no_more_than_is_sure():
+    def function(ops, table, x, rows):
+        return ops.add(ops.embedding(table, rows), ops.slice(x, 0, 0, 2))
+
+    table, x = torch.zeros(64, 64, device="cuda"), torch.zeros(64, 64, device="cuda")
+    rows = torch.tensor([1, 2], device="cuda")
+
+    def findings_with(written):
+        torch.cuda.synchronize()
+        with streamsan.check(raise_on_race=False) as report:
+            with torch.cuda.stream(torch.cuda.Stream()):
+                kept = fused(function, table, x, rows)
+            written.fill_(1)
+        assert len(kept) == 1
+        return [finding["kind"] for finding in report.findings]
+
+    assert findings_with(x[2:]) == []
+    assert findings_with(x[1:]) == findings_with(table) == ["race"]
+    assert findings_with(table[9]) in ([], ["possible"])  # the virtual GPU knows the rows
 
 
 def test_what_a_kernel_would_get_wrong_falls_back():

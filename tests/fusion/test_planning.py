@@ -12,9 +12,12 @@ POINTWISE_SEEDS, ROW_SEEDS = range(200), range(110)
 INDEX_SEEDS, LAYER_SEEDS = range(300), range(96)
 
 
-def mostly_in_sweep(seeds):
+def mostly_in_sweep(seeds, quick=20):
     """The first few are quick enough for every run."""
-    return [*seeds[:20], *(pytest.param(seed, marks=pytest.mark.sweep) for seed in seeds[20:])]
+    return [
+        *seeds[:quick],
+        *(pytest.param(seed, marks=pytest.mark.sweep) for seed in seeds[quick:]),
+    ]
 
 
 def explain(function, *inputs, **options):

@@ -21,6 +21,13 @@ int main(int /*count*/, char** arguments) try {
   const at::Tensor result = fusion::run(fusion::register_graph(graph), {x, y})[0];
   std::cout << result.equal(at::silu(x).add(y, 2)) << ' ' << fusion::counters().launches << '\n';
 
+  fusion::Graph joined;
+  const fusion::Value matrix = joined.input();
+  const fusion::Value pieces = joined.call("list", {matrix, joined.call("neg", {matrix})});
+  const fusion::Value columns = joined.call("t", {joined.call("cat", {pieces, 0})});
+  joined.output(joined.call("amax", {columns, fusion::Sizes{1}}));
+  std::cout << fusion::run(fusion::register_graph(joined), {x})[0].equal(x.abs().amax(0)) << '\n';
+
   fusion::set_script_fusion(true);
   torch::jit::Module module = torch::jit::load(arguments[1]);
   const at::Tensor profiled = module.forward({x, y}).toTensor();

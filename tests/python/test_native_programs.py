@@ -82,4 +82,4 @@ def test_fusion(gpu):
     subprocess.run([sys.executable, script], cwd=gpu.folder, check=True)
     program = build("libtorch_fusion.cpp", gpu.folder, "streamsan_fusion", "streamsan")
     outcome = gpu("--", program, "activation.pt")
-    assert (outcome.stdout, outcome.report["findings"]) == ("1 1 1\n1 2\n", [])
+    assert (outcome.stdout, outcome.report["findings"]) == ("1 1 1\n1\n1 3\n", [])

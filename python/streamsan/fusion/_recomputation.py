@@ -5,6 +5,8 @@ its operands take fewer bytes than its result.
 """
 
 import itertools
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import torch
 from torch.fx import Node
@@ -13,9 +15,16 @@ from streamsan.fusion._nodes import NUMBERS, bytes_of, is_item, is_random
 from streamsan.fusion._translation import FUSIBLE_ROLES, Role, role_of, stages_of
 
 aten = torch.ops.aten
-_ALSO_CHEAP = (aten._to_copy.default, aten._softmax.default, aten._safe_softmax.default, aten._log_softmax.default)
+_ALSO_CHEAP = (
+    aten._to_copy.default,
+    aten._softmax.default,
+    aten._safe_softmax.default,
+    aten._log_softmax.default,
+)
 # Saving a tensor that is stored anyway needs no write, which is worth a little more memory.
 _COST_OF_STORING = 1.25
+_MOST_READ_AGAIN = 1.4
+_LONGEST_CHAIN = 64
 
 
 def recompute_in_backward(joint: torch.fx.Graph, results: list[Node]) -> None:
@@ -34,9 +43,15 @@ def recompute_in_backward(joint: torch.fx.Graph, results: list[Node]) -> None:
 
     def in_backward(node: Node) -> Node:
         if node in choice.recomputed and node not in copies:
-            for operand in node.all_input_nodes:
-                in_backward(operand)
-            copies[node] = joint.node_copy(node, in_backward)
+            operands = [*map(in_backward, _operands(node))]
+            if dropout := _dropout_behind(node):
+                scale = 1 / (1 - dropout.args[1])
+                copies[node] = joint.call_function(
+                    aten.native_dropout_backward.default, (*operands, scale)
+                )
+                copies[node].meta = node.meta.copy()
+            else:
+                copies[node] = joint.node_copy(node, in_backward)
             copies[node].meta["partitioner_tag"] = "is_backward"
         return copies.get(node, node)
 
@@ -76,11 +91,47 @@ def _is_written(node: Node) -> bool:
     )
 
 
+def _dropout_behind(node: Node) -> Node | None:
+    """Of its result, which its input and its mask give again."""
+    maker = _maker(node)
+    is_result = maker.target is aten.native_dropout.default and node.args[1:] == (0,)
+    has_mask = is_result and role_of(maker) == Role.FUSIBLE and len(maker.users) == 2
+    is_plain = has_mask and isinstance(maker.args[1], float) and node.meta["val"].is_contiguous()
+    return maker if is_plain else None
+
+
+def _operands(node: Node) -> list[Node]:
+    """What computing it again takes."""
+    if dropout := _dropout_behind(node):
+        return [dropout.args[0], *(user for user in dropout.users if user is not node)]
+    return node.all_input_nodes
+
+
+def _is_cheap(node: Node) -> bool:
+    is_pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ()) and not is_random(node)
+    if is_pointwise or node.target in _ALSO_CHEAP:
+        return role_of(node) in FUSIBLE_ROLES
+    return _dropout_behind(node) is not None
+
+
+def _bytes(nodes: Iterable[Node]) -> int:
+    return sum(bytes_of(node.meta.get("val")) for node in nodes)
+
+
+class _Way(NamedTuple):
+    """To have a value in the backward pass."""
+
+    reads: frozenset[Node]
+    computes: frozenset[Node] = frozenset()
+
+
 class _Choice:
     def __init__(self, forward: list[Node], results: list[Node]) -> None:
         self.forward = forward
+        self.changing = set(filter(_is_written, forward))
         self.recomputed = set(filter(_is_view, forward))
         self.saved: set[Node] = set()
+        self.ways: dict[Node, _Way] = {}
         self.stored = {_base(node) for node in results}
         for members, is_group in stages_of(forward):
             inside = set(members)
@@ -90,46 +141,46 @@ class _Choice:
             self.stored |= {_base(each) for each in operands if _maker(_base(each)) not in inside}
             if not is_group and not is_item(members[0]):
                 self.stored |= inside
-        self.changing = set(filter(_is_written, forward))
 
     def choose(self, backward: list[Node]) -> None:
         wanted: set[Node] = set()
         for node in backward:
             bases = {_base(each) for each in node.all_input_nodes}
             wanted |= bases
-            if role_of(node) not in FUSIBLE_ROLES and not _is_view(node):
-                self.saved |= bases
-        for node in filter(wanted.__contains__, self.forward):
-            sources, steps = self._cheapest(node, {})
-            self.saved |= sources
-            self.recomputed |= steps
+            # Any other op needs its operands in memory.
+            is_free = role_of(node) in FUSIBLE_ROLES or _is_view(node)
+            self.saved |= {each for each in bases if not (is_free and _is_cheap(each))}
+        for node in self.forward:
+            if node not in self.saved and _is_cheap(node):
+                self.ways[node] = self._cheapest_way(node)
+            if node in wanted:
+                self.saved |= self._way_to(node).reads
+                self.recomputed |= self._way_to(node).computes
+        self.recomputed -= self.saved
 
-    def _cost(self, nodes: frozenset[Node]) -> float:
-        if nodes & self.changing:
-            return float("inf")
-        return sum(
-            bytes_of(node.meta.get("val")) * (1 if node in self.stored else _COST_OF_STORING)
-            for node in nodes
+    def _way_to(self, node: Node) -> _Way:
+        return (
+            self.ways[node]
+            if node in self.ways and node not in self.saved
+            else _Way(frozenset([node]))
         )
 
-    def _can_recompute(self, node: Node) -> bool:
-        is_cheap = node.target in _ALSO_CHEAP or torch.Tag.pointwise in getattr(
-            node.target, "tags", ()
-        )
-        is_free = node not in self.stored and "recompute" not in node.meta and not is_random(node)
-        return is_cheap and is_free and role_of(node) in FUSIBLE_ROLES
+    def _cost(self, reads: frozenset[Node]) -> float:
+        new = reads - self.saved
+        return _bytes(new & self.stored) + _bytes(new - self.stored) * _COST_OF_STORING
 
-    def _cheapest(
-        self, node: Node, known: dict[Node, tuple[frozenset[Node], frozenset[Node]]]
-    ) -> tuple[frozenset[Node], frozenset[Node]]:
-        """The nodes to save as well, and those to compute again, to have it in the backward pass."""
-        if node in self.saved or node in self.recomputed:
-            return frozenset(), frozenset()
-        if node not in known:
-            known[node] = frozenset([node]), frozenset()
-            if self._can_recompute(node):
-                ways = [self._cheapest(_base(each), known) for each in node.all_input_nodes]
-                sources = frozenset().union(*(way[0] for way in ways))
-                if self._cost(sources) < self._cost(known[node][0]):
-                    known[node] = sources, frozenset([node]).union(*(way[1] for way in ways))
-        return known[node]
+    def _cheapest_way(self, node: Node) -> _Way:
+        saving = _Way(frozenset([node]))
+        ways = [self._way_to(_base(each)) for each in _operands(node)]
+        reads = frozenset().union(*(way.reads for way in ways))
+        computes = frozenset([node]).union(*(way.computes for way in ways))
+        if node in self.stored:
+            # Else a residual stream would be added up again from its start, in each layer.
+            is_better = (
+                self._cost(reads) <= _bytes([node]) / 2
+                and _bytes(reads) <= _bytes([node]) * _MOST_READ_AGAIN
+            )
+        else:
+            is_better = self._cost(reads) < self._cost(saving.reads)
+        is_possible = not reads & self.changing and len(computes) <= _LONGEST_CHAIN
+        return _Way(reads, computes) if is_better and is_possible else saving

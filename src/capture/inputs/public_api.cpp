@@ -19,18 +19,25 @@ Declaration::Declaration(std::string_view name, std::span<const Buffer> buffers)
   });
 }
 
-Declaration::Declaration(std::string_view name, std::span<const StridedBuffer> buffers) noexcept {
+Declaration::Declaration(std::string_view name, std::span<const StridedBuffer> buffers) noexcept
+    : Declaration(name, buffers, {}) {}
+
+Declaration::Declaration(std::string_view name, std::span<const StridedBuffer> buffers,
+                         std::span<const StridedBuffer> indexed) noexcept {
   when_active([&](ThreadState&) {
     std::vector<Access> accesses;
-    for (const StridedBuffer& buffer : buffers) {
+    const auto add = [&](const StridedBuffer& buffer) -> Access& {
       std::vector<Footprint::Dimension> dimensions;
       for (std::size_t i = 0; i < std::min(buffer.sizes.size(), buffer.strides.size()); ++i) {
         dimensions.push_back({static_cast<std::uint64_t>(buffer.sizes[i]),
                               buffer.strides[i] * buffer.element_bytes});
       }
-      accesses.push_back(declared_access(reinterpret_cast<Address>(buffer.data),
-                                         buffer.element_bytes, dimensions, buffer.written));
-    }
+      return accesses.emplace_back(declared_access(reinterpret_cast<Address>(buffer.data),
+                                                   buffer.element_bytes, dimensions,
+                                                   buffer.written));
+    };
+    for (const StridedBuffer& buffer : buffers) add(buffer);
+    for (const StridedBuffer& buffer : indexed) add(buffer).extent = Extent::guessed;
     open_ = open_declaration(name, std::move(accesses));
   });
 }

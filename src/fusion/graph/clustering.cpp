@@ -17,6 +17,8 @@ using Role = Candidate::Role;
 
 // Moving an op far keeps its operands or its result alive for long.
 constexpr std::size_t kFarthestMove = 24;
+// Sharing less than one part in so many of what they read is no reason to move two ops together.
+constexpr std::int64_t kLeastShare = 8;
 // A batch of copies should find its results, or its sources, still in the L2 cache.
 constexpr std::int64_t kBatchBytes = 64 << 20;
 constexpr std::size_t kLargestBatch = 32;
@@ -156,7 +158,10 @@ class Clusterer {
     for (const std::size_t i : fusible_) {
       for (const Use& use : uses_[i]) {
         const auto [reader, is_first] = last_readers.try_emplace(use.source, i);
-        if (!is_first) edges.push_back({std::exchange(reader->second, i), i, use.bytes});
+        const std::size_t other = std::exchange(reader->second, i);
+        const bool matters =
+            kLeastShare * use.bytes >= std::min(bytes_read_by(other), bytes_read_by(i));
+        if (!is_first && matters) edges.push_back({other, i, use.bytes});
       }
     }
     return edges;

@@ -88,12 +88,18 @@ StepId softmax_of(Lowering& op, StepId x, const Dimensions& dimensions) {
   const DType wide = widened(type.dtype);
   // Rounding to 16 bits hides the error of the quick exponential and reciprocal.
   const bool is_quick = is_half(type.dtype);
-  const bool is_long = element_count(type.sizes, dimensions) > kLongestInTwoPasses || reduces_across_memory(type, dimensions);
-  auto [largest, total] = is_long ? op.softmax_sums(wide, x, dimensions) : std::pair(op.reduce("Max", wide, x, dimensions), x);
-  const StepId weight = op.compute(wide, is_quick ? "quick_exp(plus($0, -$1))" : "exp(plus($0, -$1))", {x, largest});
+  const bool is_long = element_count(type.sizes, dimensions) > kLongestInTwoPasses ||
+                       reduces_across_memory(type, dimensions);
+  auto [largest, total] = is_long ? op.softmax_sums(wide, x, dimensions)
+                                  : std::pair(op.reduce("Max", wide, x, dimensions), x);
+  const StepId weight =
+      op.compute(wide, is_quick ? "quick_exp(plus($0, -$1))" : "exp(plus($0, -$1))", {x, largest});
   if (!is_long) total = op.reduce("Sum", wide, weight, dimensions);
-  const StepId result = op.compute(type.dtype, "times($0, $1)", {weight, op.compute(wide, is_quick ? "__fdividef(1, $0)" : "1 / $0", {total})});
-  return kIsSafe ? op.compute(type.dtype, "$1 == -highest<$T>() ? 0 : $0", {result, largest}) : result;
+  const StepId result =
+      op.compute(type.dtype, "times($0, $1)",
+                 {weight, op.compute(wide, is_quick ? "__fdividef(1, $0)" : "1 / $0", {total})});
+  return kIsSafe ? op.compute(type.dtype, "$1 == -highest<$T>() ? 0 : $0", {result, largest})
+                 : result;
 }
 
 template <auto kFunction, bool kTakesDType>

@@ -89,7 +89,8 @@ void AccessText::store(NodeId node) {
   using enum IndexText::At;
   const std::string name = indices_.variable(node);
   if (vectorization_.reach(body_.nodes[node]) != Reach::vector) {
-    for_elements(fmt::format("{}*({}) = {}[k].at[e];", indices_.if_in_row(), address(node, element), name));
+    for_elements(
+        fmt::format("{}*({}) = {}[k].at[e];", indices_.if_in_row(), address(node, element), name));
   } else if (layout_.vector.can_be_partial) {
     text_.line("store_some({}, {}[k], live);", address(node, start), name);
   } else {
@@ -114,7 +115,8 @@ void AccessText::for_tile(const std::string& statement) {
 }
 
 void AccessText::start_tile_load(NodeId node) {
-  for_tile(fmt::format(fmt::runtime(layout_.has_tile_vectors ? "{}[n] = load_vector<N>({});" : "{}[n / N].at[n % N] = *({});"),
+  for_tile(fmt::format(fmt::runtime(layout_.has_tile_vectors ? "{}[n] = load_with_line<N>({});"
+                                                             : "{}[n / N].at[n % N] = *({});"),
                        indices_.variable(node), address(node, IndexText::At::tile)));
 }
 
@@ -125,7 +127,8 @@ void AccessText::finish_tile_load(NodeId node) {
 void AccessText::store_tile(NodeId node) {
   text_.line("Tile::from_rows({}, scratch);", indices_.variable(node));
   for_tile("if (wanted < length && top + Tile::row() < rows) " +
-           fmt::format(fmt::runtime(layout_.has_tile_vectors ? "store_vector({}, {}[n]);" : "*({}) = {}[n / N].at[n % N];"),
+           fmt::format(fmt::runtime(layout_.has_tile_vectors ? "store_vector({}, {}[n]);"
+                                                             : "*({}) = {}[n / N].at[n % N];"),
                        address(node, IndexText::At::tile), indices_.variable(node)));
 }
 

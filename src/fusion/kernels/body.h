@@ -76,6 +76,12 @@ struct KernelBody {
   [[nodiscard]] bool has(Node::Kind kind) const {
     return std::ranges::count(nodes, kind, &Node::kind) > 0;
   }
+  // Whether the values of a tensor are part of the index.
+  [[nodiscard]] bool is_looked_up(const Affine& index) const {
+    return std::ranges::any_of(index.terms, [&](const Affine::Term& term) {
+      return !nodes[term.node].is_position() || is_looked_up(nodes[term.node].index);
+    });
+  }
   [[nodiscard]] static std::uint64_t bits_of(const std::vector<NodeId>& loops) {
     std::uint64_t bits = 0;
     for (const NodeId loop : loops) bits |= std::uint64_t{1} << loop;

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <set>
+#include <utility>
 
 #include "fusion/graph/dtypes.h"
 #include "fusion/kernels/access_text.h"
@@ -41,8 +42,7 @@ class Generator {
     }
     body_.has_rows ? indices_.write_row() : text_.line("const Index end = length, is_row = true;");
     for (NodeId id = 0; id < nodes_.size(); ++id) declare(id);
-    for (unsigned pass = 0; pass <= std::ranges::max(nodes_, {}, &Node::pass).pass; ++pass)
-      write_pass(pass);
+    for (unsigned pass = 0; pass <= last_pass(); ++pass) write_pass(pass);
     if (!has_columns) return;
     // The next row's merges use the same shared memory.
     if (body_.has(Kind::reduce)) text_.line("__syncthreads();");
@@ -57,6 +57,9 @@ class Generator {
 
   [[nodiscard]] Level level(NodeId id) const { return vectorization_.level(id); }
   [[nodiscard]] Reach reach(NodeId id) const { return vectorization_.reach(nodes_[id]); }
+  [[nodiscard]] unsigned last_pass() const {
+    return std::ranges::max(nodes_, {}, &Node::pass).pass;
+  }
   [[nodiscard]] std::string accumulator(NodeId id) const {
     return fmt::format("{}<{}>", nodes_[id].code, register_type(nodes_[id].dtype));
   }
@@ -90,10 +93,10 @@ class Generator {
     text_.line(
         "const Index step = blockDim.x * N, first = segment * (step * K) + threadIdx.x * N;");
     if (!layout_.streams_rows) text_.line("const Index left = segment * (step * K);");
-    if (layout_.has_clusters) text_.line("arrive_in_cluster();");
+    if (layout_.has_clusters) text_.line("auto* mailboxes = open_mailboxes<{}>();", last_pass());
     if (layout_.vector.uses_tiles) {
-      text_.line("using Tile = Transposer<K, N, {}, {}, {}>;", geometry_.launch.threads[0], geometry_.launch.threads[1],
- layout_.has_tile_vectors ? "N" : "1");
+      text_.line("using Tile = Transposer<K, N, {}, {}, {}>;", geometry_.launch.threads[0],
+                 geometry_.launch.threads[1], layout_.has_tile_vectors ? "N" : "1");
       unsigned widest = 0;
       for (NodeId id = 0; id < nodes_.size(); ++id) {
         if (nodes_[id].accesses_memory() && reach(id) == Reach::transposed)
@@ -105,6 +108,13 @@ class Generator {
     indices_.write_coordinate_functions();
   }
 
+  [[nodiscard]] bool is_used_in_later_pass(NodeId id) const {
+    return std::ranges::any_of(nodes_, [&](const Node& user) {
+      return user.kind != Kind::reduce && user.pass > nodes_[id].pass &&
+             std::ranges::count(user.operands, id) > 0;
+    });
+  }
+
   void declare(NodeId id) {
     const Node& node = nodes_[id];
     if (node.is_position() || node.kind == Kind::accumulate || node.span == Span::column) return;
@@ -112,6 +122,12 @@ class Generator {
     if (node.kind == Kind::reduce) text_.line("{} {};", accumulator(id), name);
     if (level(id) == Level::vector) text_.line("{} {}[K];", register_type(node.dtype), name);
     if (level(id) != Level::element) return;
+    // A cluster needs its registers for the loads that overlap its merges.
+    if (layout_.has_clusters && node.kind == Kind::compute && is_half(node.dtype) &&
+        is_used_in_later_pass(id)) {
+      text_.line("Packed<{}, N> {}_packed[K];", stored_type(node.dtype), name);
+      packed_.insert(id);
+    }
     if (!node.accesses_memory())
       return text_.line("Elements<{}, N> {}[K];", register_type(node.dtype), name);
     text_.line("Vector<{}, N> {}[K];", stored_type(node.dtype), name);
@@ -168,11 +184,13 @@ class Generator {
   void open_vectors() {
     text_.line("#pragma unroll");
     text_.line("for (int k = 0; k < K; ++k) {{");
-    // A vector past the end repeats the first, and drops its results. A branch would cost registers.
+    // A vector past the end repeats the first, and drops its results. A branch would cost
+    // registers.
     text_.line("const bool is_live = is_row && left + threadIdx.x * N + k * step < end;");
     text_.line("const Index i = is_live ? left + threadIdx.x * N + k * step : 0;");
     if (layout_.vector.can_be_partial)
-      text_.line("const unsigned live = is_live ? bits_between<N>({}, end - i) : 0;", layout_.vector.leader ? "head - min(head, i)" : "0");
+      text_.line("const unsigned live = is_live ? bits_between<N>({}, end - i) : 0;",
+                 layout_.vector.leader ? "head - min(head, i)" : "0");
   }
 
   void open_elements() {
@@ -190,6 +208,8 @@ class Generator {
   }
 
   void write_loads(const Nodes& loads) {
+    if (loads.empty()) return;
+    write_row_values(loads);
     const Nodes needed = needed_for(loads);
     const auto is_tile = [&](NodeId id) {
       return loads.contains(id) && reach(id) == Reach::transposed;
@@ -202,15 +222,16 @@ class Generator {
       for (const NodeId id : needed) {
         if (level(id) == Level::vector) text_.line("{} = {};", indices_.value(id), expression(id));
         if (level(id) == Level::element && !is_tile(id)) accesses_.start_load(id);
-        // What comes from a cache is not worth the registers for both of its halves.
-        if (level(id) == Level::element && !is_streamed(body_, nodes_[id])) accesses_.finish_load(id);
       }
       text_.line("}}");
+      // This never traps. It keeps the assembler from putting loads off to save registers.
+      if (layout_.vectors > 1) text_.line("if (length == 0) __trap();");
     }
     for (const NodeId id : loads) {
       if (is_tile(id)) accesses_.finish_tile_load(id);
     }
     written_.insert(needed.begin(), needed.end());
+    unfinished_ = loads;
   }
 
   void write_element(NodeId id) {
@@ -233,20 +254,25 @@ class Generator {
     }
   }
 
-  void write_vectors(const Nodes& work, const Nodes& loaded) {
+  void write_vectors(const Nodes& work) {
     open_vectors();
     for (const NodeId id : work) {
       if (level(id) == Level::vector) text_.line("{} = {};", indices_.value(id), expression(id));
       if (nodes_[id].kind == Kind::random && accesses_.draws_vectors(id)) accesses_.draw_vector(id);
     }
-    for (const NodeId id : loaded) {
- if (is_streamed(body_, nodes_[id])) accesses_.finish_load(id);
-}
+    for (const NodeId id : std::exchange(unfinished_, {})) accesses_.finish_load(id);
+    for (const NodeId id : packed_) {
+      if (written_.contains(id))
+        text_.line("{0}_packed[k].restore({0}[k]);", indices_.variable(id));
+    }
     open_elements();
     for (const NodeId id : work) {
       if (level(id) != Level::vector) write_element(id);
     }
     text_.line("}}");
+    for (const NodeId id : packed_) {
+      if (work.contains(id)) text_.line("{0}_packed[k].keep({0}[k]);", indices_.variable(id));
+    }
     const Nodes stores = where(
         [&](NodeId id, const Node& node) { return node.kind == Kind::store && work.contains(id); });
     for (const NodeId id : stores) {
@@ -259,15 +285,17 @@ class Generator {
     written_.insert(work.begin(), work.end());
   }
 
+  // What a pass works towards: the stores that can be made, and the next reductions.
+  [[nodiscard]] Nodes goals_of(unsigned pass) const {
+    return where([&](NodeId, const Node& node) {
+      const bool is_result =
+          node.kind == Kind::accumulate || (node.kind == Kind::store && node.span == Span::element);
+      return node.kind == Kind::reduce ? node.pass == pass + 1 : is_result && node.pass == pass;
+    });
+  }
+
   void write_pass(unsigned pass) {
-    const Nodes reductions = where([&](NodeId, const Node& node) {
-      return node.kind == Kind::reduce && node.pass == pass + 1;
-    });
-    Nodes goals = where([&](NodeId, const Node& node) {
-      return node.pass == pass && (node.kind == Kind::accumulate ||
-                                   (node.kind == Kind::store && node.span == Span::element));
-    });
-    goals.insert(reductions.begin(), reductions.end());
+    Nodes goals = goals_of(pass);
     const Nodes row_values = where([&](NodeId id, const Node& node) {
       return level(id) == Level::row && node.pass == pass && node.kind != Kind::reduce;
     });
@@ -277,18 +305,19 @@ class Generator {
     if (goals.empty()) return write_row_values(row_values);
     if (layout_.streams_rows) {
       write_row_values(row_values);
-      text_.line("for (Index left = segment * (step * K); left < end; left += {}step * K) {{", layout_.has_segments ? "segments * " : "");
+      text_.line("for (Index left = segment * (step * K); left < end; left += {}step * K) {{",
+                 layout_.has_segments ? "segments * " : "");
     }
-    const Nodes loads = loads_for(needed_for(goals));
-    write_row_values(loads);
-    write_loads(loads);
+    write_loads(loads_for(needed_for(goals)));
     write_row_values(row_values);
-    write_vectors(needed_for(goals), loads);
+    write_vectors(needed_for(goals));
     if (layout_.streams_rows) {
       text_.line("}}");
       std::erase_if(written_, [&](NodeId id) { return level(id) != Level::row; });
     }
-    write_merge(reductions);
+    if (layout_.has_clusters) write_loads(loads_for(needed_for(goals_of(pass + 1))));
+    std::erase_if(goals, [&](NodeId id) { return nodes_[id].kind != Kind::reduce; });
+    write_merge(goals);
   }
 
   // All in one, so that the threads wait for each other once.
@@ -297,8 +326,9 @@ class Generator {
     std::vector<std::string> names;
     for (const NodeId id : reductions) names.push_back(indices_.variable(id));
     const unsigned pass = nodes_[*reductions.begin()].pass;
-    text_.line("unpack(across_{}<{}>(pack({})), {});", layout_.has_clusters ? "cluster" : "block",
-               pass, fmt::join(names, ", "), fmt::join(names, ", "));
+    text_.line("unpack(across_{}<{}>(pack({}){}), {});", layout_.has_clusters ? "cluster" : "block",
+               pass, fmt::join(names, ", "), layout_.has_clusters ? ", mailboxes" : "",
+               fmt::join(names, ", "));
   }
 
   void write_column_stores() {
@@ -308,7 +338,7 @@ class Generator {
     text_.line("const Index end = length, is_row = threadIdx.y == 0;");
     for (const NodeId id : stores)
       text_.line("Vector<{}, N> {}[K];", stored_type(nodes_[id].dtype), indices_.variable(id));
-    write_vectors(stores, {});
+    write_vectors(stores);
   }
 
   const KernelBody& body_;
@@ -319,7 +349,9 @@ class Generator {
   Vectorization vectorization_;
   IndexText indices_;
   AccessText accesses_;
-  Nodes written_;  // whose values are in variables
+  Nodes packed_;
+  Nodes unfinished_;  // loads
+  Nodes written_;     // whose values are in variables
 };
 
 }  // namespace

@@ -117,13 +117,49 @@ __device__ auto element(const Vector<T, N>& vector, int e) {
 }
 template <int N>
 __device__ bool element(const Vector<bool, N>& vector, int e) {
-  return N < 4 ? vector.at[e] : reinterpret_cast<const unsigned*>(&vector)[e / 4] & (0xffU << e % 4 * 8);
+  return N < 4 ? vector.at[e]
+               : reinterpret_cast<const unsigned*>(&vector)[e / 4] & (0xffU << e % 4 * 8);
 }
 template <int N>
 __device__ float element(const Vector<bfloat16, N>& vector, int e) {
   if (N < 2) return widen(vector.at[e]);
   const unsigned word = reinterpret_cast<const unsigned*>(&vector)[e / 2];
   return __uint_as_float(e % 2 == 0 ? word << 16 : word & 0xffff0000);
+}
+
+//: Packed
+// Floats that were rounded to 16 bits, in half of the registers.
+template <class T, int N>
+struct Packed {
+  Vector<T, N> vector;
+
+  __device__ void keep(const Elements<float, N>& values) {
+#pragma unroll
+    for (int e = 0; e < N; ++e) narrow(vector.at[e], values.at[e]);
+    // Else the compiler would see through this, and keep the floats.
+#pragma unroll
+    for (int w = 0; w < N / 2; ++w) asm("" : "+r"(reinterpret_cast<unsigned*>(&vector)[w]));
+  }
+  __device__ void restore(Elements<float, N>& values) const {
+#pragma unroll
+    for (int e = 0; e < N; ++e) values.at[e] = element(vector, e);
+  }
+};
+
+//: load_with_line
+// Also fetches the rest of the cache line, which the blocks of the next rows are about to want.
+template <int N, class T>
+__device__ Vector<T, N> load_with_line(const T* from) {
+#if __CUDA_ARCH__ >= 750
+  if constexpr (sizeof(T) * N == 16) {
+    Vector<unsigned, 4> words;
+    asm volatile("ld.global.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+                 : "l"(__cvta_generic_to_global(from)));
+    return load_vector<N>(reinterpret_cast<const T*>(&words));
+  }
+#endif
+  return load_vector<N>(from);
 }
 
 //: Unaligned
@@ -169,10 +205,12 @@ struct Transposer {
   static constexpr int kRowsAtOnce = R;
   // The gap puts neighbouring rows in different banks.
   template <int Bytes>
-  using Scratch = Vector<char, Y * (K * N * X * Bytes + 16)>;
+  using Scratch = Vector<char, Y*(K * N * X * Bytes + 16)>;
 
   static __device__ unsigned row() { return (threadIdx.y * X + threadIdx.x) % (Y / R) * R; }
-  static __device__ unsigned column(int n) { return (threadIdx.y * X + threadIdx.x) / (Y / R) + n * X * R; }
+  static __device__ unsigned column(int n) {
+    return (threadIdx.y * X + threadIdx.x) / (Y / R) + n * X * R;
+  }
   template <class T>
   static __device__ T* at(void* scratch, unsigned row, unsigned column) {
     return static_cast<T*>(scratch) + row * (K * N * X + 16 / sizeof(T)) + column;
@@ -182,7 +220,8 @@ struct Transposer {
   static __device__ void to_rows(Vector<T, N> (&own)[K], void* scratch) {
     __syncthreads();
 #pragma unroll
-    for (int n = 0; n < K * N; ++n) *at<T>(scratch, row() + n % R, column(n / R)) = own[n / N].at[n % N];
+    for (int n = 0; n < K * N; ++n)
+      *at<T>(scratch, row() + n % R, column(n / R)) = own[n / N].at[n % N];
     __syncthreads();
 #pragma unroll
     for (int k = 0; k < K; ++k)
@@ -196,7 +235,8 @@ struct Transposer {
       store_vector(at<T>(scratch, threadIdx.y, (k * X + threadIdx.x) * N), own[k]);
     __syncthreads();
 #pragma unroll
-    for (int n = 0; n < K * N; ++n) own[n / N].at[n % N] = *at<T>(scratch, row() + n % R, column(n / R));
+    for (int n = 0; n < K * N; ++n)
+      own[n / N].at[n % N] = *at<T>(scratch, row() + n % R, column(n / R));
   }
 };
 
@@ -547,24 +587,61 @@ __device__ A across_block(A own) {
   }
 }
 
-//: across_cluster arrive_in_cluster
-// A block may write to another's shared memory once that one has started.
-inline __device__ void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;"); }
-// Each block sends its result to all, so none has to stay until the others have read. Calls count
-// from one. A block has at most 32 rows, and a cluster 8 blocks.
+//: across_cluster open_mailboxes
+// Each block sends its result to all of its cluster, where a barrier counts the bytes that arrive.
+// That needs no fence, and no block has to stay until the others have read.
+inline __device__ unsigned shared_address(const void* pointer) {
+  return unsigned(__cvta_generic_to_shared(pointer));
+}
+template <int Calls>
+__device__ const int64* open_mailboxes() {
+  __shared__ int64 barriers[Calls];
+  for (int call = 0; call < Calls && threadIdx.x + threadIdx.y == 0; ++call) {
+    asm volatile(
+        "mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(
+            shared_address(barriers + call))
+        : "memory");
+  }
+  __syncwarp();
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;");
+  return barriers;
+}
+// Calls count from one. A block has at most 32 rows, and a cluster 8 blocks.
 template <int Call, class A>
-__device__ A across_cluster(A own) {
+__device__ A across_cluster(A own, const int64* mailboxes) {
   __shared__ Vector<unsigned long long, 32 * sizeof(A)> memory;
   own = across_block<Call>(own);
   unsigned blocks, rank;
   asm("mov.u32 %0, %%cluster_nctarank; mov.u32 %1, %%cluster_ctarank;" : "=r"(blocks), "=r"(rank));
-  A* parts = reinterpret_cast<A*>(&memory) + threadIdx.y * 8;
-  if (Call == 1) asm volatile("barrier.cluster.wait;" ::: "memory");
-  if (threadIdx.x < blocks) {
-    A* theirs = parts + rank;
-    asm volatile("mapa.u64 %0, %0, %1;" : "+l"(theirs) : "r"(threadIdx.x));
-    *theirs = own;
+  const A* parts = reinterpret_cast<A*>(&memory) + threadIdx.y * 8;
+  const unsigned barrier = shared_address(mailboxes + Call - 1);
+  if (Call == 1) asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+  if (threadIdx.x == 0 && threadIdx.y == 0) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier),
+                 "r"(blocks * blockDim.y * unsigned(sizeof(A)))
+                 : "memory");
   }
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  if (threadIdx.x < blocks) {
+    unsigned to = shared_address(parts + rank), counter = barrier;
+    asm("mapa.shared::cluster.u32 %0, %0, %2; mapa.shared::cluster.u32 %1, %1, %2;"
+        : "+r"(to), "+r"(counter)
+        : "r"(threadIdx.x));
+#pragma unroll
+    for (int word = 0; word < sizeof(A) / 4; ++word) {
+      asm volatile(
+          "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0], %1, [%2];" ::"r"(
+              to + 4 * word),
+          "r"(reinterpret_cast<unsigned*>(&own)[word]), "r"(counter)
+          : "memory");
+    }
+  }
+  for (unsigned is_full = 0; is_full == 0;) {
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, "
+        "p; }"
+        : "=r"(is_full)
+        : "r"(barrier)
+        : "memory");
+  }
   return across_lanes(parts[threadIdx.x & (blocks - 1)], blocks);
 }

@@ -18,6 +18,10 @@ constexpr std::int64_t kRowThreads = 512;
 constexpr std::int64_t kMaxThreads = 1024;
 constexpr std::int64_t kMaxCluster = 8;
 constexpr std::int64_t kRowsToFillGpu = 256;
+constexpr unsigned kLoadedAtOnce = 32;  // bytes for each thread, to keep DRAM busy
+constexpr unsigned kColumnsOfThread = 8;
+constexpr unsigned kMostVectors = 4;
+constexpr std::int64_t kTileRows = 16;
 
 std::int64_t tunable(const char* name, std::int64_t usual) {
   const char* value = std::getenv(name);
@@ -48,7 +52,8 @@ class Layouter {
   Geometry geometry() && {
     for (const Node& node : body_.nodes) {
       const std::optional<NodeId> loop = crossing_loop(body_, node);
-      if (!loop || body_.split == KernelBody::Split::columns) continue;
+      const bool has_columns = body_.split == KernelBody::Split::columns;
+      if (!loop || (has_columns && body_.has(Node::Kind::reduce))) continue;
       move_beside_row(body_, loop);
       return tiles();
     }
@@ -137,9 +142,8 @@ class Layouter {
   Geometry flat() {
     allow_partial_vectors(body_.inner.size() == 1 ||
                           !Vectorization(body_, vector_).stays_in_loop());
-    // Enough bytes must be on their way to keep DRAM busy.
-    layout_.vectors = std::clamp(
-        tunable("FLAT_BYTES", 32) / std::max(1U, streamed_bytes_ * vector_.width), 1L, 4L);
+    layout_.vectors =
+        std::clamp(kLoadedAtOnce / std::max(1U, streamed_bytes_ * vector_.width), 1U, kMostVectors);
     return in_segments(kUsualThreads, 1, divided_up(threads_for_row(), kUsualThreads));
   }
 
@@ -154,27 +158,21 @@ class Layouter {
     const bool is_long = threads_for_row() > kRowThreads;
     if (is_long && !passes_again() && body_.rows() >= kRowsToFillGpu)
       return streamed(kRowThreads, 1);
-    if (is_long && streams_ <= 2) layout_.vectors = layout_.vectors * tunable("LONG_K", 4) / 2;
+    if (is_long && streams_ <= 2) layout_.vectors *= 2;
     const std::int64_t threads = threads_for_row();
     const bool is_lean = !is_long && streams_ <= 2 && vector_.width > 1 &&
-                         (!vector_.can_be_partial || tunable("LEAN_RAGGED", 0)) &&
-                         body_.nodes.size() <= 32 &&
+                         !vector_.can_be_partial && body_.nodes.size() <= 32 &&
                          std::ranges::none_of(body_.nodes, [](const Node& node) {
                            return !node.is_position() && bytes_of(node.dtype) == 8;
                          });
     if (is_lean) bound(kRowThreads, 3);
-    if (threads <= (has_clusters_ ? tunable("BLOCK_ROW", kRowThreads) : kMaxThreads)) {
+    if (threads <= (has_clusters_ ? kRowThreads : kMaxThreads)) {
       const std::int64_t across = in_lanes(threads);
       return launched(across, std::max<std::int64_t>(1, kUsualThreads / 2 / across));
     }
     if (has_clusters_ && threads <= kMaxCluster * kMaxThreads) {
-      const std::int64_t cluster = in_lanes(
-          std::min(kMaxCluster, divided_up(threads, tunable("CLUSTER_THREADS", kUsualThreads))));
-      if (tunable("STREAM_CLUSTER", 0)) {
-        layout_.streams_rows = true;
-        layout_.vectors = tunable("STREAM_K", 2);
-        return in_cluster(tunable("STREAM_CLUSTER", 0), 1, cluster);
-      }
+      const std::int64_t cluster =
+          in_lanes(std::min(kMaxCluster, divided_up(threads, kUsualThreads)));
       const std::int64_t across = in_lanes(divided_up(threads, cluster));
       if (across <= tunable("BOUND_THREADS", 0))
         bound(tunable("BOUND_THREADS", 0), tunable("BOUND_BLOCKS", 1));
@@ -185,17 +183,15 @@ class Layouter {
   }
 
   Geometry columns() {
-    constexpr unsigned kColumnsOfThread = 8;
     const bool reduces_rows = body_.has(Node::Kind::reduce);
-    layout_.vectors = std::max<unsigned>(1, tunable("COLUMNS", kColumnsOfThread) / vector_.width);
+    layout_.vectors = std::max(1U, kColumnsOfThread / vector_.width);
     while (reduces_rows && threads_for_row() > kRowThreads) layout_.vectors *= 2;
     const std::int64_t across =
         in_lanes(reduces_rows ? threads_for_row() : std::min(kWarp, threads_for_row()));
     const std::int64_t segments = divided_up(threads_for_row(), across);
-    const std::int64_t column_threads = tunable("COLUMN_THREADS", kColumnThreads);
-    across <= column_threads ? bound(column_threads, tunable("COLUMN_BLOCKS", 2))
-                             : bound(kRowThreads, 1);
-    const std::int64_t threads = segments > 1 ? kUsualThreads / 2 : column_threads;
+
+    across <= kColumnThreads ? bound(kColumnThreads, 2) : bound(kRowThreads, 1);
+    const std::int64_t threads = segments > 1 ? kUsualThreads / 2 : kColumnThreads;
     return in_segments(across, std::max<std::int64_t>(1, threads / across), segments);
   }
 
@@ -204,7 +200,8 @@ class Layouter {
     const auto is_aligned = [&](const Affine::Term& term) {
       return term.node == across ? term.factor == 1 : term.factor % vector_.width == 0;
     };
-    return body_.nodes[across].extent % vector_.width == 0 && std::ranges::all_of(body_.nodes, [&](const Node& node) {
+    return body_.nodes[across].extent % vector_.width == 0 &&
+           std::ranges::all_of(body_.nodes, [&](const Node& node) {
              return !crossing_loop(body_, node) ||
                     (node.alignment >= kVectorBytes && node.index.constant % vector_.width == 0 &&
                      std::ranges::all_of(node.index.terms, is_aligned));
@@ -212,24 +209,22 @@ class Layouter {
   }
 
   Geometry tiles() {
-    const unsigned kTileThreads = tunable("TILE_THREADS", 32);
-    const unsigned kTileRows = tunable("TILE_ROWS", 16);
-    const unsigned kColumnsOfThread = tunable("TILE_COLUMNS", 16);
+    const bool has_columns = body_.split == KernelBody::Split::columns;
     vector_.uses_tiles = true;
-    while (vector_.width > 1 && std::int64_t{kTileThreads} * vector_.width >= 2 * body_.length())
-      vector_.width /= 2;
+    while (vector_.width > 1 && kWarp * vector_.width >= 2 * body_.length()) vector_.width /= 2;
     allow_partial_vectors(body_.length() % vector_.width != 0);
-    while (threads_for_row() > kTileThreads && layout_.vectors * vector_.width < kColumnsOfThread &&
-           layout_.vectors < 4)
-      layout_.vectors *= 2;
+    const std::int64_t across = vector_.width == 8 && !has_columns ? kWarp / 2 : kWarp;
+    const unsigned most_vectors =
+        std::min(kMostVectors, has_columns ? kColumnsOfThread / vector_.width : kMostVectors);
+    while (threads_for_row() > across && layout_.vectors < most_vectors) layout_.vectors *= 2;
     layout_.has_tile_vectors = vector_.width > 1 && can_have_tile_vectors();
-    bound(kTileThreads * kTileRows, tunable("TILE_BLOCKS", 2));
-    const std::int64_t segments = divided_up(threads_for_row(), kTileThreads);
+    bound(across * kTileRows, kMaxThreads / across / kTileRows);
+    const std::int64_t segments = divided_up(threads_for_row(), across);
     if (!body_.has(Node::Kind::reduce) || (segments == 1 && body_.parts == 1))
-      return in_segments(kTileThreads, kTileRows, segments);
+      return in_segments(across, kTileRows, segments);
     if (has_clusters_ && segments <= kMaxCluster && passes_again())
-      return in_cluster(kTileThreads, kTileRows, in_lanes(segments));
-    return streamed(kTileThreads, kTileRows);
+      return in_cluster(across, kTileRows, in_lanes(segments));
+    return streamed(across, kTileRows);
   }
 
   void bound(std::int64_t threads, unsigned blocks) {
@@ -244,6 +239,7 @@ class Layouter {
 
   Geometry in_cluster(std::int64_t across, std::int64_t down, std::int64_t blocks) {
     layout_.has_clusters = true;
+
     geometry_.launch.cluster = blocks;
     return in_segments(across, down, blocks);
   }

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "fusion/graph/dtypes.h"
+
 namespace streamsan::fusion {
 namespace {
 
@@ -206,7 +208,9 @@ class Inliner {
     Node node{.dtype = step.type.dtype, .code = step.code, .rounds = true};
     for (const StepId operand : step.operands)
       node.operands.push_back(value_of(operand, address_in(operand, id, address)));
-    const bool is_copy = step.code == "$0" && body_.nodes[node.operands[0]].dtype == node.dtype;
+    // A half is a float already, in its register.
+    const DType given = body_.nodes[node.operands[0]].dtype;
+    const bool is_copy = step.code == "$0" && (given == node.dtype || widened(given) == node.dtype);
     return is_copy ? node.operands[0] : add(std::move(node));
   }
 

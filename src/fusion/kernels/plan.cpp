@@ -112,14 +112,13 @@ class Planner {
     }
     for (const Node& node : body.nodes) {
       if (!node.accesses_memory()) continue;
-      // An index from a tensor may be anywhere in its range.
       View view{.offset = node.index.constant};
       for (const auto& [term, factor] : node.index.terms) {
         view.sizes.push_back(body.nodes[term].extent);
         view.strides.push_back(factor);
       }
-      kernel.footprints.push_back(
-          {slot_of(node.source), node.kind == Node::Kind::store, std::move(view)});
+      kernel.footprints.push_back({slot_of(node.source), node.kind == Node::Kind::store,
+                                   std::move(view), body.is_looked_up(node.index)});
     }
     return kernel;
   }
@@ -127,7 +126,7 @@ class Planner {
   // A thread may overwrite the elements that it alone reads, if it has read them before.
   void find_reusable_inputs(const KernelBody& body, const LayoutClass& layout) {
     // A vector past the end reads the first again, and could take what it finds there for an index.
-    const auto is_looked_up = [](const Node& node) { return !node.is_position() && node.extent > 0; };
+    const auto is_looked_up = [&](const Node& node) { return body.is_looked_up(node.index); };
     if (layout.streams_rows || std::ranges::any_of(body.nodes, is_looked_up)) return;
     const Vectorization vectorization(body, layout.vector);
     const auto is_plain = [&](const Node& node, Node::Kind kind) {

@@ -28,6 +28,7 @@ struct Plan {
     Slot slot = 0;
     bool is_written = false;
     View view;
+    bool is_indexed = false;  // by a tensor, so that only some of them are read
   };
 
   struct Kernel {

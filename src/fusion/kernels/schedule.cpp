@@ -11,6 +11,8 @@ namespace {
 
 // A launch takes as long as moving this many.
 constexpr std::int64_t kLaunchBytes = 4 << 20;
+// A larger kernel needs more registers, which saving one byte in so many does not pay for.
+constexpr std::int64_t kLeastSaving = 16;
 // A row is reduced again for each repetition of it that a kernel visits.
 constexpr std::int64_t kMostRepetitions = 8;
 
@@ -88,7 +90,9 @@ class Scheduler {
         if (!both) continue;
         const std::int64_t saving = bytes_of(kernels_[i].body) + bytes_of(alone.body) -
                                     bytes_of(both->body) + (are_short ? 1 : 0);
-        if (saving <= best_saving) continue;
+        const std::int64_t smaller = std::min(bytes_of(kernels_[i].body), bytes_of(alone.body));
+        if (saving <= best_saving || (smaller > kLaunchBytes && kLeastSaving * saving < smaller))
+          continue;
         std::tie(chosen, best, best_saving) = std::tuple(i, std::move(both), saving);
       }
     }

@@ -79,9 +79,10 @@ std::uint64_t word_for(const KernelArgument& argument, Tensors& tensors, const W
   }
 }
 
-std::vector<StridedBuffer> buffers_of(const Plan::Kernel& kernel, Tensors& tensors) {
+std::vector<StridedBuffer> buffers_of(const Plan::Kernel& kernel, Tensors& tensors, bool indexed) {
   std::vector<StridedBuffer> buffers;
-  for (const auto& [slot, is_written, view] : kernel.footprints) {
+  for (const auto& [slot, is_written, view, is_indexed] : kernel.footprints) {
+    if (is_indexed != indexed) continue;
     const at::Tensor& tensor = tensors[slot];
     const char* first =
         static_cast<const char*>(tensor.const_data_ptr()) + view.offset * tensor.element_size();
@@ -118,7 +119,9 @@ std::vector<at::Tensor> launch_all(const LoadedPlan& plan, c10::ArrayRef<c10::IV
     for (const KernelArgument& argument : kernel.arguments)
       words.push_back(word_for(argument, tensors, scalars, draws));
     std::optional<Declaration> declaration;
-    if (is_checking()) declaration.emplace(name, buffers_of(kernel, tensors));
+    if (is_checking())
+      declaration.emplace(name, buffers_of(kernel, tensors, false),
+                          buffers_of(kernel, tensors, true));
     try {
       launch(plan.loaded[i], kernel.launch, {words.data(), words.size()}, device, stream);
     } catch (const Unfusible& error) {
