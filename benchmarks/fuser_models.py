@@ -10,7 +10,7 @@ import transformers
 Step = Callable[[], float]
 Compile = Callable[[Any], Any]
 
-_BATCHES = 8
+_TEXT_BATCHES, _IMAGE_BATCHES = 51, 8
 _DECODED_TOKENS = 16
 
 
@@ -32,7 +32,8 @@ def _qwen3_600m() -> Any:
 
 
 def _text_batch(config: Any, rows: int) -> dict[str, Any]:
-    tokens = torch.randint(config.vocab_size, (rows, 512))
+    # Some tokens are far more common than others, as in text, so there is something to learn.
+    tokens = (config.vocab_size ** torch.rand(rows, 512)).long() - 1
     return {"input_ids": tokens, "labels": tokens}
 
 
@@ -54,19 +55,19 @@ def model_and_batches(name: str, layers: int | None) -> tuple[Any, list[dict[str
         config.num_hidden_layers = layers
     if name in ("vit", "resnet"):
         model = transformers.AutoModelForImageClassification.from_config(config)
-        return model, [_image_batch(32 if name == "vit" else 64) for _ in range(_BATCHES)]
+        return model, [_image_batch(32 if name == "vit" else 64) for _ in range(_IMAGE_BATCHES)]
     if name == "bert":
         model = transformers.AutoModelForMaskedLM.from_config(config)
-        return model, [_text_batch(config, 8) for _ in range(_BATCHES)]
+        return model, [_text_batch(config, 8) for _ in range(_TEXT_BATCHES)]
     rows = 4 if name == "qwen" else 8
-    batches = [_text_batch(config, rows) | {"use_cache": False} for _ in range(_BATCHES)]
+    batches = [_text_batch(config, rows) | {"use_cache": False} for _ in range(_TEXT_BATCHES)]
     return transformers.AutoModelForCausalLM.from_config(config), batches
 
 
 def training(name: str, compile_model: Compile, layers: int | None) -> Step:
     with torch.device("cuda"):
         model, batches = model_and_batches(name, layers)
-    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), 3e-5, fused=True)
     call, upcoming = compile_model(model.train()), itertools.cycle(batches)
 
     def step() -> float:

@@ -1,7 +1,7 @@
 """Training and decoding with eager PyTorch, Inductor and the fuser. Needs a GPU.
 
 For each workload, each contender runs in a process of its own, with empty caches. They take their
-first steps together, and the others in turns.
+first steps together, and the others in turns. Losses are compared with the first contender's.
 """
 
 import argparse
@@ -99,9 +99,11 @@ def measure(
         name: {
             "first": worker.all("seconds")[0],
             "step": statistics.median(worker.all("seconds")),
-            "peak": worker.turns[-1]["peak"],
+            "peak": max(turn["peak"] for turn in worker.turns[1:]),
             "loss": worker.all("losses")[-1],
-            "drift": max(abs(a - b) for a, b in zip(worker.all("losses"), reference, strict=True)),
+            "drift": statistics.mean(
+                abs(a - b) for a, b in zip(worker.all("losses"), reference, strict=True)
+            ),
         }
         for name, worker in workers.items()
     }
@@ -142,7 +144,7 @@ def main() -> None:
             print(
                 f"{workload:<7} {name:<17} first step {result['first']:5.1f} s  "
                 f"step {1e3 * result['step']:6.2f} ms  peak {result['peak'] / 2**30:5.2f} GiB  "
-                f"last loss {result['loss']:.4f}, at most {result['drift']:.4f} from {contenders[0]}'s",
+                f"last loss {result['loss']:.4f}, mean distance {result['drift']:.5f}",
                 flush=True,
             )
     print_ratios(results)

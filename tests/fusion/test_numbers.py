@@ -273,10 +273,10 @@ def test_slices_and_lookups_declare_no_more_than_is_sure():
                 kept = fused(function, table, x, rows)
             written.fill_(1)
         assert len(kept) == 1
-        return [finding["kind"] for finding in report.findings]
+        return [finding["certainty"] for finding in report.findings]
 
     assert findings_with(x[2:]) == []
-    assert findings_with(x[1:]) == findings_with(table) == ["race"]
+    assert findings_with(x[1:]) == findings_with(table) == ["certain"]
     assert findings_with(table[9]) in ([], ["possible"])  # the virtual GPU knows the rows
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
-from index_cases import LAYER_OPS, index_case
+from index_cases import LAYER_OPS, index_case, layer_case
 from tracing import eager, group_of, type_of
 
 from streamsan import fusion
@@ -50,6 +50,25 @@ def test_row_graphs(seed):
 def test_graphs_of_views_and_gathers(seed):
     function, inputs = index_case(seed, "cpu")
     assert len(check(function, inputs)) <= len(function.steps)
+
+
+@pytest.mark.parametrize("seed", mostly_in_sweep(LAYER_SEEDS, 12))
+def test_graphs_of_norms_and_losses(seed):
+    assert check(*layer_case(seed, "cpu"))
+
+
+@pytest.mark.parametrize("dimension", [0, 1])
+@pytest.mark.parametrize("sizes", [(4096, 1024), (64, 30000)])
+def test_many_wide_reductions_fit_into_shared_memory(sizes, dimension):
+    def function(ops, x, y):
+        total = ops.add(x, y)
+        for _ in range(12):
+            total = ops.add(total, ops.var(ops.mul(x, y), [dimension], True, True))
+        return total, ops.sum(total, [0])
+
+    x = torch.empty(sizes, dtype=torch.float64)
+    for y in x, x.t().contiguous().t():
+        assert explain(function, x, y, compile=True).kernels
 
 
 def rotary(ops, x, w):

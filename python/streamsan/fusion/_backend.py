@@ -1,6 +1,7 @@
 """The back end of torch.compile. AOTAutograd gives it graphs of ATen ops, forward and backward."""
 
 import concurrent.futures
+import contextlib
 import functools
 import os
 import warnings
@@ -82,8 +83,9 @@ def _compile_ahead(calls: list[LikelyCall]) -> None:
     """In the background. The first run waits for each kernel only when it gets there."""
     threads = min(_MOST_COMPILERS, len(os.sched_getaffinity(0)))
     pool = concurrent.futures.ThreadPoolExecutor(threads, "streamsan-compiler")
-    for call in {repr(call): call for call in calls}.values():
-        pool.submit(_fusion.compile_ahead, *call)
+    with contextlib.suppress(RuntimeError):  # a pool takes no work once the main thread has ended
+        for call in {repr(call): call for call in calls}.values():
+            pool.submit(_fusion.compile_ahead, *call)
     pool.shutdown(wait=False)
 
 

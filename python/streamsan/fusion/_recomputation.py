@@ -28,7 +28,7 @@ _LONGEST_CHAIN = 64
 
 
 def recompute_in_backward(joint: torch.fx.Graph, results: list[Node]) -> None:
-    """Copies forward nodes to their users in the backward pass. `results` are the forward pass's."""
+    """Copies nodes to their users in the backward pass. `results` are the forward pass's."""
     nodes = list(joint.nodes)
     forward = list(itertools.takewhile(_is_forward, nodes))
     backward = [

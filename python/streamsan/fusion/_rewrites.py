@@ -108,7 +108,7 @@ def expose_softmax_statistics(graph: torch.fx.Graph) -> None:
 
 
 def write_inputs_in_place(graph: torch.fx.Graph) -> None:
-    """AOTAutograd turns an update of an input, such as a cache, into a new tensor and a copy back."""
+    """AOTAutograd turns an update of an input, such as a cache, into a new tensor and a copy."""
     places = {node: place for place, node in enumerate(graph.nodes)}
     leaving = leaving_nodes(graph)
     for copy in graph.find_nodes(op="call_function", target=aten.copy_.default):

@@ -96,7 +96,7 @@ class Generator {
     if (layout_.has_clusters) text_.line("auto* mailboxes = open_mailboxes<{}>();", last_pass());
     if (layout_.vector.uses_tiles) {
       text_.line("using Tile = Transposer<K, N, {}, {}, {}>;", geometry_.launch.threads[0],
-                 geometry_.launch.threads[1], layout_.has_tile_vectors ? "N" : "1");
+                 kTileRows, layout_.has_tile_vectors ? "N" : "1");
       unsigned widest = 0;
       for (NodeId id = 0; id < nodes_.size(); ++id) {
         if (nodes_[id].accesses_memory() && reach(id) == Reach::transposed)
@@ -326,9 +326,12 @@ class Generator {
     std::vector<std::string> names;
     for (const NodeId id : reductions) names.push_back(indices_.variable(id));
     const unsigned pass = nodes_[*reductions.begin()].pass;
-    text_.line("unpack(across_{}<{}>(pack({}){}), {});", layout_.has_clusters ? "cluster" : "block",
-               pass, fmt::join(names, ", "), layout_.has_clusters ? ", mailboxes" : "",
-               fmt::join(names, ", "));
+    const std::string packed = fmt::format("pack({})", fmt::join(names, ", "));
+    const std::string merged = layout_.has_clusters
+                                   ? fmt::format("across_cluster<{}, {}>({}, mailboxes)", pass,
+                                                 layout_.vector.uses_tiles ? kTileRows : 1, packed)
+                                   : fmt::format("across_block<{}>({})", pass, packed);
+    text_.line("unpack({}, {});", merged, fmt::join(names, ", "));
   }
 
   void write_column_stores() {

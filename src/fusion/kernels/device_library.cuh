@@ -606,10 +606,10 @@ __device__ const int64* open_mailboxes() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned;");
   return barriers;
 }
-// Calls count from one. A block has at most 32 rows, and a cluster 8 blocks.
-template <int Call, class A>
+// Calls count from one. A cluster has at most 8 blocks.
+template <int Call, int Rows, class A>
 __device__ A across_cluster(A own, const int64* mailboxes) {
-  __shared__ Vector<unsigned long long, 32 * sizeof(A)> memory;
+  __shared__ Vector<unsigned long long, Rows * sizeof(A)> memory;
   own = across_block<Call>(own);
   unsigned blocks, rank;
   asm("mov.u32 %0, %%cluster_nctarank; mov.u32 %1, %%cluster_ctarank;" : "=r"(blocks), "=r"(rank));

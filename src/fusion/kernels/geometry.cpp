@@ -21,12 +21,6 @@ constexpr std::int64_t kRowsToFillGpu = 256;
 constexpr unsigned kLoadedAtOnce = 32;  // bytes for each thread, to keep DRAM busy
 constexpr unsigned kColumnsOfThread = 8;
 constexpr unsigned kMostVectors = 4;
-constexpr std::int64_t kTileRows = 16;
-
-std::int64_t tunable(const char* name, std::int64_t usual) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::atoll(value) : usual;
-}
 
 // Threads that share a row merge by shuffles: within a power of two of lanes, or whole warps.
 std::int64_t in_lanes(std::int64_t threads) {
@@ -174,8 +168,6 @@ class Layouter {
       const std::int64_t cluster =
           in_lanes(std::min(kMaxCluster, divided_up(threads, kUsualThreads)));
       const std::int64_t across = in_lanes(divided_up(threads, cluster));
-      if (across <= tunable("BOUND_THREADS", 0))
-        bound(tunable("BOUND_THREADS", 0), tunable("BOUND_BLOCKS", 1));
       return in_cluster(across, 1, cluster);
     }
     layout_.vectors = std::max(2U, layout_.vectors / 2);
@@ -214,8 +206,11 @@ class Layouter {
     while (vector_.width > 1 && kWarp * vector_.width >= 2 * body_.length()) vector_.width /= 2;
     allow_partial_vectors(body_.length() % vector_.width != 0);
     const std::int64_t across = vector_.width == 8 && !has_columns ? kWarp / 2 : kWarp;
-    const unsigned most_vectors =
-        std::min(kMostVectors, has_columns ? kColumnsOfThread / vector_.width : kMostVectors);
+    // The tile must leave enough shared memory for the merges.
+    const bool merges_much = std::ranges::count(body_.nodes, Node::Kind::reduce, &Node::kind) > 3;
+    const unsigned most_vectors = has_columns   ? std::min(2U, kColumnsOfThread / vector_.width)
+                                  : merges_much ? 2
+                                                : kMostVectors;
     while (threads_for_row() > across && layout_.vectors < most_vectors) layout_.vectors *= 2;
     layout_.has_tile_vectors = vector_.width > 1 && can_have_tile_vectors();
     bound(across * kTileRows, kMaxThreads / across / kTileRows);

@@ -34,6 +34,9 @@ struct Geometry {
   unsigned segments = 1;
 };
 
+// Of a block that transposes.
+inline constexpr std::int64_t kTileRows = 16;
+
 // Also merges and reorders the body's loops. Throws Unfusible.
 Geometry lay_out(KernelBody& body, bool has_clusters);
 

@@ -12,6 +12,7 @@ namespace {
 // Larger kernels take long to compile, and run out of registers and parameters.
 constexpr std::size_t kMostNodes = 400;
 constexpr std::size_t kMostAccesses = 36;
+constexpr std::size_t kMostAccumulators = 8;
 
 // The loop must become two, of which the faster has this extent.
 struct LoopSplit {
@@ -276,6 +277,7 @@ class Inliner {
       throw Misfit{id};
     reduced_ = id;
     if (!values_.contains({accumulator, address})) {
+      if (++accumulators_ > kMostAccumulators) throw Misfit{id};
       std::vector<Axis> axes;
       for (const std::size_t d : memory_order(operand)) {
         if (std::ranges::count(reduction.dimensions, d) > 0)
@@ -306,9 +308,11 @@ class Inliner {
     body_.split = split;
     body_.parts = partial.type.sizes[0];
     const Affine element = spread(point_, root.axes, root.tensor);
-    if (!values_.contains({field.operands[0], element}))
+    if (!values_.contains({field.operands[0], element})) {
+      if (++accumulators_ > kMostAccumulators) throw Misfit{root.tensor};
       add_accumulator(has_columns ? Kind::accumulate : Kind::reduce, field.operands[0], element,
                       element);
+    }
     Affine address;
     address.add(has_columns ? column_ : row_, has_columns ? 1 : body_.parts);
     address.add(position_node(Kind::part, {}, body_.parts), partial.type.strides[0]);
@@ -337,6 +341,7 @@ class Inliner {
   std::map<std::tuple<Kind, Affine, std::int64_t>, NodeId> positions_;
   std::optional<StepId> reduced_;  // a field of a row that it reduces
   std::size_t accesses_ = 0;
+  std::size_t accumulators_ = 0;
 };
 
 }  // namespace
