@@ -9,7 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch._dynamo.utils import counters
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 
+import streamsan
 from streamsan import fusion
 
 pytestmark = [pytest.mark.kernels, pytest.mark.usefixtures("no_fallback")]
@@ -31,7 +33,7 @@ def leaf(*sizes, dtype=torch.float32):
 
 def outcome(function, *inputs):
     result = function(*inputs)
-    wanted = [each for each in inputs if each.requires_grad]
+    wanted = [each for each in inputs if getattr(each, "requires_grad", False)]
     return result, *torch.autograd.grad(result.float().sin().sum(), wanted)
 
 
@@ -200,16 +202,51 @@ def test_training_follows_eager(mode, layout):
     assert (launches == 0) == (mode == "reduce-overhead")  # a replay launches nothing itself
 
 
-def test_what_a_cuda_graph_cannot_hold_still_runs():
-    def function(x):
-        return (x.sin() + 1).cpu() * 2
+def test_each_size_and_integer_has_a_cuda_graph_of_its_own():
+    def function(x, n):
+        return (x[n:] * n + 1).sum(0)
 
+    call = compiled(function, mode="reduce-overhead", dynamic=True)
+    for rows, n in [(8, 2), (8, 3), (9, 3)] * 3:
+        x = leaf(rows, 4)
+        torch.testing.assert_close(outcome(call, x, n), outcome(function, x, n))
+    assert counters["inductor"]["cudagraph_skips"] == 0
+
+
+def test_replayed_dropout_has_no_race():
+    call = compiled(lambda x: F.dropout(x * 2, 0.5), mode="reduce-overhead")
+    with streamsan.check():
+        kept = [outcome(call, leaf(999))[0].count_nonzero().item() for _ in range(5)]
+    assert len(set(kept)) > 2
+
+
+@pytest.mark.gpu
+def test_replays_of_checkpointed_dropout_repeat_their_masks():
+    call = compiled(
+        lambda x: checkpoint(lambda x: F.dropout(x * 2, 0.5) * x, x, use_reentrant=False),
+        mode="reduce-overhead",
+    )
+    for _ in range(5):
+        result, gradient = outcome(call, leaf(999))
+        assert torch.equal(result != 0, gradient != 0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x.sin() + 1).cpu() * 2,
+        lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x * 2,)),
+    ],
+)
+def test_what_a_cuda_graph_cannot_hold_still_runs(function):
     x, call = leaf(8), compiled(function, mode="reduce-overhead")
     for _ in range(3):
         torch.testing.assert_close(outcome(call, x), outcome(function, x))
     assert counters["inductor"]["cudagraph_skips"] == 1
 
 
-def test_an_unknown_mode_is_named():
+def test_unknown_modes_and_options_are_named():
+    with pytest.warns(UserWarning, match="ignores {'unroll': 2}"):
+        assert compiled(lambda x: x + 2, options={"unroll": 2})(torch.ones(1)) == 3
     with pytest.warns(UserWarning, match="ignores 'max-autotune'"):
         assert compiled(lambda x: x + 1, mode="max-autotune")(torch.ones(1)) == 2

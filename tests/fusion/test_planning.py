@@ -1,9 +1,11 @@
 """Inference, keys and compiling, which need no GPU."""
 
+import itertools
+
 import pytest
 import torch
 from cases import FLOATS, FUNCTIONS, function_case, pointwise_case, row_case
-from index_cases import LAYER_OPS, index_case, layer_case
+from index_cases import LAYER_OPS, Maker, index_case, layer_case
 from tracing import eager, group_of, type_of
 
 from streamsan import fusion
@@ -142,6 +144,35 @@ def test_strides_follow_eager():
         assert explain(function, x, y).outputs == [
             type_of(each) for each in eager(function, x, y)
         ], seed
+
+
+def test_indexing_has_eagers_strides():
+    def function(ops, x, rows):
+        return [
+            ops.index(x, each)
+            for each in ([rows], [None, rows], [rows, None, rows], [None, None, rows])
+        ]
+
+    rows = torch.tensor([[0, 1, 1], [1, 0, 1]])
+    for order, indices in itertools.product(
+        itertools.permutations(range(3)), [rows, rows.t(), rows[0]]
+    ):
+        x = torch.empty(4, 5, 6).permute(order)
+        assert explain(function, x, indices).outputs == [*map(type_of, eager(function, x, indices))]
+
+
+def test_views_have_eagers_strides():
+    compared = 0
+    for seed in range(400):
+        maker = Maker(seed, "cpu", torch.float32)
+        maker.try_step(("alias", maker.input([maker.choose.choice([1, 2, 6]) for _ in range(3)])))
+        while len(maker.steps) < 5 and (shape := list(maker.known[-1].shape)):
+            last = "step", len(maker.known) - 1
+            maker.try_step(maker.view_step(last, shape, maker.choose.randrange(len(shape))))
+        function = maker.function(maker.steps, range(len(maker.steps)))
+        assert explain(function, *maker.inputs).outputs == [*map(type_of, maker.known)], maker.steps
+        compared += len(maker.steps)
+    assert compared > 1500
 
 
 def swiglu(ops, x, y):

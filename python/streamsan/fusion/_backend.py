@@ -24,7 +24,10 @@ _MOST_COMPILERS = 16
 
 
 def backend(
-    module: torch.fx.GraphModule, inputs: Sequence[Any], mode: str = "default", **options: Any
+    module: torch.fx.GraphModule,
+    inputs: Sequence[Any],
+    mode: str = "default",
+    options: dict[str, Any] | None = None,
 ) -> Any:
     forward: Any = _compile
     backward: Any = _compile
@@ -40,6 +43,8 @@ def backend(
             f'streamsan has the modes "default" and "reduce-overhead", and ignores {mode!r}',
             stacklevel=1,
         )
+    if options:
+        warnings.warn(f"streamsan has no options, and ignores {options!r}", stacklevel=1)
     compile_with_gradients = aot_autograd(
         fw_compiler=forward,
         bw_compiler=backward,
@@ -47,7 +52,7 @@ def backend(
         partition_fn=_partition,
         keep_inference_input_mutations=True,
     )
-    return compile_with_gradients(module, inputs, **options)
+    return compile_with_gradients(module, inputs)
 
 
 def _partition(

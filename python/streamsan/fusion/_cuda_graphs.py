@@ -7,10 +7,26 @@ from typing import Any
 import torch
 from torch._dynamo.backends import cudagraphs
 from torch._inductor import cudagraph_trees, cudagraph_utils
-from torch._inductor.utils import count_tangents
+from torch._inductor.utils import count_tangents, get_first_incompatible_cudagraph_node
 
 Compiled = Callable[[list[Any]], Any]
 Compiler = Callable[[torch.fx.GraphModule, Sequence[Any]], Compiled]
+
+
+def _waits_for_gpu(module: torch.fx.GraphModule) -> str | None:
+    """PyTorch's own check overlooks control flow, and the graphs inside other ops."""
+    for part in module.modules():
+        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
+            is_higher_order = isinstance(node.target, torch._ops.HigherOrderOperator)
+            if is_higher_order and node.target.name().startswith(("cond", "while_loop", "switch")):
+                return f"skipping cudagraphs due to {node.target.name()}, which waits for the GPU"
+        if (
+            part is not module
+            and isinstance(part, torch.fx.GraphModule)
+            and (node := get_first_incompatible_cudagraph_node(part))
+        ):
+            return f"skipping cudagraphs due to incompatible op ({node.name})"
+    return None
 
 
 class Recorder:
@@ -42,7 +58,7 @@ class Recorder:
             else torch._guards.TracingContext.get().fw_metadata.static_input_indices
         )
         # The trees decide at each call whether an input that is written stays at its address.
-        if reason := cudagraphs.check_for_skip(module, len(inputs)):
+        if reason := cudagraphs.check_for_skip(module, len(inputs)) or _waits_for_gpu(module):
             cudagraph_utils.log_cudagraph_skip_and_bump_counter(reason)
             compiled = compiler(module, inputs)
             return self._ending_the_step(compiled) if is_backward else compiled
@@ -54,7 +70,8 @@ class Recorder:
         }
         replay: Any = cudagraph_trees.cudagraphify_impl(
             compiler(module, inputs),
-            list(inputs),
+            # There is a graph for each value of those that are integers.
+            [0 if isinstance(each, torch.SymInt) else each for each in inputs],
             static,
             device_index=self.device,
             is_backward=is_backward,

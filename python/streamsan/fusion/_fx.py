@@ -52,7 +52,7 @@ def _outputs_of(members: list[Node], stage_counts: dict[Node, int]) -> list[Node
     def is_outside(node: Node) -> bool:
         return stage_counts[node] > (node in inside)
 
-    outputs = []
+    outputs: list[Node] = []
     for node in members:
         if role_of(node) not in FUSIBLE_ROLES:
             continue

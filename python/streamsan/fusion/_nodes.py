@@ -41,7 +41,7 @@ def is_random(node: Node) -> bool:
 def may_alias(node: Node) -> bool:
     """Whether its result can share memory with an operand."""
     if not isinstance(node.target, torch._ops.OpOverload):
-        return node.op == "call_function"
+        return bool(node.op == "call_function")
     returns = node.target._schema.returns
     return node.target is torch.ops.aten._unsafe_view.default or any(r.alias_info for r in returns)
 

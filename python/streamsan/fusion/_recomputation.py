@@ -104,7 +104,7 @@ def _operands(node: Node) -> list[Node]:
     """What computing it again takes."""
     if dropout := _dropout_behind(node):
         return [dropout.args[0], *(user for user in dropout.users if user is not node)]
-    return node.all_input_nodes
+    return list(node.all_input_nodes)
 
 
 def _is_cheap(node: Node) -> bool:

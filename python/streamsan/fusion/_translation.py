@@ -43,7 +43,7 @@ def stages_of(nodes: list[Node]) -> list[tuple[list[Node], bool]]:
         )
         for node in nodes
     ]
-    stages = _fusion.partition(candidates)  # type: ignore[arg-type]
+    stages = _fusion.partition(candidates)
     return [([nodes[place] for place in members], is_group) for members, is_group in stages]
 
 

@@ -200,13 +200,13 @@ std::string suppression_for(const Unchecked& entry, std::string_view root) {
 }
 
 bool is_known_pytorch_race(const Finding& finding) {
-  const auto is_fill_in = [](const AccessSite& party, std::string_view function) {
-    return party.op == "aten::fill_" && !party.stack.empty() &&
-           party.stack[0].function == function &&
+  const auto is_in = [](const AccessSite& party, std::string_view function) {
+    return !party.stack.empty() && party.stack[0].function == function &&
            ("/" + party.stack[0].file).ends_with("/torch/cuda/graphs.py");
   };
-  return finding.parties.size() == 2 && is_fill_in(finding.parties[0], "capture_begin") &&
-         is_fill_in(finding.parties[1], "replay");
+  // The replay fills the seed again. Where accesses are measured, its kernels are seen to read it.
+  return finding.parties.size() == 2 && finding.parties[0].op == "aten::fill_" &&
+         is_in(finding.parties[0], "capture_begin") && is_in(finding.parties[1], "replay");
 }
 
 }  // namespace streamsan

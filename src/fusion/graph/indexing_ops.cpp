@@ -1,6 +1,7 @@
 // Ops that put pieces side by side, and ops that pick elements by tensors of indices.
 
 #include <algorithm>
+#include <set>
 
 #include "fusion/graph/op_table.h"
 
@@ -127,10 +128,17 @@ StepId indices_at(Lowering& op, std::size_t place) {
   return op.step(place);
 }
 
-// The indices broadcast together, and their shape takes the place of the indexed dimensions, or
-// comes first if those are not adjacent.
-StepId indexed(Lowering& op, const Dimensions& dimensions, const std::vector<StepId>& indices,
-               bool may_count_from_end) {
+// Eager expands the indices to one shape, and makes them contiguous unless their strides agree.
+View index_layout(Lowering& op, const std::vector<StepId>& indices, const Sizes& shape) {
+  std::set<Sizes> strides;
+  for (const StepId index : indices) strides.insert(expanded(op.view_of(index), shape).strides);
+  return {shape, strides.size() == 1 ? *strides.begin() : contiguous_strides(shape)};
+}
+
+// Also gives the strides of an elementwise result. The indices broadcast together, and their shape
+// takes the place of the indexed dimensions, or comes first if those are not adjacent.
+std::pair<StepId, Sizes> indexed(Lowering& op, const Dimensions& dimensions,
+                                 const std::vector<StepId>& indices, bool may_count_from_end) {
   const View source = op.view_of(op.step(0));
   Sizes shape;
   for (const StepId index : indices) shape = broadcast(shape, op.sizes_of(index));
@@ -149,39 +157,39 @@ StepId indexed(Lowering& op, const Dimensions& dimensions, const std::vector<Ste
                        {source.sizes[d], source.strides[d]},
                        may_count_from_end});
   }
-  return op.gather(op.view(op.step(0), std::move(start)), lookups);
+  View layout = index_layout(op, indices, shape);
+  for (std::size_t i = 0; i < after; ++i) layout = unsqueezed(layout, layout.sizes.size());
+  for (std::ptrdiff_t i = 0; i < before; ++i) layout = unsqueezed(layout, 0);
+  const TensorType operands[] = {{.sizes = start.sizes, .strides = start.strides},
+                                 {.sizes = layout.sizes, .strides = layout.strides}};
+  return {op.gather(op.view(op.step(0), start), lookups),
+          elementwise_strides(start.sizes, operands)};
 }
 
 void embedding(Lowering& op) {
   op.require(op.tensor(0).sizes.size() == 2, "a matrix");
-  op.give_contiguous(indexed(op, {0}, {indices_at(op, 1)}, false));
+  op.give_contiguous(indexed(op, {0}, {indices_at(op, 1)}, false).first);
 }
 
 void index_select(Lowering& op) {
   op.require(op.tensor(2).sizes.size() == 1, "a vector of indices");
   op.give_contiguous(
-      indexed(op, {dimension_of(op, 1, op.tensor(0).sizes.size())}, {indices_at(op, 2)}, false));
+      indexed(op, {dimension_of(op, 1, op.tensor(0).sizes.size())}, {indices_at(op, 2)}, false)
+          .first);
 }
 
 void index_by_tensors(Lowering& op) {
   const Lowering::Places places = op.unpack(1);
-  // Eager's result follows the order of its operands' strides.
-  const auto is_in_order = [&](std::size_t place) {
-    TensorType type = op.tensor(place);
-    Dimensions order = memory_order(type);
-    std::erase_if(order, [&](std::size_t d) { return type.strides[d] == 0; });
-    return std::ranges::is_sorted(order);
-  };
   op.require(places.size() <= op.tensor(0).sizes.size(), "an index for each dimension at most");
   Dimensions dimensions;
   std::vector<StepId> indices;
   for (std::size_t d = 0; d < places.size(); ++d) {
     if (!op.has(places[d])) continue;
-    op.require(is_in_order(0) && is_in_order(places[d]), "tensors that are not transposed");
     dimensions.push_back(d);
     indices.push_back(indices_at(op, places[d]));
   }
-  op.give_contiguous(indexed(op, dimensions, indices, true));
+  const auto [result, strides] = indexed(op, dimensions, indices, true);
+  op.give_strided(result, strides);
 }
 
 void gather_along(Lowering& op) {

@@ -1,6 +1,7 @@
 #include "fusion/graph/views.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <utility>
 
@@ -46,7 +47,8 @@ Views same(View source, Arguments /*arguments*/) { return only(std::move(source)
 Views with_shape(View source, Arguments arguments) {
   auto view = reshaped(source, resolved_sizes(integers(arguments, 0), element_count(source.sizes)));
   require(view.has_value());
-  return only(std::move(*view));
+  source = std::move(*view);
+  return only(std::move(source));
 }
 
 Views swapped(View source, std::size_t a, std::size_t b) {
@@ -79,18 +81,8 @@ Views permute(View source, Arguments arguments) {
 }
 
 Views expand(View source, Arguments arguments) {
-  View view{integers(arguments, 0), Sizes(integers(arguments, 0).size()), source.offset};
-  require(view.sizes.size() >= source.sizes.size());
-  const std::size_t added = view.sizes.size() - source.sizes.size();
-  for (std::size_t d = view.sizes.size(); d-- > 0;) {
-    const bool is_new = d < added;
-    const std::int64_t size = is_new ? 1 : source.sizes[d - added];
-    if (view.sizes[d] == -1 && !is_new) view.sizes[d] = size;
-    require(view.sizes[d] == size || (size == 1 && view.sizes[d] >= 0));
-    if (view.sizes[d] != size || source.sizes.empty()) continue;
-    view.strides[d] = is_new ? view.sizes[d + 1] * view.strides[d + 1] : source.strides[d - added];
-  }
-  return only(std::move(view));
+  source = expanded(source, integers(arguments, 0));
+  return only(std::move(source));
 }
 
 Views slice(View source, Arguments arguments) {
@@ -159,7 +151,9 @@ Views split(View source, Arguments arguments) {
 Views chunk(View source, Arguments arguments) {
   const std::size_t d = dimension(source, arguments, 1, 0);
   require(integer(arguments, 0) > 0);
-  return in_pieces(source, d, divided_up(source.sizes[d], integer(arguments, 0)));
+  const std::array<Constant, 2> as_split{divided_up(source.sizes[d], integer(arguments, 0)),
+                                         static_cast<std::int64_t>(d)};
+  return split(std::move(source), as_split);
 }
 
 Views unbind(View source, Arguments arguments) {
@@ -235,6 +229,21 @@ View sliced(View source, std::size_t dimension, std::int64_t start, std::int64_t
   source.offset += start * source.strides[dimension];
   source.strides[dimension] *= step;
   return source;
+}
+
+View expanded(const View& source, const Sizes& sizes) {
+  View view{sizes, Sizes(sizes.size()), source.offset};
+  require(view.sizes.size() >= source.sizes.size());
+  const std::size_t added = view.sizes.size() - source.sizes.size();
+  for (std::size_t d = view.sizes.size(); d-- > 0;) {
+    const bool is_new = d < added;
+    const std::int64_t size = is_new ? 1 : source.sizes[d - added];
+    if (view.sizes[d] == -1 && !is_new) view.sizes[d] = size;
+    require(view.sizes[d] == size || (size == 1 && view.sizes[d] >= 0));
+    if (view.sizes[d] != size || source.sizes.empty()) continue;
+    view.strides[d] = is_new ? view.sizes[d + 1] * view.strides[d + 1] : source.strides[d - added];
+  }
+  return view;
 }
 
 View without(View source, const Dimensions& dimensions) {

@@ -32,6 +32,7 @@ std::optional<View> reshaped(const View& source, const Sizes& sizes);
 // Bounds may count from the end, and pass it.
 View sliced(View source, std::size_t dimension, std::int64_t start, std::int64_t end,
             std::int64_t step = 1);
+View expanded(const View& source, const Sizes& sizes);
 View without(View source, const Dimensions& dimensions);
 View unsqueezed(View source, std::size_t dimension);
 

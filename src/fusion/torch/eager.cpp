@@ -99,7 +99,11 @@ std::vector<at::Tensor> run_eagerly(const Graph& graph, c10::ArrayRef<c10::IValu
   const std::vector<std::size_t> uses = last_uses(graph);
   std::vector<Stack> results;
   const auto value_of = [&](Value value) -> const c10::IValue& {
-    return value.node == Value::kInput ? inputs[value.index] : results[value.node].at(value.index);
+    if (value.node == Value::kInput) return inputs[value.index];
+    TORCH_CHECK_INDEX(value.index < results[value.node].size(), "streamsan: the graph uses result ",
+                      value.index, " of ", graph.nodes()[value.node].op, ", which has ",
+                      results[value.node].size());
+    return results[value.node][value.index];
   };
   for (const Graph::Node& node : graph.nodes()) {
     Stack arguments;
