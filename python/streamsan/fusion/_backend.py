@@ -15,6 +15,7 @@ from torch._functorch.aot_autograd import make_boxed_func
 
 from streamsan import _fusion
 from streamsan.fusion import _rewrites
+from streamsan.fusion._attention import make_masks_contiguous
 from streamsan.fusion._executor import hand_to_executors
 from streamsan.fusion._fx import LikelyCall, fuse_graph
 from streamsan.fusion._padding import pad_products
@@ -45,6 +46,7 @@ def backend(
         )
     if options:
         warnings.warn(f"streamsan has no options, and ignores {options!r}", stacklevel=1)
+    make_masks_contiguous(module)
     compile_with_gradients = aot_autograd(
         fw_compiler=forward,
         bw_compiler=backward,
