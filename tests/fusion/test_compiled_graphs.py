@@ -120,6 +120,21 @@ def test_products_of_odd_sizes_are_padded():
     assert set(products.row_lengths) == {320, 1024}
 
 
+@pytest.mark.parametrize("by_name", [False, True])
+def test_attention_with_an_expanded_mask_saves_no_scores(by_name):
+    def attend(x, keys):
+        mask = keys[:, None].expand(-1, 256).t().contiguous().t()
+        if by_name:
+            return F.scaled_dot_product_attention(x, x, x, attn_mask=mask)
+        return F.scaled_dot_product_attention(x, x, x, (keys >= 0)[:, None].expand(-1, 256))
+
+    inputs = leaf(2, 8, 256, 16), torch.rand(256, device="cuda")
+    torch.testing.assert_close(
+        outcome(compiled(attend), *inputs), outcome(attend, *inputs), atol=1e-4, rtol=1e-3
+    )
+    assert saved_bytes(compiled(attend), *inputs) < 2 * 8 * 256 * 256
+
+
 def peak_bytes(function, *inputs):
     function(*inputs)
     torch.cuda.reset_peak_memory_stats()

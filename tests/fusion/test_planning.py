@@ -79,6 +79,11 @@ def rotary(ops, x, w):
     return ops.add(heads, ops.cat([ops.neg(ops.result(halves, 1)), ops.result(halves, 0)], -1))
 
 
+def row_and_column_sums(ops, x):
+    columns = ops.sum(x, [0, 1, 2])
+    return columns, ops.clone(ops.sub(x, ops.sum(x, [3], True)), torch.contiguous_format)
+
+
 def test_what_shares_a_pass_over_memory_shares_a_kernel():
     x, w, classes = torch.ones(4096, 768), torch.ones(768), torch.ones(4096).long()
 
@@ -90,6 +95,8 @@ def test_what_shares_a_pass_over_memory_shares_a_kernel():
     assert len(explain(rotary, x[:96], w[:64]).kernels) == 1
     assert count("layer norm backward") == 2  # the second adds up the blocks' sums of columns
     assert count("softmax by hand") == 1
+    heads = torch.ones(4, 8, 64, 128).transpose(1, 2)
+    assert len(explain(row_and_column_sums, heads).kernels) == 2
     assert count("cross-entropy") == 2
 
 

@@ -18,7 +18,9 @@ constexpr std::int64_t kRowThreads = 512;
 constexpr std::int64_t kMaxThreads = 1024;
 constexpr std::int64_t kMaxCluster = 8;
 constexpr std::int64_t kRowsToFillGpu = 256;
-constexpr unsigned kLoadedAtOnce = 32;  // bytes for each thread, to keep DRAM busy
+// Bytes for each thread: enough to keep DRAM busy, and as many as its registers can hold.
+constexpr unsigned kLoadedAtOnce = 32;
+constexpr unsigned kMostLoadedAtOnce = 192;
 constexpr unsigned kColumnsOfThread = 8;
 constexpr unsigned kMostVectors = 4;
 
@@ -34,12 +36,16 @@ class Layouter {
     merge_loops(body);
     unsigned widest = 2;
     for (const Node& node : body.nodes) {
+      const bool loads = node.kind == Node::Kind::load;
+      if (loads && (node.loops & body.nodes[body.inner.back()].loops) != 0)
+        loaded_bytes_ += bytes_of(node.dtype);
       if (!is_streamed(body, node)) continue;
       widest = std::max(widest, bytes_of(node.dtype));
-      streams_ += node.kind == Node::Kind::load ? 1 : 0;
-      streamed_bytes_ += node.kind == Node::Kind::load ? bytes_of(node.dtype) : 0;
+      streams_ += loads ? 1 : 0;
     }
     vector_.width = kVectorBytes / widest;
+    if (vector_.width == 8 && loaded_bytes_ * vector_.width > kMostLoadedAtOnce / 2)
+      vector_.width /= 2;
     layout_.has_wide_indices = needs_wide_indices();
   }
 
@@ -96,6 +102,12 @@ class Layouter {
     });
   }
 
+  // So many vectors for each thread, or fewer if their loads would not fit its registers.
+  [[nodiscard]] unsigned fitting(unsigned vectors) const {
+    while (vectors > 1 && vectors * vector_.width * loaded_bytes_ > kMostLoadedAtOnce) vectors /= 2;
+    return vectors;
+  }
+
   void choose_vectors_for_rows() {
     const Vectorization plain(body_, vector_);
     std::optional<NodeId> leader;
@@ -116,7 +128,7 @@ class Layouter {
       vector_.leader = leader;
     allow_partial_vectors(vector_.leader || body_.length() % vector_.width != 0);
     if (stores_one_by_one()) vector_ = {};
-    layout_.vectors = vector_.width == 1 ? 8 : 2;
+    layout_.vectors = fitting(vector_.width == 1 ? 8 : 2);
   }
 
   [[nodiscard]] std::int64_t threads_for_row() const {
@@ -137,13 +149,15 @@ class Layouter {
     allow_partial_vectors(body_.inner.size() == 1 ||
                           !Vectorization(body_, vector_).stays_in_loop());
     layout_.vectors =
-        std::clamp(kLoadedAtOnce / std::max(1U, streamed_bytes_ * vector_.width), 1U, kMostVectors);
+        std::clamp(kLoadedAtOnce / std::max(1U, loaded_bytes_ * vector_.width), 1U, kMostVectors);
+    bound(kUsualThreads, 1);
     return in_segments(kUsualThreads, 1, divided_up(threads_for_row(), kUsualThreads));
   }
 
   Geometry plain_rows() {
     const std::int64_t segments = divided_up(threads_for_row(), kUsualThreads);
     const std::int64_t across = in_lanes(divided_up(threads_for_row(), segments));
+    bound(kUsualThreads, 1);
     return in_segments(across, kUsualThreads / across, segments);
   }
 
@@ -159,7 +173,7 @@ class Layouter {
                          std::ranges::none_of(body_.nodes, [](const Node& node) {
                            return !node.is_position() && bytes_of(node.dtype) == 8;
                          });
-    if (is_lean) bound(kRowThreads, 3);
+    if (!is_long) bound(kRowThreads, is_lean ? 3 : 1);
     if (threads <= (has_clusters_ ? kRowThreads : kMaxThreads)) {
       const std::int64_t across = in_lanes(threads);
       return launched(across, std::max<std::int64_t>(1, kUsualThreads / 2 / across));
@@ -176,7 +190,7 @@ class Layouter {
 
   Geometry columns() {
     const bool reduces_rows = body_.has(Node::Kind::reduce);
-    layout_.vectors = std::max(1U, kColumnsOfThread / vector_.width);
+    layout_.vectors = fitting(kColumnsOfThread / vector_.width);
     while (reduces_rows && threads_for_row() > kRowThreads) layout_.vectors *= 2;
     const std::int64_t across =
         in_lanes(reduces_rows ? threads_for_row() : std::min(kWarp, threads_for_row()));
@@ -211,7 +225,8 @@ class Layouter {
     const unsigned most_vectors = has_columns   ? std::min(2U, kColumnsOfThread / vector_.width)
                                   : merges_much ? 2
                                                 : kMostVectors;
-    while (threads_for_row() > across && layout_.vectors < most_vectors) layout_.vectors *= 2;
+    while (threads_for_row() > across && layout_.vectors < fitting(most_vectors))
+      layout_.vectors *= 2;
     layout_.has_tile_vectors = vector_.width > 1 && can_have_tile_vectors();
     bound(across * kTileRows, kMaxThreads / across / kTileRows);
     const std::int64_t segments = divided_up(threads_for_row(), across);
@@ -257,7 +272,7 @@ class Layouter {
   KernelBody& body_;
   bool has_clusters_;
   unsigned streams_ = 0;
-  unsigned streamed_bytes_ = 0;  // that are loaded for each point
+  unsigned loaded_bytes_ = 0;  // that are loaded for each point
   Geometry geometry_;
   LayoutClass& layout_ = geometry_.layout;
   VectorShape& vector_ = layout_.vector;

@@ -85,8 +85,11 @@ class Scheduler {
           alone.draft.has_rows && kernels_[i].draft.has_rows &&
           std::max(bytes_of(alone.body), bytes_of(kernels_[i].body)) < kLaunchBytes;
       if (!are_short && !share_a_tensor(kernels_[i].body, alone.body)) continue;
-      for (const Draft& variant : {alone.draft, in_logical_order(alone.draft)}) {
-        std::optional<Kernel> both = merged(i, variant);
+      const Draft& old = kernels_[i].draft;
+      for (const auto& [first, second] :
+           {std::pair(old, alone.draft), std::pair(old, in_logical_order(alone.draft)),
+            std::pair(in_logical_order(old), alone.draft)}) {
+        std::optional<Kernel> both = merged(i, first, second);
         if (!both) continue;
         const std::int64_t saving = bytes_of(kernels_[i].body) + bytes_of(alone.body) -
                                     bytes_of(both->body) + (are_short ? 1 : 0);
@@ -151,7 +154,7 @@ class Scheduler {
   [[nodiscard]] Draft in_logical_order(Draft draft) const {
     Root& root = draft.roots[0];
     const Step* partial = partial_behind(program_, root.tensor);
-    if (partial != nullptr && root.span == Span::row) return draft;
+    if (draft.roots.size() > 1 || (partial != nullptr && root.span == Span::row)) return draft;
     const TensorType& type =
         program_.steps[partial != nullptr ? partial->operands[0] : root.tensor].type;
     const Dimensions order = memory_order(type);
@@ -168,8 +171,7 @@ class Scheduler {
     return draft;
   }
 
-  std::optional<Kernel> merged(std::size_t kernel, const Draft& added) {
-    const Draft& old = kernels_[kernel].draft;
+  std::optional<Kernel> merged(std::size_t kernel, const Draft& old, const Draft& added) {
     const bool added_leads = added.has_rows && !old.has_rows;
     Draft draft = added_leads ? added : old;
     draft.roots.clear();
