@@ -104,6 +104,10 @@ class Products(TorchDispatchMode):
         return result
 
 
+@pytest.mark.skipif(
+    not hasattr(TorchDispatchMode, "ignore_compile_internals"),
+    reason="a dispatch mode turns compiling off",
+)
 def test_products_of_odd_sizes_are_padded():
     # Whole numbers keep the sums exact.
     inputs = [leaf(*sizes, dtype=torch.half) for sizes in ([2, 520, 259], [1021, 259], [1021])]

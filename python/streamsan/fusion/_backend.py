@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch import config, partitioners
-from torch._functorch.aot_autograd import make_boxed_func
 
 from streamsan import _fusion
 from streamsan.fusion import _rewrites
@@ -101,14 +100,22 @@ def _compile(module: torch.fx.GraphModule, _inputs: Sequence[Any]) -> Callable[[
     _rewrites.batch_copies_to_inputs(module.graph)
     _compile_ahead(fuse_graph(module.graph))
     hand_to_executors(module.graph)
-    if not hasattr(torch.fx.graph, "_BoxedCodeGen"):  # as in PyTorch 2.8
-        module.recompile()
-        return make_boxed_func(module)  # type: ignore[no-any-return]
     # It takes a list and empties it, so that saved tensors are freed after their last use.
-    module.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
-    code = module.graph.python_code("self")
-    names = dict(code.globals)
-    exec(compile(code.src, "<eval_with_key>.streamsan", "exec"), names)
-    run: Any = functools.partial(names["forward"], module)
+    run: Any
+    if hasattr(torch.fx.graph, "_BoxedCodeGen"):
+        module.graph.set_codegen(torch.fx.graph._BoxedCodeGen())
+        code = module.graph.python_code("self")
+        names = dict(code.globals)
+        exec(compile(code.src, "<eval_with_key>.streamsan", "exec"), names)
+        run = functools.partial(names["forward"], module)
+    else:  # as in PyTorch 2.8
+        module.recompile()
+        run = functools.partial(_call_and_clear, module)
     run._boxed_call = True
     return run  # type: ignore[no-any-return]
+
+
+def _call_and_clear(module: torch.fx.GraphModule, inputs: list[Any]) -> Any:
+    outputs = module(*inputs)
+    inputs.clear()
+    return outputs
