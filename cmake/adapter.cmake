@@ -49,7 +49,12 @@ function(link_adapter module name)
   target_link_libraries(${module} PRIVATE streamsan name_of_${name})
 endfunction()
 
-read_source(${CMAKE_CURRENT_SOURCE_DIR}/fusion/kernels/device_library.cuh device_library)
+set(device_library "")
+foreach(file memory random functions accumulators merges)
+  read_source(${CMAKE_CURRENT_SOURCE_DIR}/fusion/kernels/device/${file}.cuh text)
+  string(REGEX MATCH "\n//: .*" parts "${text}")
+  string(APPEND device_library "${parts}")
+endforeach()
 write_literal("${device_library}" ${CMAKE_CURRENT_BINARY_DIR}/device_library.inc)
 
 set(sources streamsan/_adapter/sources)

@@ -136,6 +136,7 @@ Views in_pieces(const View& source, std::size_t d, std::int64_t length) {
   return views;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is a ViewFunction
 Views split(View source, Arguments arguments) {
   const std::size_t d = dimension(source, arguments, 1, 0);
   if (!is_given(arguments, 0) || !std::holds_alternative<Sizes>(arguments[0]))
