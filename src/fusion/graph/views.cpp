@@ -157,6 +157,7 @@ Views chunk(View source, Arguments arguments) {
   return split(std::move(source), as_split);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is a ViewFunction
 Views unbind(View source, Arguments arguments) {
   const std::size_t d = dimension(source, arguments, 0, 0);
   Views views = in_pieces(source, d, 1);
