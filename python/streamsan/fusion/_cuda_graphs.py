@@ -16,15 +16,13 @@ Compiler = Callable[[torch.fx.GraphModule, Sequence[Any]], Compiled]
 def _waits_for_gpu(module: torch.fx.GraphModule) -> str | None:
     """PyTorch's own check overlooks control flow, and the graphs inside other ops."""
     for part in module.modules():
-        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
+        if not isinstance(part, torch.fx.GraphModule):
+            continue
+        for node in part.graph.nodes:
             is_higher_order = isinstance(node.target, torch._ops.HigherOrderOperator)
             if is_higher_order and node.target.name().startswith(("cond", "while_loop", "switch")):
                 return f"skipping cudagraphs due to {node.target.name()}, which waits for the GPU"
-        if (
-            part is not module
-            and isinstance(part, torch.fx.GraphModule)
-            and (node := get_first_incompatible_cudagraph_node(part))
-        ):
+        if part is not module and (node := get_first_incompatible_cudagraph_node(part)):
             return f"skipping cudagraphs due to incompatible op ({node.name})"
     return None
 

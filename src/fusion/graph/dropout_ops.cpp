@@ -27,8 +27,7 @@ void dropout_backward(Lowering& op) {
   const DType dtype = op.floating(given.dtype);
   op.give_strided(op.compute(dtype, "times(times($T($1), $0), $2)",
                              {op.step(0), op.step(1), op.wide(2, dtype)}),
-                  looks_channels_last(given) ? channels_last_strides(given.sizes)
-                                             : contiguous_strides(given.sizes));
+                  suggested_strides(given, given.sizes));
 }
 
 const OpRule kDropoutRules[] = {

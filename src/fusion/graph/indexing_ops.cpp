@@ -77,9 +77,7 @@ void constant_pad(Lowering& op) {
   }
   if (result == op.step(0))
     return op.give_strided(op.compute(input.dtype, "$0", {result}), preserved_strides(input));
-  const Sizes sizes = op.sizes_of(result);
-  op.give_strided(result, looks_channels_last(input) ? channels_last_strides(sizes)
-                                                     : contiguous_strides(sizes));
+  op.give_strided(result, suggested_strides(input, op.sizes_of(result)));
 }
 
 void pad_by_mode(Lowering& op) {

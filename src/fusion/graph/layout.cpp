@@ -119,6 +119,10 @@ Sizes channels_last_strides(const Sizes& sizes) {
   return strides_in(channels_fastest(sizes.size()), sizes, 0);
 }
 
+Sizes suggested_strides(const TensorType& tensor, const Sizes& sizes) {
+  return looks_channels_last(tensor) ? channels_last_strides(sizes) : contiguous_strides(sizes);
+}
+
 Sizes broadcast(const Sizes& first, const Sizes& second) {
   if (first.size() < second.size()) return broadcast(second, first);
   Sizes sizes = first;
@@ -141,7 +145,7 @@ Sizes elementwise_strides(const Sizes& sizes, std::span<const TensorType> operan
   };
   if (all(is_contiguous)) return contiguous_strides(sizes);
   if (all([](const TensorType& each) { return is_packed_in(channels_fastest(4), each); })) {
-    return strides_in(channels_fastest(4), sizes, 0);
+    return channels_last_strides(sizes);
   }
   if (all([&](const TensorType& each) {
         return is_dense(each) && each.strides == operands[0].strides;

@@ -22,6 +22,8 @@ bool is_contiguous(const TensorType& tensor);
 // Whether its strides suggest the channels-last format, for four or five dimensions.
 bool looks_channels_last(const TensorType& tensor);
 Sizes channels_last_strides(const Sizes& sizes);
+// Strides for `sizes` in the format that a tensor suggests: channels-last, or else contiguous.
+Sizes suggested_strides(const TensorType& tensor, const Sizes& sizes);
 // Throws Unfusible.
 Sizes broadcast(const Sizes& first, const Sizes& second);
 

@@ -76,6 +76,11 @@ struct KernelBody {
   [[nodiscard]] bool has(Node::Kind kind) const {
     return std::ranges::count(nodes, kind, &Node::kind) > 0;
   }
+  [[nodiscard]] bool has_only_loops(const Affine& index) const {
+    return std::ranges::all_of(index.terms, [&](const Affine::Term& term) {
+      return nodes[term.node].kind == Node::Kind::loop;
+    });
+  }
   // Whether the values of a tensor are part of the index.
   [[nodiscard]] bool is_looked_up(const Affine& index) const {
     return std::ranges::any_of(index.terms, [&](const Affine::Term& term) {

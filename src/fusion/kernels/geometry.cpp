@@ -114,11 +114,8 @@ class Layouter {
     for (const Node::Kind kind : {Node::Kind::store, Node::Kind::load}) {
       for (NodeId id = 0; id < body_.nodes.size() && !leader; ++id) {
         const Node& node = body_.nodes[id];
-        const auto is_loop = [&](const Affine::Term& term) {
-          return body_.nodes[term.node].kind == Node::Kind::loop;
-        };
         if (node.kind == kind && is_streamed(body_, node) && plain.is_dense(node.index) &&
-            node.alignment >= kVectorBytes && std::ranges::all_of(node.index.terms, is_loop))
+            node.alignment >= kVectorBytes && body_.has_only_loops(node.index))
           leader = id;
       }
     }
@@ -137,7 +134,6 @@ class Layouter {
   }
 
   [[nodiscard]] bool passes_again() const {
-    const Vectorization vectorization(body_, vector_);
     return std::ranges::any_of(body_.nodes, [&](const Node& node) {
       return node.kind == Node::Kind::reduce
                  ? node.pass > 1

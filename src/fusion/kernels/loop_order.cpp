@@ -50,12 +50,9 @@ bool is_streamed(const KernelBody& body, const Node& access) {
 }
 
 std::optional<NodeId> crossing_loop(const KernelBody& body, const Node& access) {
-  const auto is_loop = [&](const Affine::Term& term) {
-    return body.nodes[term.node].kind == Node::Kind::loop;
-  };
   const auto& terms = access.index.terms;
   const auto unit = std::ranges::find(terms, 1, &Affine::Term::factor);
-  if (!is_streamed(body, access) || !std::ranges::all_of(terms, is_loop) || unit == terms.end() ||
+  if (!is_streamed(body, access) || !body.has_only_loops(access.index) || unit == terms.end() ||
       access.index.factor_of(body.inner.back()) <= 1)
     return std::nullopt;
   const std::int64_t length = body.has_rows ? body.length() : body.nodes[body.inner.back()].extent;

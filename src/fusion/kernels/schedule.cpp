@@ -58,10 +58,10 @@ std::optional<Draft> with_rows_of(const Misfit& reduction, const Draft& flat) {
   return draft;
 }
 
-std::set<StepId> sources_of(const KernelBody& body, Node::Kind kind) {
+std::set<StepId> loaded_by(const KernelBody& body) {
   std::set<StepId> sources;
   for (const Node& node : body.nodes) {
-    if (node.kind == kind) sources.insert(node.source);
+    if (node.kind == Node::Kind::load) sources.insert(node.source);
   }
   return sources;
 }
@@ -76,14 +76,15 @@ class Scheduler {
         element_count(step.type.sizes) == 0)
       return;
     Kernel alone = kernel_for(root);
+    const std::int64_t own_bytes = bytes_of(alone.body);
     std::size_t chosen = kernels_.size();
     std::optional<Kernel> best;
     std::int64_t best_saving = 0;
     for (std::size_t i = 0; i < kernels_.size(); ++i) {
+      const std::int64_t old_bytes = bytes_of(kernels_[i].body);
       // The second stages of a kernel's reductions share no bytes, but can share a launch.
-      const bool are_short =
-          alone.draft.has_rows && kernels_[i].draft.has_rows &&
-          std::max(bytes_of(alone.body), bytes_of(kernels_[i].body)) < kLaunchBytes;
+      const bool are_short = alone.draft.has_rows && kernels_[i].draft.has_rows &&
+                             std::max(own_bytes, old_bytes) < kLaunchBytes;
       if (!are_short && !share_a_tensor(kernels_[i].body, alone.body)) continue;
       const Draft& old = kernels_[i].draft;
       for (const auto& [first, second] :
@@ -91,15 +92,19 @@ class Scheduler {
             std::pair(in_logical_order(old), alone.draft)}) {
         std::optional<Kernel> both = merged(i, first, second);
         if (!both) continue;
-        const std::int64_t saving = bytes_of(kernels_[i].body) + bytes_of(alone.body) -
-                                    bytes_of(both->body) + (are_short ? 1 : 0);
-        const std::int64_t smaller = std::min(bytes_of(kernels_[i].body), bytes_of(alone.body));
+        const std::int64_t saving =
+            old_bytes + own_bytes - bytes_of(both->body) + (are_short ? 1 : 0);
+        const std::int64_t smaller = std::min(old_bytes, own_bytes);
         if (saving <= best_saving || (smaller > kLaunchBytes && kLeastSaving * saving < smaller))
           continue;
         std::tie(chosen, best, best_saving) = std::tuple(i, std::move(both), saving);
       }
     }
-    best ? void(kernels_[chosen] = std::move(*best)) : kernels_.push_back(std::move(alone));
+    if (best) {
+      kernels_[chosen] = std::move(*best);
+    } else {
+      kernels_.push_back(std::move(alone));
+    }
     stored_.insert(root);
     writers_[root] = chosen;
   }
@@ -198,7 +203,7 @@ class Scheduler {
 
   [[nodiscard]] std::set<std::size_t> writers_for(const KernelBody& body) const {
     std::set<std::size_t> writers;
-    for (const StepId source : sources_of(body, Node::Kind::load)) {
+    for (const StepId source : loaded_by(body)) {
       if (writers_.contains(source)) writers.insert(writers_.at(source));
     }
     return writers;
@@ -220,7 +225,7 @@ class Scheduler {
   }
 
   static bool share_a_tensor(const KernelBody& earlier, const KernelBody& later) {
-    const std::set<StepId> read = sources_of(later, Node::Kind::load);
+    const std::set<StepId> read = loaded_by(later);
     return std::ranges::any_of(earlier.nodes, [&](const Node& node) {
       return node.accesses_memory() && read.contains(node.source);
     });
