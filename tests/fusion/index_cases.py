@@ -86,6 +86,8 @@ class Maker:
                     d,
                 ),
                 lambda: ("stack", [x, self.like(shape)], d),
+                lambda: ("roll", x, [other], [d]),
+                lambda: ("roll", x, [-other, n // 2], [d, -1]),
                 lambda: (
                     "constant_pad_nd",
                     x,

@@ -170,6 +170,18 @@ def test_every_order_of_dimensions(sizes, dtype):
         assert_same(lambda ops, x, y: ops.mul(x, y), other[..., 1:], x[..., 1:])
 
 
+@pytest.mark.parametrize("shifts", [[0, 0], [-3, -3], [3, 17], [14, -29]])
+def test_windows_of_a_rolled_image(shifts):
+    def function(ops, x):
+        rolled = ops.roll(ops.neg(x), shifts, [1, 2])
+        windows = ops.permute(ops.view(rolled, [2, 2, 7, 2, 7, 16]), [0, 1, 3, 2, 4, 5])
+        return rolled, ops.clone(windows, torch.contiguous_format)
+
+    x = torch.randn(2, 14, 14, 16, device="cuda")
+    for got, expected in zip(fused(function, x), eager(function, x), strict=True):
+        assert type_of(got) == type_of(expected) and torch.equal(got, expected)
+
+
 def test_integer_and_boolean_rows():
     x = torch.randint(-(2**31), 2**31, (7, 300), device="cuda", dtype=torch.int32)
     assert_same(

@@ -20,8 +20,7 @@ std::size_t dimension_of(Lowering& op, std::size_t place, std::size_t rank) {
   return dimension_at(op.has(place) ? op.fixed_integer(place) : 0, rank);
 }
 
-void give_joined(Lowering& op, const std::vector<StepId>& pieces, std::size_t dimension,
-                 bool is_channels_last) {
+StepId joined(Lowering& op, const std::vector<StepId>& pieces, std::size_t dimension) {
   op.require(pieces.size() <= kMostPieces, "at most 8 tensors");
   Sizes sizes = op.sizes_of(pieces[0]);
   std::int64_t length = 0;
@@ -36,8 +35,7 @@ void give_joined(Lowering& op, const std::vector<StepId>& pieces, std::size_t di
     result = op.pad(piece, result, dimension, start, length);
     start += op.sizes_of(piece)[dimension];
   }
-  is_channels_last ? op.give_strided(result, channels_last_strides(op.sizes_of(result)))
-                   : op.give_contiguous(result);
+  return result;
 }
 
 // Stacking gives each tensor one more dimension first.
@@ -57,7 +55,28 @@ void concatenate(Lowering& op) {
     if (op.sizes_of(piece) != Sizes{0}) pieces.push_back(op.cast(piece, dtype));
   }
   op.require(!pieces.empty(), "a tensor that is not empty");
-  give_joined(op, pieces, dimension_of(op, 1, op.sizes_of(pieces[0]).size()), is_channels_last);
+  const StepId result = joined(op, pieces, dimension_of(op, 1, op.sizes_of(pieces[0]).size()));
+  is_channels_last ? op.give_strided(result, channels_last_strides(op.sizes_of(result)))
+                   : op.give_contiguous(result);
+}
+
+// Along each dimension, the tensor's end is joined to its start.
+void roll(Lowering& op) {
+  const Sizes sizes = op.tensor(0).sizes;
+  const Sizes shifts = op.fixed_integers(1);
+  const Sizes dimensions = op.has(2) ? op.fixed_integers(2) : Sizes{};
+  op.require(!shifts.empty() && shifts.size() == dimensions.size(), "a dimension for each shift");
+  op.require(!sizes.empty() && element_count(sizes) > 0, "a tensor that is not empty");
+  StepId result = op.step(0);
+  for (std::size_t i = 0; i < shifts.size(); ++i) {
+    const std::size_t d = dimension_at(dimensions[i], sizes.size());
+    const std::int64_t cut = (sizes[d] - shifts[i] % sizes[d]) % sizes[d];
+    const View whole = op.view_of(result);
+    std::vector<StepId> pieces{op.view(result, sliced(whole, d, cut, sizes[d]))};
+    if (cut > 0) pieces.push_back(op.view(result, sliced(whole, d, 0, cut)));
+    result = joined(op, pieces, d);
+  }
+  op.give_contiguous(result);
 }
 
 void constant_pad(Lowering& op) {
@@ -206,6 +225,7 @@ void gather_along(Lowering& op) {
 const OpRule kIndexingRules[] = {
     {"cat", kOnly, &concatenate<false>},
     {"stack", kOnly, &concatenate<true>},
+    {"roll", kOnly, &roll},
     {"constant_pad_nd", kOnly, &constant_pad},
     {"pad", kOnly, &pad_by_mode},
     {"slice_backward", kOnly, &slicing_backward<false>},

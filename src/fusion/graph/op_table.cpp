@@ -5,6 +5,10 @@
 
 namespace streamsan::fusion {
 
+std::string overload_named(std::string_view op, std::string_view overload) {
+  return std::string(op).append(".").append(overload.empty() ? kOnly : overload);
+}
+
 std::vector<std::string_view> overloads_of(const OpRule& rule) {
   std::vector<std::string_view> names;
   for (std::size_t begin = 0; begin < rule.overloads.size(); begin += names.back().size() + 1) {
@@ -21,7 +25,7 @@ const OpRule* find_op(std::string_view name) {
       for (const OpRule& rule : table) {
         rules->emplace(rule.name, &rule);
         for (const std::string_view overload : overloads_of(rule)) {
-          rules->emplace(std::string(rule.name).append(".").append(overload), &rule);
+          rules->emplace(overload_named(rule.name, overload), &rule);
         }
       }
     }

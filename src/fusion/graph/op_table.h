@@ -41,7 +41,8 @@ StepId log_softmax_of(Lowering& op, StepId x, const Dimensions& dimensions);
 
 // By "add", "add.Tensor" or "aten::add.Tensor". Null if there is none.
 const OpRule* find_op(std::string_view name);
-// "default" is the overload without a name.
+// Such as "aten::add.Tensor". "default" is the overload without a name.
+std::string overload_named(std::string_view op, std::string_view overload);
 std::vector<std::string_view> overloads_of(const OpRule& rule);
 
 }  // namespace streamsan::fusion

@@ -1,7 +1,5 @@
 // Ops that only rename elements, where they can.
 
-#include <algorithm>
-
 #include "fusion/graph/op_table.h"
 
 namespace streamsan::fusion {
@@ -11,8 +9,7 @@ void strided_view(Lowering& op) {
   std::vector<Constant> arguments;
   for (std::size_t place = 1; place < op.argument_count(); ++place)
     arguments.push_back(op.fixed(place));
-  const ViewOp& view_op = *std::ranges::find(view_table(), op.name(), &ViewOp::name);
-  for (View& view : view_op.apply(op.view_of(op.step(0)), arguments))
+  for (View& view : find_view(op.name())->apply(op.view_of(op.step(0)), arguments))
     op.give_view(op.view(op.step(0), std::move(view)));
 }
 
@@ -30,8 +27,10 @@ void flatten(Lowering& op) {
   op.require(first <= last, "dimensions in order");
   if (first == last) return op.give_argument(0);
   Sizes sizes;
-  for (std::size_t d = 0; d < own.size(); ++d)
-    d > first&& d <= last ? void(sizes.back() *= own[d]) : sizes.push_back(own[d]);
+  for (std::size_t d = 0; d < own.size(); ++d) {
+    if (d <= first || d > last) sizes.push_back(1);
+    sizes.back() *= own[d];
+  }
   op.give_view(op.reshape(op.step(0), sizes));
 }
 

@@ -189,6 +189,11 @@ const ViewOp kViewOps[] = {
 
 std::span<const ViewOp> view_table() { return kViewOps; }
 
+const ViewOp* find_view(std::string_view name) {
+  const auto* found = std::ranges::find(kViewOps, name, &ViewOp::name);
+  return found != std::end(kViewOps) ? found : nullptr;
+}
+
 Sizes resolved_sizes(Sizes sizes, std::int64_t count) {
   if (const auto open = std::ranges::find(sizes, -1); open != sizes.end()) {
     *open = 1;

@@ -24,6 +24,8 @@ struct ViewOp {
   bool returns_list = false;
 };
 std::span<const ViewOp> view_table();
+// Null if there is none.
+const ViewOp* find_view(std::string_view name);
 
 // Fills in a size of -1. Throws Unfusible.
 Sizes resolved_sizes(Sizes sizes, std::int64_t count);

@@ -173,10 +173,8 @@ void Executor::add_op(const std::string& name, const std::string& overload,
   instruction.makes_view = std::ranges::any_of(
       schema.returns(), [](const c10::Argument& result) { return result.alias_info() != nullptr; });
   instruction.skips_autograd = name.starts_with("aten::") && !schema.is_mutable();
-  if (const OpRule* rule = find_op(name + "." + (overload.empty() ? "default" : overload))) {
-    const auto view = std::ranges::find(view_table(), rule->name, &ViewOp::name);
-    if (view != view_table().end()) instruction.view = &*view;
-  }
+  if (const OpRule* rule = find_op(overload_named(name, overload)))
+    instruction.view = find_view(rule->name);
   program_->instructions.push_back(std::move(instruction));
 }
 

@@ -1,64 +1,22 @@
-// The TorchScript front end. A group needs no guard, since it checks its inputs at each call.
+// The pass that replaces TorchScript's ops by groups. A group needs no guard, since it checks its
+// inputs at each call.
 
 #include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/passes/pass_manager.h>
 #include <torch/csrc/jit/passes/tensorexpr_fuser.h>
-#include <torch/csrc/jit/runtime/custom_operator.h>
 
 #include <ranges>
 
 #include "fusion/graph/op_table.h"
 #include "fusion/graph/partition.h"
-#include "fusion/torch/for_python.h"
 #include "fusion/torch/group.h"
+#include "fusion/torch/script_group.h"
 
 namespace streamsan::fusion {
 namespace {
 
 namespace jit = torch::jit;
 using Role = Candidate::Role;
-
-c10::Symbol group_kind() { return c10::Symbol::fromQualString("streamsan::FusionGroup"); }
-c10::Symbol id_attribute() { return c10::Symbol::attr("group"); }
-
-std::string op_of(const jit::Node* node) {
-  if (node->kind() == c10::prim::ListConstruct) return std::string(kListOp);
-  if (node->kind() == c10::prim::ConstantChunk) return "chunk";
-  const c10::FunctionSchema* schema = node->maybeSchema();
-  if (schema == nullptr) return node->kind().toQualString();
-  return schema->name() + "." +
-         (schema->overload_name().empty() ? "default" : schema->overload_name());
-}
-
-// Copies script nodes into a graph.
-struct Translation {
-  Graph graph;
-  std::map<const jit::Value*, Value> values;
-  std::vector<const jit::Value*> inputs;
-
-  Argument argument(const jit::Value* value) {
-    const auto constant = jit::toIValue(value);
-    if (constant && !constant->isTensor()) return constant_of(*constant);
-    if (!values.contains(value)) {
-      values[value] = graph.input();
-      inputs.push_back(value);
-    }
-    return values[value];
-  }
-
-  void add(const jit::Node* node) {
-    std::vector<Argument> arguments;
-    for (const jit::Value* input : node->inputs()) arguments.push_back(argument(input));
-    if (node->kind() == c10::prim::ConstantChunk)
-      arguments.insert(arguments.end(),
-                       {Constant{node->i(c10::attr::chunks)}, Constant{node->i(c10::attr::dim)}});
-    // The results of an op that returns a list are its elements already.
-    const Value result = node->kind() == c10::prim::ListUnpack
-                             ? values.at(node->input())
-                             : graph.call(op_of(node), std::move(arguments));
-    for (std::uint32_t i = 0; i < node->outputs().size(); ++i) values[node->output(i)] = result[i];
-  }
-};
 
 // What the profile does not say is taken to be harmless.
 Operand likely_operand(const jit::Value* value) {
@@ -88,7 +46,7 @@ bool is_plain_list(const jit::Node* node, const jit::AliasDb& aliases) {
 }
 
 bool lowers(const jit::Node* node, const jit::AliasDb& aliases) try {
-  Translation one;
+  ScriptTranslation one;
   for (const jit::Value* input : node->inputs()) {
     if (is_plain_list(input->node(), aliases)) one.add(input->node());
   }
@@ -232,47 +190,7 @@ void apply(const Rewrite& rewrite) {
   }
 }
 
-void require_group_node(const jit::Node* node) {
-  TORCH_CHECK(
-      node != nullptr && node->kind() == group_kind() && node->hasAttribute(c10::attr::Subgraph),
-      "streamsan: expected a streamsan::FusionGroup node with a subgraph, not ",
-      node != nullptr ? node->kind().toQualString() : "null");
-}
-
-jit::Operation operation_of(const jit::Node* node) {
-  require_group_node(node);
-  TORCH_CHECK(node->hasAttribute(id_attribute()), "streamsan: this fusion group is not registered");
-  Group& group = group_of(static_cast<GroupId>(node->i(id_attribute())));
-  return [&group](jit::Stack& stack) {
-    const std::size_t count = std::min<std::size_t>(group.graph().input_count(), stack.size());
-    std::vector<at::Tensor> outputs = group.run(jit::last(stack, count));
-    jit::drop(stack, count);
-    for (at::Tensor& output : outputs) stack.emplace_back(std::move(output));
-  };
-}
-
-const jit::RegisterOperators kGroupOperator({jit::Operator(group_kind(), &operation_of,
-                                                           c10::AliasAnalysisKind::PURE_FUNCTION)});
-
 }  // namespace
-
-void register_group_node(jit::Node* node) {
-  require_group_node(node);
-  if (node->hasAttribute(id_attribute())) {
-    TORCH_WARN("streamsan: this fusion group is registered already");
-  }
-  const std::shared_ptr<jit::Graph> subgraph = node->g(c10::attr::Subgraph);
-  Translation translation;
-  for (const jit::Value* input : subgraph->inputs()) translation.argument(input);
-  for (const jit::Node* inner : subgraph->nodes()) {
-    if (inner->kind() != c10::prim::Constant) translation.add(inner);
-  }
-  for (const jit::Value* output : subgraph->outputs())
-    translation.graph.output(translation.values.at(output));
-  node->i_(id_attribute(), static_cast<std::int64_t>(register_graph(translation.graph)));
-}
-
-void run_group_node(const jit::Node* node, jit::Stack& stack) { operation_of(node)(stack); }
 
 void fuse_script_graph(std::shared_ptr<jit::Graph>& graph) {
   jit::RemoveProfileNodesAndSpecializeTypes(graph);
