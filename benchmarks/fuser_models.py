@@ -1,4 +1,4 @@
-"""The workloads of fuser_training.py. Each is a step that returns a number to compare."""
+"""The fuser's workloads. Each is a step that returns a number to compare."""
 
 import itertools
 from collections.abc import Callable
@@ -102,6 +102,6 @@ def decoding(compile_model: Compile) -> Step:
     return step
 
 
-def make_step(name: str, compile_model: Compile, layers: int | None = None) -> Step:
-    torch.manual_seed(0)
+def make_step(name: str, compile_model: Compile, layers: int | None = None, seed: int = 0) -> Step:
+    torch.manual_seed(seed)
     return decoding(compile_model) if name == "decode" else training(name, compile_model, layers)

@@ -79,6 +79,10 @@ class Worker:
         return [value for turn in self.turns for value in turn[key]]
 
 
+def mean_distance(losses: list[float], reference: list[float]) -> float:
+    return statistics.mean(abs(a - b) for a, b in zip(losses, reference, strict=True))
+
+
 def measure(
     workload: str, contenders: list[str], released: str | None
 ) -> dict[str, dict[str, float]]:
@@ -101,9 +105,7 @@ def measure(
             "step": statistics.median(worker.all("seconds")),
             "peak": max(turn["peak"] for turn in worker.turns[1:]),
             "loss": worker.all("losses")[-1],
-            "drift": statistics.mean(
-                abs(a - b) for a, b in zip(worker.all("losses"), reference, strict=True)
-            ),
+            "drift": mean_distance(worker.all("losses"), reference),
         }
         for name, worker in workers.items()
     }
