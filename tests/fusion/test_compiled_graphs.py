@@ -234,9 +234,10 @@ def test_each_size_and_integer_has_a_cuda_graph_of_its_own():
 
 def test_replayed_dropout_has_no_race():
     call = compiled(lambda x: F.dropout(x * 2, 0.5), mode="reduce-overhead")
-    with streamsan.check():
+    with streamsan.check() as report:
         kept = [outcome(call, leaf(999))[0].count_nonzero().item() for _ in range(5)]
     assert len(set(kept)) > 2
+    assert report.coverage["known_pytorch_races"] == 0
 
 
 @pytest.mark.gpu

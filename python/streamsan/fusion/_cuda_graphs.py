@@ -27,6 +27,23 @@ def _waits_for_gpu(module: torch.fx.GraphModule) -> str | None:
     return None
 
 
+_record = cudagraph_trees.CUDAGraphNode._record
+
+
+def _record_and_wait(node: Any, model: Compiled, *others: Any, **named: Any) -> Any:
+    """PyTorch resets the graph's random numbers on the capturing stream, and replays at once on
+    another. On a busy GPU the reset can come last, and a dropout then repeats an old mask.
+    """
+    outputs = _record(node, model, *others, **named)
+    # Inductor's graphs stay as they are.
+    if hasattr(model, "waits_for_capture"):
+        torch.cuda.current_stream(node.device).wait_stream(node.stream)
+    return outputs
+
+
+cudagraph_trees.CUDAGraphNode._record = _record_and_wait  # type: ignore[method-assign,assignment]
+
+
 class Recorder:
     """Wraps the compilers of one region's graphs. Its backward graph follows its forward one."""
 
@@ -66,8 +83,10 @@ class Recorder:
             "placeholders": tuple(cudagraph_utils.get_placeholder_info(module.graph)),
             "mutated_input_idxs": tuple(cudagraphs.find_input_mutations(module.graph)),
         }
+        model: Any = compiler(module, inputs)
+        model.waits_for_capture = True
         replay: Any = cudagraph_trees.cudagraphify_impl(
-            compiler(module, inputs),
+            model,
             # There is a graph for each value of those that are integers.
             [0 if isinstance(each, torch.SymInt) else each for each in inputs],
             static,
