@@ -41,7 +41,7 @@ def _record_and_wait(node: Any, model: Compiled, *others: Any, **named: Any) -> 
     return outputs
 
 
-cudagraph_trees.CUDAGraphNode._record = _record_and_wait  # type: ignore[method-assign,assignment]
+cudagraph_trees.CUDAGraphNode._record = _record_and_wait
 
 
 class Recorder:
