@@ -149,6 +149,34 @@ def test_fused_attention_and_its_gradients(kind):
     torch.testing.assert_close(ours, expected, atol=tolerance, rtol=tolerance)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.roll(1, 2),
+        lambda x: torch.channel_shuffle(x, 2),
+        lambda x: torch.nn.functional.pad(x, [1] * 4, "reflect"),
+        lambda x: torch.nn.functional.pad(x, [1] * 4, "replicate"),
+        lambda x: torch.rms_norm(x.flatten(2), [15]),
+    ],
+    ids=["roll", "shuffle", "reflect", "replicate", "rms_norm"],
+)
+def test_ops_that_drop_channels_last_on_cuda(function):
+    x = torch.rand(2, 4, 3, 5).to(memory_format=torch.channels_last)
+    given = x.cuda().requires_grad_()
+    result = function(given)
+    (gradient,) = torch.autograd.grad(result, given, torch.ones_like(function(x)).cuda())
+    assert result.is_contiguous() and gradient.is_contiguous()
+    torch.testing.assert_close(result.cpu(), function(x))
+
+
+def test_a_zero_tensor_has_no_memory_to_read():
+    x = torch.ones(3, 4).cuda().t().requires_grad_()
+    x.sgn().sum().backward()
+    zeros, ones = torch._efficientzerotensor(4, device="cuda"), torch.ones(4).cuda()
+    results = x.grad, zeros.dot(ones), torch.vdot(ones, zeros), zeros.clone(), ones.copy_(zeros)
+    assert not any(each.clone().any() for each in results)
+
+
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
 def test_fake_tensors_predict_a_convolutions_strides(dimensions):
     convolve = getattr(torch, f"conv{dimensions}d")

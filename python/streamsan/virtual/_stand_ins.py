@@ -26,7 +26,7 @@ def _precise(values: Tensor) -> Tensor:
 def rms_norm(
     values: Tensor, shape: list[int], weight: Tensor | None, eps: float | None
 ) -> tuple[Tensor, Tensor]:
-    precise = _precise(values)
+    precise = _precise(values).contiguous()  # as CUDA's results are
     mean_square = precise.square().mean(list(range(-len(shape), 0)), keepdim=True)
     scale = torch.rsqrt(mean_square + (torch.finfo(precise.dtype).eps if eps is None else eps))
     normed = precise * scale
@@ -41,7 +41,8 @@ def rms_norm_backward(
     weight: Tensor | None,
     wanted: list[bool],
 ) -> tuple[Tensor | None, Tensor | None]:
-    normed = _precise(values) * scale
+    grad = grad.contiguous()
+    normed = _precise(values).contiguous() * scale
     weighted = _precise(grad) if weight is None else _precise(grad) * weight
     along = (weighted * normed).mean(list(range(-len(shape), 0)), keepdim=True)
     grad_values = ((weighted - normed * along) * scale).to(values.dtype) if wanted[0] else None

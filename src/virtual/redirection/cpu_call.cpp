@@ -4,11 +4,28 @@
 #include <ATen/Context.h>
 #include <ATen/record_function.h>
 
+#include <set>
+
 #include "base/hash_map.h"
 #include "virtual/redirection/cpu_aliases.h"
 
 namespace streamsan::virtual_gpu {
 namespace {
+
+// On the CPU these keep a channels-last layout. Compiled graphs count on CUDA's strides.
+bool is_contiguous_on_cuda(const c10::FunctionSchema& schema) {
+  static const auto* const kOps = new std::set<std::string>{"aten::roll",
+                                                            "aten::channel_shuffle",
+                                                            "aten::reflection_pad2d",
+                                                            "aten::reflection_pad2d_backward",
+                                                            "aten::reflection_pad3d",
+                                                            "aten::reflection_pad3d_backward",
+                                                            "aten::replication_pad2d",
+                                                            "aten::replication_pad2d_backward",
+                                                            "aten::replication_pad3d",
+                                                            "aten::replication_pad3d_backward"};
+  return !schema.is_mutable() && kOps->contains(schema.name());
+}
 
 at::Generator host_generator(const c10::IValue& given, c10::Device device, bool capturing) {
   at::Generator generator =
@@ -62,11 +79,24 @@ void call_in_float32(const c10::OperatorHandle& op, c10::ScalarType narrow,
   }
 }
 
+void call_in_any_type(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
+  const std::optional<c10::ScalarType> narrow = narrow_type_in(stack);
+  if (!narrow) return op.callBoxed(stack);
+  torch::jit::Stack arguments = stack;
+  try {
+    op.callBoxed(stack);
+  } catch (const c10::NotImplementedError&) {
+    call_in_float32(op, *narrow, arguments);
+    stack = std::move(arguments);
+  }
+}
+
 }  // namespace
 
 CpuCall::CpuCall(const c10::OperatorHandle& target, bool is_random)
     : target_(target),
       is_random_(is_random),
+      gives_contiguous_(is_contiguous_on_cuda(target.schema())),
       generator_argument_(target.schema().argumentIndexWithName("generator")) {}
 
 void CpuCall::seed(torch::jit::Stack& stack, c10::Device device, bool capturing) const {
@@ -82,15 +112,8 @@ void CpuCall::run(torch::jit::Stack& stack) const {
   const at::DisableRecordFunctionGuard unobserved;
   const c10::impl::ExcludeDispatchKeyGuard plain(
       c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset);
-  const std::optional<c10::ScalarType> narrow = narrow_type_in(stack);
-  if (!narrow) return target_.callBoxed(stack);
-  torch::jit::Stack arguments = stack;
-  try {
-    target_.callBoxed(stack);
-  } catch (const c10::NotImplementedError&) {
-    call_in_float32(target_, *narrow, arguments);
-    stack = std::move(arguments);
-  }
+  call_in_any_type(target_, stack);
+  if (gives_contiguous_) stack.back() = stack.back().toTensor().contiguous();
 }
 
 }  // namespace streamsan::virtual_gpu

@@ -18,6 +18,7 @@ class CpuCall {
  private:
   c10::OperatorHandle target_;
   bool is_random_;
+  bool gives_contiguous_;
   std::optional<int> generator_argument_;
 };
 

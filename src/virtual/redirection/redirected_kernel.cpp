@@ -26,6 +26,11 @@ bool becomes_memcpy(const at::Tensor& to, const at::Tensor& from) {
          from.is_contiguous();
 }
 
+// Autograd's gradient of zero, which has no memory. Only ops that test for it are given one.
+bool is_zero_tensor(const c10::IValue& value) {
+  return value.isTensor() && value.toTensor()._is_zerotensor();
+}
+
 void report_launch(const c10::FunctionSchema& schema, StreamHandle stream,
                    const driver::Refinement& refine) {
   if (!driver::op_describes_launch()) {
@@ -54,8 +59,9 @@ RedirectedKernel::RedirectedKernel(const c10::OperatorHandle& op, const c10::Ope
       is_copy_(op.schema().name() == "aten::copy_"),
       is_foreach_(op.schema().name().starts_with("aten::_foreach_")) {}
 
-// PyTorch's generic kernel then makes copies, or calls one op per tensor.
+// PyTorch's generic kernel then makes copies, fills with zeros, or calls one op per tensor.
 bool RedirectedKernel::is_left_to_pytorch(c10::ArrayRef<c10::IValue> arguments) const {
+  if (std::ranges::any_of(arguments, is_zero_tensor)) return true;
   if (is_copy_) return becomes_memcpy(arguments[0].toTensor(), arguments[1].toTensor());
   return is_foreach_ && !is_on_one_device(arguments);
 }
