@@ -48,5 +48,7 @@ def test_bad_calls_get_eagers_errors():
         group(torch.ones(2), torch.ones(3))
     with pytest.raises(TypeError, match="takes 2 inputs, not 1"):
         group(torch.ones(2))
+    with pytest.raises(TypeError, match="roll does not take the arguments"):
+        group_of(lambda ops, x: ops.roll(x, [1.5], [0]), 1)(torch.ones(2))
     with pytest.raises(IndexError, match="result 9 of split, which has 2"):
         group_of(lambda ops, x: ops.split(x, 1).result(9), 1)(torch.ones(2))

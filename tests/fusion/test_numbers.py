@@ -182,6 +182,15 @@ def test_windows_of_a_rolled_image(shifts):
         assert type_of(got) == type_of(expected) and torch.equal(got, expected)
 
 
+def test_which_ops_keep_channels_last():
+    def function(ops, x):
+        norms = ops.rms_norm(x, [5]), ops.result(ops._fused_rms_norm(x, [5], None, None), 0)
+        return *norms, ops.layer_norm(x, [5]), ops.softmax(x, 1), ops.roll(x, [1], [2])
+
+    x = torch.rand(2, 4, 3, 5, device="cuda").to(memory_format=torch.channels_last)
+    torch.testing.assert_close(fused(function, x), eager(function, x), check_stride=True)
+
+
 def test_integer_and_boolean_rows():
     x = torch.randint(-(2**31), 2**31, (7, 300), device="cuda", dtype=torch.int32)
     assert_same(

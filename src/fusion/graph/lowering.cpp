@@ -73,7 +73,7 @@ double Lowering::fixed_number(std::size_t place) {
 
 std::int64_t Lowering::fixed_integer(std::size_t place) {
   const auto* number = std::get_if<std::int64_t>(&fixed(place));
-  require(number != nullptr, "an integer where it has none");
+  require(number != nullptr, "an integer where it has something else");
   return *number;
 }
 

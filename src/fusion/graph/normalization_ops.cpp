@@ -107,8 +107,11 @@ void rms_norm(Lowering& op) {
   const StepId x = op.step(0);
   const StepId squares = op.reduce("Sum", wide, op.compute(wide, "$0 * $0", {x}), norm.reduced);
   const StepId scale = inverse_deviation(op, norm, squares, 3);
-  op.give_contiguous(
-      op.compute(norm.input.dtype, "times($2, $1 * $0)", {x, scale, parameter_or(op, norm, 2, 1)}));
+  const StepId result =
+      op.compute(norm.input.dtype, "times($2, $1 * $0)", {x, scale, parameter_or(op, norm, 2, 1)});
+  // Eager takes a channels-last tensor through plain ops, which keep its layout.
+  op.name() == "rms_norm" ? op.give_strided(result, suggested_strides(norm.input, norm.input.sizes))
+                          : op.give_contiguous(result);
   give_copy(op, scale, wide);
 }
 

@@ -39,6 +39,9 @@ std::optional<c10::IValue> fitted(const c10::IValue& value, const c10::Argument&
   if (kind == c10::TypeKind::ListType && value.isList()) {
     std::vector<const c10::IValue*> elements;
     for (const c10::IValue& element : value.toListRef()) elements.push_back(&element);
+    const auto is_integer = [](const c10::IValue* element) { return element->isInt(); };
+    if (type->isSubtypeOf(*c10::ListType::ofInts()) && !std::ranges::all_of(elements, is_integer))
+      return std::nullopt;
     return Parameter(parameter, true).from_list(elements);
   }
   const bool fits = kind == c10::TypeKind::TensorType   ? value.isTensor()
