@@ -277,7 +277,6 @@ class Inliner {
       throw Misfit{id};
     reduced_ = id;
     if (!values_.contains({accumulator, address})) {
-      if (++accumulators_ > kMostAccumulators) throw Misfit{id};
       std::vector<Axis> axes;
       for (const std::size_t d : memory_order(operand)) {
         if (std::ranges::count(reduction.dimensions, d) > 0)
@@ -285,14 +284,16 @@ class Inliner {
       }
       Affine element = address_in(reduction.operands[0], id, address);
       element.add(spread(column_, axes, id));
-      add_accumulator(Kind::reduce, accumulator, address, element);
+      add_accumulator(Kind::reduce, accumulator, address, element, id);
     }
     return add({.dtype = reduction.type.dtype,
                 .code = steps_[id].code,
                 .operands = {values_[{accumulator, address}]}});
   }
 
-  void add_accumulator(Kind kind, StepId id, const Affine& key, const Affine& element) {
+  void add_accumulator(Kind kind, StepId id, const Affine& key, const Affine& element,
+                       StepId needed_by) {
+    if (++accumulators_ > kMostAccumulators) throw Misfit{needed_by};
     const Step& step = steps_[id];
     Node node{.kind = kind, .dtype = step.type.dtype, .code = step.code, .merges = step.merges};
     for (const StepId operand : step.operands) node.operands.push_back(value_of(operand, element));
@@ -309,9 +310,8 @@ class Inliner {
     body_.parts = partial.type.sizes[0];
     const Affine element = spread(point_, root.axes, root.tensor);
     if (!values_.contains({field.operands[0], element})) {
-      if (++accumulators_ > kMostAccumulators) throw Misfit{root.tensor};
       add_accumulator(has_columns ? Kind::accumulate : Kind::reduce, field.operands[0], element,
-                      element);
+                      element, root.tensor);
     }
     Affine address;
     address.add(has_columns ? column_ : row_, has_columns ? 1 : body_.parts);
