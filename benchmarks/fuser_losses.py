@@ -5,25 +5,16 @@ and its second run shows by how much.
 """
 
 import argparse
-import functools
 import os
 import statistics
 
-import fuser_models
 import torch
-from fuser_training import COMPARED, mean_distance
-
-STEPS = 51
-CONTENDERS: dict[str, fuser_models.Compile] = {
-    "eager": lambda model: model,
-    "inductor": functools.partial(torch.compile, backend="inductor"),
-    "streamsan": functools.partial(torch.compile, backend="streamsan"),
-}
+from fuser_training import COMPARED, STEPS_IN_TURN, TURNS, mean_distance, step_of
 
 
 def losses(workload: str, contender: str, seed: int) -> list[float]:
-    step = fuser_models.make_step(workload, CONTENDERS[contender], seed=seed)
-    return [step() for _ in range(STEPS)]
+    step = step_of(workload, contender, seed)
+    return [step() for _ in range(1 + TURNS * STEPS_IN_TURN)]
 
 
 def main() -> None:
@@ -33,7 +24,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ["STREAMSAN_FUSER_DISABLE_FALLBACK"] = "1"
     references = [losses(options.workload, "eager", seed) for seed in range(options.seeds)]
-    for contender in CONTENDERS:
+    for contender in "eager", "inductor", "streamsan":
         torch.compiler.reset()
         distances = [
             mean_distance(losses(options.workload, contender, seed), reference)

@@ -41,7 +41,7 @@ def _image_batch(rows: int) -> dict[str, Any]:
     return {"pixel_values": torch.randn(rows, 3, 224, 224), "labels": torch.randint(1000, (rows,))}
 
 
-def model_and_batches(name: str, layers: int | None) -> tuple[Any, list[dict[str, Any]]]:
+def model_and_batches(name: str) -> tuple[Any, list[dict[str, Any]]]:
     images = {"num_labels": 1000, "problem_type": "single_label_classification"}
     config = {
         "gpt2": transformers.GPT2Config,
@@ -51,8 +51,6 @@ def model_and_batches(name: str, layers: int | None) -> tuple[Any, list[dict[str
         "vit": lambda: transformers.ViTConfig(**images),
         "resnet": lambda: transformers.ResNetConfig(**images),
     }[name]()
-    if layers:
-        config.num_hidden_layers = layers
     if name in ("vit", "resnet"):
         model = transformers.AutoModelForImageClassification.from_config(config)
         return model, [_image_batch(32 if name == "vit" else 64) for _ in range(_IMAGE_BATCHES)]
@@ -64,9 +62,9 @@ def model_and_batches(name: str, layers: int | None) -> tuple[Any, list[dict[str
     return transformers.AutoModelForCausalLM.from_config(config), batches
 
 
-def training(name: str, compile_model: Compile, layers: int | None) -> Step:
+def training(name: str, compile_model: Compile) -> Step:
     with torch.device("cuda"):
-        model, batches = model_and_batches(name, layers)
+        model, batches = model_and_batches(name)
     optimizer = torch.optim.AdamW(model.parameters(), 3e-5, fused=True)
     call, upcoming = compile_model(model.train()), itertools.cycle(batches)
 
@@ -102,6 +100,6 @@ def decoding(compile_model: Compile) -> Step:
     return step
 
 
-def make_step(name: str, compile_model: Compile, layers: int | None = None, seed: int = 0) -> Step:
+def make_step(name: str, compile_model: Compile, seed: int = 0) -> Step:
     torch.manual_seed(seed)
-    return decoding(compile_model) if name == "decode" else training(name, compile_model, layers)
+    return decoding(compile_model) if name == "decode" else training(name, compile_model)

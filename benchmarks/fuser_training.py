@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 WORKLOADS = ["gpt2", "llama", "bert", "vit", "qwen", "resnet", "decode"]
@@ -28,18 +29,25 @@ CONTENDERS = {
 TURNS, STEPS_IN_TURN = 5, 10
 
 
-def serve(workload: str, contender: str) -> None:
-    """Prints a line of JSON for each line that it reads: the number of steps to take."""
+def step_of(workload: str, contender: str, seed: int = 0) -> Callable[[], float]:
     import fuser_models
     import torch
 
     backend, mode = CONTENDERS[contender]
-    step = fuser_models.make_step(
+    return fuser_models.make_step(
         workload,
         lambda model: (
             model if backend == "eager" else torch.compile(model, backend=backend, mode=mode)
         ),
+        seed,
     )
+
+
+def serve(workload: str, contender: str) -> None:
+    """Prints a line of JSON for each line that it reads: the number of steps to take."""
+    import torch
+
+    step = step_of(workload, contender)
     torch.cuda.synchronize()
     for line in sys.stdin:
         torch.cuda.reset_peak_memory_stats()
