@@ -71,6 +71,7 @@ def test_each_replay_of_a_graph_draws_what_a_call_would():
     )
     with torch.cuda.graph(graph):
         mask = group(x)[0]
+    torch.cuda.synchronize()  # else the capture's reset of the seed races with the first replay
 
     def replay():
         graph.replay()

@@ -177,9 +177,7 @@ def test_windows_of_a_rolled_image(shifts):
         windows = ops.permute(ops.view(rolled, [2, 2, 7, 2, 7, 16]), [0, 1, 3, 2, 4, 5])
         return rolled, ops.clone(windows, torch.contiguous_format)
 
-    x = torch.randn(2, 14, 14, 16, device="cuda")
-    for got, expected in zip(fused(function, x), eager(function, x), strict=True):
-        assert type_of(got) == type_of(expected) and torch.equal(got, expected)
+    assert_same(function, torch.randn(2, 14, 14, 16, device="cuda"))
 
 
 def test_which_ops_keep_channels_last():
